@@ -1,0 +1,129 @@
+//! What only the loop calls. Not a public API: `microtick` pins this crate's exact version.
+
+use std::panic::Location;
+use std::time::Duration;
+
+pub use crate::timers::TimerKey;
+use crate::timers::{self, Action};
+use crate::{Instant, callback, clock};
+
+/// How the loop hears of changes. Each is called with nothing borrowed.
+#[derive(Clone, Copy, Debug)]
+pub struct Hooks {
+    /// Called before a timer is armed or the virtual clock is advanced.
+    pub before_change: Option<fn()>,
+    /// Says how late the timer that is ready at this moment shall be.
+    pub lateness: Option<fn(Instant) -> Duration>,
+    /// Called with the moment at which a timer that was just armed becomes ready.
+    pub on_armed: Option<fn(TimerKey, Instant)>,
+    /// Called when a timer that is armed or queued is cancelled.
+    pub on_cancelled: Option<fn(TimerKey)>,
+}
+
+impl Hooks {
+    pub(crate) const NONE: Self = Self {
+        before_change: None,
+        lateness: None,
+        on_armed: None,
+        on_cancelled: None,
+    };
+}
+
+/// Lets this thread set timers.
+pub fn start(virtual_time: bool) {
+    timers::with(|timers| timers.has_loop = true);
+    clock::set_virtual_now(virtual_time.then(Instant::real_now));
+}
+
+/// Undoes [`start`] and [`change_hooks`]. Call [`drain`] first.
+pub fn stop() {
+    timers::with(|timers| timers.has_loop = false);
+    timers::set_hooks(Hooks::NONE);
+    clock::set_virtual_now(None);
+}
+
+/// Sets or clears hooks.
+pub fn change_hooks(change: impl FnOnce(&mut Hooks)) {
+    let mut hooks = timers::hooks();
+    change(&mut hooks);
+    timers::set_hooks(hooks);
+}
+
+/// Removes every timer. Calling an item drops a closure, or wakes a sleep so that the next loop
+/// polls it.
+pub fn drain() -> Vec<impl FnOnce()> {
+    let release = |action| {
+        move || match action {
+            Action::Wake(waker) => waker.wake(),
+            Action::Call(callback) => drop(callback),
+        }
+    };
+    let drained = timers::with(timers::Timers::drain);
+    drained.into_iter().map(release).collect()
+}
+
+/// The real time, whichever clock the loop has.
+#[inline]
+pub fn real_now() -> Instant {
+    Instant::real_now()
+}
+
+/// Moves the virtual clock forward to `deadline`.
+pub fn jump_to(deadline: Instant) {
+    clock::set_virtual_now(clock::virtual_now().map(|now| now.max(deadline)));
+}
+
+/// Whether any timer is waiting to come due.
+#[inline]
+pub fn any_armed() -> bool {
+    timers::with(|timers| timers.any_armed())
+}
+
+/// Whether any timer keeps `run` going.
+pub fn any_referenced() -> bool {
+    timers::with(|timers| timers.referenced > 0)
+}
+
+/// How many timers are armed or queued.
+pub fn count() -> usize {
+    timers::with(|timers| timers.len())
+}
+
+/// When to call [`pop_due`] next. Among many timers, that may find none due yet.
+pub fn next_deadline() -> Option<Instant> {
+    timers::with(|timers| timers.next_deadline())
+}
+
+/// The first timer that was ready by `by`, which is not in the future. It can still be cancelled.
+#[inline]
+pub fn pop_due(by: Instant) -> Option<TimerKey> {
+    timers::with(|timers| timers.pop_due(by))
+}
+
+/// Whether a timer has neither fired nor been cancelled.
+#[inline]
+pub fn is_live(key: TimerKey) -> bool {
+    timers::with(|timers| timers.get_mut(key).is_some())
+}
+
+/// Where a timer's callback was set. A sleep has none.
+#[inline]
+pub fn location(key: TimerKey) -> Option<&'static Location<'static>> {
+    timers::with(|timers| match timers.get_mut(key)? {
+        Action::Call(callback) => Some(callback.location),
+        Action::Wake(_) => None,
+    })
+}
+
+/// Runs the macrotask of a timer that [`pop_due`] gave, unless it was cancelled since.
+#[inline]
+pub fn fire(key: TimerKey) {
+    let sleep = timers::with(|timers| match timers.get_mut(key)? {
+        Action::Wake(_) => timers.remove(key),
+        Action::Call(_) => None,
+    });
+    match sleep {
+        Some(Action::Wake(waker)) => waker.wake(),
+        _ => callback::run(key),
+    }
+}

@@ -1,0 +1,91 @@
+//! Ticking on a grid.
+
+use std::future::poll_fn;
+use std::pin::Pin;
+use std::task::{Context, Poll, Waker, ready};
+use std::time::Duration;
+
+use futures_core::{FusedStream, Stream};
+
+use crate::{Instant, Sleep, sleep_until, timers};
+
+/// The points `start + k × period`.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Grid {
+    pub(crate) start: Instant,
+    pub(crate) period: Duration,
+}
+
+impl Grid {
+    /// With a zero period, every moment is on the grid and the answer is `now`.
+    pub(crate) fn first_point_after(self, now: Instant) -> Instant {
+        let elapsed = (now - self.start).as_nanos();
+        let Some(past_point) = elapsed.checked_rem(self.period.as_nanos()) else {
+            return now;
+        };
+        // The remainder is at most the distance between two instants, which fits.
+        now - Duration::from_nanos(past_point as u64) + self.period
+    }
+}
+
+/// Ticks at each multiple of `period` from now. Unlike tokio's, the first tick is not immediate.
+///
+/// Points that pass while a tick is waiting to be taken are dropped, so there is neither drift nor
+/// a burst after a stall.
+pub fn interval(period: Duration) -> Interval {
+    let start = Instant::now();
+    Interval {
+        grid: Grid { start, period },
+        sleep: sleep_until(start + period),
+    }
+}
+
+/// The endless stream of [`interval`]. Each item is the point for which its tick was due.
+#[derive(Debug)]
+#[must_use = "an interval does nothing unless it is polled"]
+pub struct Interval {
+    grid: Grid,
+    sleep: Sleep,
+}
+
+impl Interval {
+    /// Waits for the next tick, and returns the point for which it was due.
+    ///
+    /// Cancelling the wait loses no tick.
+    pub async fn tick(&mut self) -> Instant {
+        poll_fn(|cx| self.poll_tick(cx)).await
+    }
+
+    /// The time between ticks.
+    pub fn period(&self) -> Duration {
+        self.grid.period
+    }
+
+    fn poll_tick(&mut self, cx: &mut Context<'_>) -> Poll<Instant> {
+        ready!(Pin::new(&mut self.sleep).poll(cx));
+        let due = self.sleep.deadline();
+        self.sleep = sleep_until(self.grid.first_point_after(Instant::now()));
+        // Armed as this run starts, like `set_interval`, though nobody waits for it yet.
+        timers::require_loop("waiting for a timer");
+        self.sleep.arm(Waker::noop().clone());
+        Poll::Ready(due)
+    }
+}
+
+impl Stream for Interval {
+    type Item = Instant;
+
+    fn poll_next(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Instant>> {
+        self.poll_tick(cx).map(Some)
+    }
+
+    fn size_hint(&self) -> (usize, Option<usize>) {
+        (usize::MAX, None)
+    }
+}
+
+impl FusedStream for Interval {
+    fn is_terminated(&self) -> bool {
+        false
+    }
+}

@@ -1,0 +1,24 @@
+//! The clock and timers of the microtick event loop.
+//!
+//! Use them through `microtick::time`: this crate keeps the timers, but only a loop runs them.
+
+#![forbid(unsafe_code)]
+
+mod callback;
+mod clock;
+#[doc(hidden)]
+pub mod driver;
+mod instant;
+mod interval;
+mod queue;
+mod sleep;
+mod sys;
+mod timeout;
+mod timers;
+
+pub use callback::{TimerId, set_interval, set_timeout};
+pub use clock::advance;
+pub use instant::Instant;
+pub use interval::{Interval, interval};
+pub use sleep::{Sleep, sleep, sleep_until};
+pub use timeout::{Elapsed, Timeout, timeout, timeout_at};

@@ -1,0 +1,289 @@
+//! A radix queue: exact order by key, with constant-time insertion and removal.
+//!
+//! A key is read as base-64 digits. An entry's *level* is the highest digit in which its key
+//! differs from the `cursor`, and its *bucket* within the level is that digit. No key is below the
+//! cursor, so the lowest bucket of the lowest level holds the smallest keys, and a bucket of level
+//! 0 holds a single key. When a higher bucket comes due, the cursor moves into it and its entries
+//! fall to lower levels. Buckets are first in, first out, and equal keys always share one, so they
+//! leave in the order they came.
+
+use slab::Slab;
+
+const DIGIT_BITS: u32 = 6;
+const BUCKETS_PER_LEVEL: usize = 1 << DIGIT_BITS;
+const LEVELS: usize = u64::BITS.div_ceil(DIGIT_BITS) as usize;
+
+/// Ends a bucket's list.
+const END: u32 = u32::MAX;
+/// In `previous`: the entry is in no bucket.
+const UNSCHEDULED: u32 = u32::MAX - 1;
+
+/// The most entries that [`Queue::next_key`] reads, which keeps it constant-time.
+const SCAN_LIMIT: usize = 64;
+
+struct Entry<T> {
+    key: u64,
+    previous: u32,
+    next: u32,
+    value: T,
+}
+
+#[derive(Clone, Copy)]
+struct Bucket {
+    head: u32,
+    tail: u32,
+    /// No key in the bucket is smaller.
+    floor: u64,
+    /// The entry that set `floor` has left.
+    floor_is_stale: bool,
+}
+
+impl Bucket {
+    const EMPTY: Self = Self {
+        head: END,
+        tail: END,
+        floor: u64::MAX,
+        floor_is_stale: false,
+    };
+}
+
+pub(crate) struct Queue<T> {
+    entries: Slab<Entry<T>>,
+    /// Empty until the first entry is scheduled.
+    buckets: Vec<Bucket>,
+    occupied_buckets: [u64; LEVELS],
+    occupied_levels: u16,
+    cursor: u64,
+}
+
+impl<T> Queue<T> {
+    pub(crate) const fn new() -> Self {
+        Self {
+            entries: Slab::new(),
+            buckets: Vec::new(),
+            occupied_buckets: [0; LEVELS],
+            occupied_levels: 0,
+            cursor: 0,
+        }
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.entries.len()
+    }
+
+    #[inline]
+    pub(crate) fn has_scheduled(&self) -> bool {
+        self.occupied_levels != 0
+    }
+
+    /// Stores `value`, not yet scheduled, and returns its index.
+    #[inline]
+    pub(crate) fn insert(&mut self, value: T) -> u32 {
+        assert!(
+            self.entries.len() < UNSCHEDULED as usize,
+            "a loop holds at most 2^32 - 2 timers: cancel the ones that are no longer needed"
+        );
+        self.entries.insert(Entry {
+            key: 0,
+            previous: UNSCHEDULED,
+            next: END,
+            value,
+        }) as u32
+    }
+
+    #[inline]
+    pub(crate) fn get_mut(&mut self, index: u32) -> Option<&mut T> {
+        Some(&mut self.entries.get_mut(index as usize)?.value)
+    }
+
+    #[inline]
+    pub(crate) fn remove(&mut self, index: u32) -> T {
+        if self.entries[index as usize].previous != UNSCHEDULED {
+            self.unschedule(index);
+        }
+        self.entries.remove(index as usize).value
+    }
+
+    pub(crate) fn into_values(self) -> impl Iterator<Item = T> {
+        self.entries.into_iter().map(|(_, entry)| entry.value)
+    }
+
+    /// Schedules an unscheduled entry. `key` must not be below any limit given to `pop_due`.
+    #[inline]
+    pub(crate) fn schedule(&mut self, index: u32, key: u64) {
+        debug_assert!(key >= self.cursor);
+        if self.buckets.is_empty() {
+            self.buckets = vec![Bucket::EMPTY; LEVELS * BUCKETS_PER_LEVEL];
+        }
+        let (level, digit) = self.place_of(key);
+        let bucket = &mut self.buckets[level * BUCKETS_PER_LEVEL + digit];
+        let previous = std::mem::replace(&mut bucket.tail, index);
+        bucket.floor = bucket.floor.min(key);
+        if previous == END {
+            bucket.head = index;
+            self.occupied_buckets[level] |= 1 << digit;
+            self.occupied_levels |= 1 << level;
+        } else {
+            self.entries[previous as usize].next = index;
+        }
+        let entry = &mut self.entries[index as usize];
+        (entry.key, entry.previous, entry.next) = (key, previous, END);
+    }
+
+    /// Unschedules the first entry if its key is at most `limit`. The entry stays stored.
+    #[inline]
+    pub(crate) fn pop_due(&mut self, limit: u64) -> Option<u32> {
+        loop {
+            let (level, digit) = self.first_place()?;
+            let bucket = self.buckets[level * BUCKETS_PER_LEVEL + digit];
+            if bucket.floor > limit {
+                return None;
+            }
+            // The oldest entry is first if none has a smaller key, as always on level 0.
+            let head_key = self.entries[bucket.head as usize].key;
+            if head_key == bucket.floor || (bucket.head == bucket.tail && head_key <= limit) {
+                self.unschedule(bucket.head);
+                return Some(bucket.head);
+            }
+            self.split(level, digit);
+        }
+    }
+
+    /// The smallest key, or a lower bound on it if that key is in a crowd that has lost its
+    /// smallest. After a `pop_due` at the bound has returned `None`, the bound is higher.
+    pub(crate) fn next_key(&mut self) -> Option<u64> {
+        let (level, digit) = self.first_place()?;
+        let bucket = &mut self.buckets[level * BUCKETS_PER_LEVEL + digit];
+        if std::mem::take(&mut bucket.floor_is_stale) {
+            let (mut smallest, mut index) = (u64::MAX, bucket.head);
+            for _ in 0..SCAN_LIMIT {
+                let entry = &self.entries[index as usize];
+                (smallest, index) = (smallest.min(entry.key), entry.next);
+                if index == END {
+                    bucket.floor = smallest;
+                    break;
+                }
+            }
+        }
+        Some(bucket.floor)
+    }
+
+    #[inline]
+    fn place_of(&self, key: u64) -> (usize, usize) {
+        let level = ((key ^ self.cursor) | 1).ilog2() / DIGIT_BITS;
+        let digit = (key >> (level * DIGIT_BITS)) as usize % BUCKETS_PER_LEVEL;
+        (level as usize, digit)
+    }
+
+    #[inline]
+    fn first_place(&self) -> Option<(usize, usize)> {
+        let level = self.occupied_levels.trailing_zeros() as usize;
+        let digit = self.occupied_buckets.get(level)?.trailing_zeros() as usize;
+        Some((level, digit))
+    }
+
+    #[inline]
+    fn unschedule(&mut self, index: u32) {
+        let entry = &mut self.entries[index as usize];
+        let (key, next) = (entry.key, entry.next);
+        let previous = std::mem::replace(&mut entry.previous, UNSCHEDULED);
+        let (level, digit) = self.place_of(key);
+        if (previous, next) == (END, END) {
+            self.vacate(level, digit);
+            return;
+        }
+        let bucket = &mut self.buckets[level * BUCKETS_PER_LEVEL + digit];
+        bucket.floor_is_stale |= key == bucket.floor;
+        match previous {
+            END => bucket.head = next,
+            _ => self.entries[previous as usize].next = next,
+        }
+        match next {
+            END => bucket.tail = previous,
+            _ => self.entries[next as usize].previous = previous,
+        }
+    }
+
+    #[inline]
+    fn vacate(&mut self, level: usize, digit: usize) -> Bucket {
+        self.occupied_buckets[level] &= !(1 << digit);
+        if self.occupied_buckets[level] == 0 {
+            self.occupied_levels &= !(1 << level);
+        }
+        let bucket = &mut self.buckets[level * BUCKETS_PER_LEVEL + digit];
+        std::mem::replace(bucket, Bucket::EMPTY)
+    }
+
+    /// Moves the cursor into the first bucket, and spreads its entries over the levels below.
+    fn split(&mut self, level: usize, digit: usize) {
+        let bucket = self.vacate(level, digit);
+        self.cursor = bucket.floor;
+        let mut index = bucket.head;
+        while index != END {
+            let Entry { key, next, .. } = self.entries[index as usize];
+            self.schedule(index, key);
+            index = next;
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn behaves_as_a_sorted_list() {
+        for seed in 0..300 {
+            let mut random = fastrand::Rng::with_seed(seed);
+            // Narrow spans make crowds and ties; wide ones reach the top level.
+            let widest = [3, 8, 14, 30, 54][seed as usize % 5];
+            let span = |random: &mut fastrand::Rng| {
+                let bits = random.u32(0..=widest);
+                random.u64(0..1 << bits)
+            };
+            let mut queue = Queue::new();
+            let mut sorted: Vec<(u64, u32)> = Vec::new();
+            let mut now = random.u64(0..1 << 62);
+            for _ in 0..1000 {
+                match random.u8(0..20) {
+                    0..12 => {
+                        let (index, key) = (queue.insert(()), now + span(&mut random));
+                        queue.schedule(index, key);
+                        let behind_equals = sorted.partition_point(|entry| entry.0 <= key);
+                        sorted.insert(behind_equals, (key, index));
+                    }
+                    12..17 if !sorted.is_empty() => {
+                        let position = random.usize(..sorted.len()) * random.usize(0..2);
+                        queue.remove(sorted.remove(position).1);
+                    }
+                    _ => {
+                        now += span(&mut random) / 4;
+                        while let Some(index) = queue.pop_due(now) {
+                            let (key, expected) = sorted.remove(0);
+                            assert!(key <= now && index == expected, "seed {seed}");
+                            queue.remove(index);
+                        }
+                        assert!(sorted.first().is_none_or(|e| e.0 > now), "seed {seed}");
+                        assert!(queue.next_key().is_none_or(|key| key > now), "seed {seed}");
+                    }
+                }
+                let (bound, smallest) = (queue.next_key(), sorted.first().map(|entry| entry.0));
+                assert!(bound <= smallest, "seed {seed}");
+                assert_eq!(bound.is_some(), smallest.is_some(), "seed {seed}");
+                assert_eq!(queue.len(), sorted.len());
+            }
+        }
+    }
+
+    #[test]
+    fn the_next_key_is_exact_after_the_smallest_of_a_few_is_removed() {
+        let mut queue = Queue::new();
+        let indices = [5_000_001, 5_000_003, 5_000_002].map(|key| {
+            let index = queue.insert(());
+            queue.schedule(index, key);
+            index
+        });
+        queue.remove(indices[0]);
+        assert_eq!(queue.next_key(), Some(5_000_002));
+    }
+}

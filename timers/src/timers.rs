@@ -1,0 +1,205 @@
+//! The timers of this thread's loop.
+
+use std::cell::{Cell, RefCell};
+use std::marker::PhantomData;
+use std::mem::ManuallyDrop;
+use std::num::NonZeroU64;
+use std::task::Waker;
+
+use crate::callback::Callback;
+use crate::driver::Hooks;
+use crate::queue::Queue;
+use crate::{Instant, sys};
+
+// Neither has a destructor, so both still work while the thread's other locals are destroyed.
+sys::per_thread! {
+    static TIMERS: ManuallyDrop<RefCell<Timers>> = ManuallyDrop::new(RefCell::new(Timers::new()));
+}
+sys::per_thread! {
+    static HOOKS: Cell<Hooks> = Cell::new(Hooks::NONE);
+}
+
+/// Names one timer. Serials are never reused on a thread, so a stale key matches nothing, in this
+/// loop or a later one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct TimerKey {
+    serial: NonZeroU64,
+    index: u32,
+    not_send: PhantomData<*const ()>,
+}
+
+pub(crate) enum Action {
+    Wake(Waker),
+    Call(Box<Callback>),
+}
+
+struct Timer {
+    serial: NonZeroU64,
+    action: Action,
+}
+
+pub(crate) struct Timers {
+    queue: Queue<Timer>,
+    next_serial: NonZeroU64,
+    /// A missing timer with at least this serial has fired. An older one lost its loop.
+    first_serial: NonZeroU64,
+    /// How many callbacks keep `run` going.
+    pub(crate) referenced: usize,
+    pub(crate) has_loop: bool,
+}
+
+/// Borrows the timers. `f` must not call, clone or drop a waker or a callback.
+#[inline]
+pub(crate) fn with<R>(f: impl FnOnce(&mut Timers) -> R) -> R {
+    TIMERS.with(|timers| f(&mut timers.borrow_mut()))
+}
+
+#[inline]
+pub(crate) fn hooks() -> Hooks {
+    HOOKS.with(Cell::get)
+}
+
+pub(crate) fn set_hooks(hooks: Hooks) {
+    HOOKS.with(|cell| cell.set(hooks));
+}
+
+#[inline]
+pub(crate) fn before_change() {
+    if let Some(hook) = hooks().before_change {
+        hook();
+    }
+}
+
+/// Panics at the caller's line unless this thread has a loop.
+#[inline]
+#[track_caller]
+pub(crate) fn require_loop(what: &str) {
+    assert!(
+        with(|timers| timers.has_loop),
+        "{what} needs an event loop, and this thread has none: do it inside \
+         `microtick::block_on`, or create an `EventLoop` first"
+    );
+}
+
+/// Makes a timer and arms it.
+#[inline]
+pub(crate) fn set(deadline: Instant, now: Instant, action: Action) -> TimerKey {
+    let key = with(|timers| timers.insert(action));
+    arm(key, deadline, now);
+    key
+}
+
+/// Arms a timer that is neither armed nor queued.
+#[inline]
+pub(crate) fn arm(key: TimerKey, deadline: Instant, now: Instant) {
+    before_change();
+    let mut ready_at = deadline.max(now);
+    if ready_at != Instant::NEVER {
+        if let Some(lateness) = hooks().lateness {
+            ready_at = (ready_at + lateness(ready_at)).min(Instant::LAST);
+        }
+        with(|timers| timers.queue.schedule(key.index, ready_at.to_key()));
+    }
+    if let Some(hook) = hooks().on_armed {
+        hook(key, ready_at);
+    }
+}
+
+/// Removes a timer that has not fired, and hands its action over to be dropped.
+#[inline]
+pub(crate) fn cancel(key: TimerKey) -> Option<Action> {
+    let action = with(|timers| timers.remove(key))?;
+    if let Some(hook) = hooks().on_cancelled {
+        hook(key);
+    }
+    Some(action)
+}
+
+impl TimerKey {
+    #[inline]
+    fn new(serial: NonZeroU64, index: u32) -> Self {
+        Self {
+            serial,
+            index,
+            not_send: PhantomData,
+        }
+    }
+
+    /// A number that no other timer of this thread has had.
+    pub fn serial(self) -> u64 {
+        self.serial.get()
+    }
+}
+
+impl Timers {
+    const fn new() -> Self {
+        Self {
+            queue: Queue::new(),
+            next_serial: NonZeroU64::MIN,
+            first_serial: NonZeroU64::MIN,
+            referenced: 0,
+            has_loop: false,
+        }
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.queue.len()
+    }
+
+    #[inline]
+    pub(crate) fn any_armed(&self) -> bool {
+        self.queue.has_scheduled()
+    }
+
+    #[inline]
+    fn insert(&mut self, action: Action) -> TimerKey {
+        let serial = self.next_serial;
+        self.next_serial = serial.saturating_add(1);
+        self.referenced += usize::from(action.is_referenced());
+        TimerKey::new(serial, self.queue.insert(Timer { serial, action }))
+    }
+
+    #[inline]
+    pub(crate) fn get_mut(&mut self, key: TimerKey) -> Option<&mut Action> {
+        let timer = self.queue.get_mut(key.index)?;
+        (timer.serial == key.serial).then_some(&mut timer.action)
+    }
+
+    #[inline]
+    pub(crate) fn remove(&mut self, key: TimerKey) -> Option<Action> {
+        self.get_mut(key)?;
+        let action = self.queue.remove(key.index).action;
+        self.referenced -= usize::from(action.is_referenced());
+        Some(action)
+    }
+
+    #[inline]
+    pub(crate) fn is_of_this_loop(&self, key: TimerKey) -> bool {
+        key.serial >= self.first_serial
+    }
+
+    #[inline]
+    pub(crate) fn pop_due(&mut self, by: Instant) -> Option<TimerKey> {
+        let index = self.queue.pop_due(by.to_key())?;
+        Some(TimerKey::new(self.queue.get_mut(index)?.serial, index))
+    }
+
+    pub(crate) fn next_deadline(&mut self) -> Option<Instant> {
+        self.queue.next_key().map(Instant::from_key)
+    }
+
+    /// Removes every timer, as if its loop had gone.
+    pub(crate) fn drain(&mut self) -> Vec<Action> {
+        self.first_serial = self.next_serial;
+        self.referenced = 0;
+        let timers = std::mem::replace(&mut self.queue, Queue::new()).into_values();
+        timers.map(|timer| timer.action).collect()
+    }
+}
+
+impl Action {
+    #[inline]
+    fn is_referenced(&self) -> bool {
+        matches!(self, Self::Call(callback) if callback.referenced)
+    }
+}

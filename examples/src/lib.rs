@@ -1,0 +1,1 @@
+//! The programs are under `examples/`: run one with `cargo run --example NAME`.

@@ -1,0 +1,1 @@
+//! A single-threaded async executor with the browser's event loop.

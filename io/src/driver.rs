@@ -82,7 +82,7 @@ pub fn is_live(key: SourceKey) -> bool {
 
 /// The number of an open source's descriptor.
 pub fn descriptor(key: SourceKey) -> Option<u64> {
-    reactor::with(|reactor| Some(reactor.get_mut(key)?.descriptor.number()))
+    reactor::with(|reactor| Some(reactor.get_mut(key)?.descriptor?.number()))
 }
 
 /// Runs a source's macrotask: gives `wake` each waiter of its ready directions.

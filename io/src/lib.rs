@@ -5,9 +5,13 @@
 
 #![cfg(not(loom))]
 
+mod adapter;
 #[doc(hidden)]
 pub mod driver;
+pub mod net;
 mod reactor;
 mod registration;
 mod source;
 mod waiters;
+
+pub use adapter::Async;

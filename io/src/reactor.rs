@@ -63,7 +63,8 @@ pub(crate) struct Readiness {
 
 pub(crate) struct SourceState {
     serial: u64,
-    pub(crate) descriptor: Descriptor,
+    /// `None` in a source that only takes turns, and so is never watched.
+    pub(crate) descriptor: Option<Descriptor>,
     /// Whether the poller watches each direction. With neither, it does not have the descriptor,
     /// because it would report a dead one whatever the interest.
     interest: [bool; 2],
@@ -124,10 +125,12 @@ impl Reactor {
         }
     }
 
-    pub(crate) fn insert(&mut self, descriptor: Descriptor) -> io::Result<SourceKey> {
+    pub(crate) fn insert(&mut self, descriptor: Option<Descriptor>) -> io::Result<SourceKey> {
         self.hooks()?;
-        // Made now, because a server that runs out of descriptors later must still be able to wait.
-        self.poller()?;
+        if descriptor.is_some() {
+            // Made now: a server that runs out of descriptors later must still be able to wait.
+            self.poller()?;
+        }
         self.next_serial += 1;
         let serial = self.next_serial;
         let index = self.sources.insert(SourceState {
@@ -184,15 +187,16 @@ impl Reactor {
             return Ok(());
         }
         let poller = self.poller.as_ref().expect("made with the first source");
+        let descriptor = source.descriptor.expect("only a descriptor is watched");
         let event = Event::new(index, interest[0], interest[1]);
         if source.interest == [false; 2] {
-            source.descriptor.add(poller, event)?;
+            descriptor.add(poller, event)?;
             self.watched += 1;
         } else if interest == [false; 2] {
-            source.descriptor.delete(poller)?;
+            descriptor.delete(poller)?;
             self.watched -= 1;
         } else {
-            source.descriptor.modify(poller, event)?;
+            descriptor.modify(poller, event)?;
         }
         source.interest = interest;
         Ok(())

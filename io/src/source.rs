@@ -17,7 +17,7 @@ const OPERATIONS_PER_TURN: u8 = 32;
 /// Must be dropped before its descriptor is closed (rule R1 of `registration`).
 #[derive(Debug)]
 pub(crate) struct Source {
-    descriptor: Descriptor,
+    descriptor: Option<Descriptor>,
     key: Cell<SourceKey>,
     not_send: PhantomData<*const ()>,
 }
@@ -33,6 +33,10 @@ enum Obstacle {
 
 impl Source {
     pub(crate) fn new(descriptor: Descriptor) -> io::Result<Self> {
+        Self::register(Some(descriptor))
+    }
+
+    fn register(descriptor: Option<Descriptor>) -> io::Result<Self> {
         Ok(Self {
             descriptor,
             key: Cell::new(reactor::with(|reactor| reactor.insert(descriptor))?),
@@ -84,6 +88,11 @@ impl Source {
     /// Queues this source's macrotask, and waits for it.
     pub(crate) async fn take_turn(&self, direction: Direction) -> io::Result<()> {
         self.next_event(direction, Obstacle::Turn).await
+    }
+
+    /// Waits for a macrotask on behalf of an operation that failed before it had a descriptor.
+    pub(crate) async fn take_turn_alone() -> io::Result<()> {
+        Self::register(None)?.take_turn(Direction::Write).await
     }
 
     /// Notes that the next operation would block, as a short read of a stream socket shows.

@@ -1,0 +1,259 @@
+//! Making any pollable descriptor asynchronous.
+
+use std::fmt;
+use std::io::{self, IoSlice, IoSliceMut, Read, Write};
+#[cfg(unix)]
+use std::os::fd::{AsFd as AsDescriptor, AsRawFd, BorrowedFd, RawFd};
+#[cfg(windows)]
+use std::os::windows::io::{AsRawSocket, AsSocket as AsDescriptor, BorrowedSocket, RawSocket};
+use std::pin::Pin;
+use std::task::{Context, Poll};
+
+use futures_io::{AsyncRead, AsyncWrite};
+use socket2::SockRef;
+
+use crate::reactor::Direction;
+use crate::registration::Descriptor;
+use crate::source::Source;
+
+/// Anything that can be polled, as a source of macrotasks: a pipe, a terminal, an eventfd or a
+/// socket. On Windows, only a socket.
+///
+/// It is [`AsyncRead`] if `&T` is [`Read`], and [`AsyncWrite`] if `&T` is [`Write`]; so is a
+/// reference to it. Any number of tasks may wait on it at once. It never lends `&mut T`, through
+/// which the descriptor could be closed while the loop watches it.
+///
+/// # Cancelling
+///
+/// No method loses data if its future is dropped: an operation has either not happened, or has
+/// been returned.
+pub struct Async<T> {
+    // Declared first, so that it is dropped before the descriptor is closed.
+    pub(crate) source: Source,
+    io: T,
+}
+
+impl<T: AsDescriptor> Async<T> {
+    /// Puts `io` under this thread's loop, and makes it non-blocking.
+    ///
+    /// That mode is shared with every duplicate of the descriptor, in any process, and it stays
+    /// set. To leave a shell's terminal as it is, open `/dev/tty` instead of using standard input.
+    ///
+    /// # Errors
+    ///
+    /// If the thread has no loop, or with [`InvalidInput`](io::ErrorKind::InvalidInput) if `io` has
+    /// no readiness to wait for, as a regular file has none. Its mode is then left alone.
+    pub fn new(io: T) -> io::Result<Self> {
+        let this = Self::from_nonblocking(io)?;
+        #[cfg(unix)]
+        this.check_pollable()?;
+        #[cfg(windows)]
+        this.source.probe()?;
+        SockRef::from(&this.io).set_nonblocking(true)?;
+        Ok(this)
+    }
+
+    /// For a socket that is known to be non-blocking. It makes no system call.
+    pub(crate) fn from_nonblocking(io: T) -> io::Result<Self> {
+        #[cfg(unix)]
+        let source = Source::new(Descriptor::new(io.as_fd()))?;
+        #[cfg(windows)]
+        let source = Source::new(Descriptor::new(io.as_socket()))?;
+        Ok(Self { source, io })
+    }
+
+    #[cfg(unix)]
+    fn check_pollable(&self) -> io::Result<()> {
+        use rustix::fs::{FileType, fstat};
+
+        // Only epoll refuses files: the other pollers call them ready, and then reads block.
+        let what = match FileType::from_raw_mode(fstat(&self.io)?.st_mode) {
+            FileType::RegularFile => "a regular file",
+            FileType::Directory => "a directory",
+            _ => match self.source.probe() {
+                Err(error) if error.kind() == io::ErrorKind::PermissionDenied => "this device",
+                result => return result,
+            },
+        };
+        Err(io::Error::new(
+            io::ErrorKind::InvalidInput,
+            format!(
+                "{what} cannot be polled for readiness: use it inside \
+                 `microtick::spawn_blocking`, or through the `async-fs` crate"
+            ),
+        ))
+    }
+}
+
+impl<T> Async<T> {
+    /// The wrapped value.
+    pub fn get_ref(&self) -> &T {
+        &self.io
+    }
+
+    /// Takes the value back from the loop. It stays non-blocking.
+    pub fn into_inner(self) -> T {
+        drop(self.source);
+        self.io
+    }
+
+    /// Waits for a macrotask in which the descriptor is readable, closed or in error.
+    ///
+    /// That is only a hint: the next read may still fail with `WouldBlock`.
+    pub async fn readable(&self) -> io::Result<()> {
+        self.source.ready(Direction::Read).await
+    }
+
+    /// Waits for a macrotask in which the descriptor is writable, closed or in error.
+    ///
+    /// That is only a hint: the next write may still fail with `WouldBlock`.
+    pub async fn writable(&self) -> io::Result<()> {
+        self.source.ready(Direction::Write).await
+    }
+
+    /// Calls `read` until it gives anything but `WouldBlock` or `Interrupted`, waiting for the
+    /// descriptor to be readable in between.
+    pub async fn read_with<R>(&self, mut read: impl FnMut(&T) -> io::Result<R>) -> io::Result<R> {
+        self.source.with(Direction::Read, || read(&self.io)).await
+    }
+
+    /// Calls `write` until it gives anything but `WouldBlock` or `Interrupted`, waiting for the
+    /// descriptor to be writable in between.
+    pub async fn write_with<R>(&self, mut write: impl FnMut(&T) -> io::Result<R>) -> io::Result<R> {
+        self.source.with(Direction::Write, || write(&self.io)).await
+    }
+
+    /// One step of [`read_with`](Self::read_with), for implementing futures and streams.
+    #[inline]
+    pub fn poll_read_with<R>(
+        &self,
+        cx: &mut Context<'_>,
+        mut read: impl FnMut(&T) -> io::Result<R>,
+    ) -> Poll<io::Result<R>> {
+        (self.source).poll_with(Direction::Read, cx, || read(&self.io))
+    }
+
+    /// One step of [`write_with`](Self::write_with), for implementing futures and sinks.
+    #[inline]
+    pub fn poll_write_with<R>(
+        &self,
+        cx: &mut Context<'_>,
+        mut write: impl FnMut(&T) -> io::Result<R>,
+    ) -> Poll<io::Result<R>> {
+        (self.source).poll_with(Direction::Write, cx, || write(&self.io))
+    }
+}
+
+impl<T: fmt::Debug> fmt::Debug for Async<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Async").field(&self.io).finish()
+    }
+}
+
+// The value is never pinned.
+impl<T> Unpin for Async<T> {}
+
+impl<T> AsRef<T> for Async<T> {
+    fn as_ref(&self) -> &T {
+        &self.io
+    }
+}
+
+#[cfg(unix)]
+impl<T: AsDescriptor> AsDescriptor for Async<T> {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.io.as_fd()
+    }
+}
+
+#[cfg(unix)]
+impl<T: AsDescriptor> AsRawFd for Async<T> {
+    fn as_raw_fd(&self) -> RawFd {
+        self.io.as_fd().as_raw_fd()
+    }
+}
+
+#[cfg(windows)]
+impl<T: AsDescriptor> AsDescriptor for Async<T> {
+    fn as_socket(&self) -> BorrowedSocket<'_> {
+        self.io.as_socket()
+    }
+}
+
+#[cfg(windows)]
+impl<T: AsDescriptor> AsRawSocket for Async<T> {
+    fn as_raw_socket(&self) -> RawSocket {
+        self.io.as_socket().as_raw_socket()
+    }
+}
+
+macro_rules! impl_read_and_write {
+    ($($adapter:ty),*) => {$(
+        impl<T> AsyncRead for $adapter
+        where
+            for<'a> &'a T: Read,
+        {
+            fn poll_read(
+                self: Pin<&mut Self>,
+                cx: &mut Context<'_>,
+                buf: &mut [u8],
+            ) -> Poll<io::Result<usize>> {
+                self.poll_read_with(cx, |mut io| io.read(buf))
+            }
+
+            fn poll_read_vectored(
+                self: Pin<&mut Self>,
+                cx: &mut Context<'_>,
+                bufs: &mut [IoSliceMut<'_>],
+            ) -> Poll<io::Result<usize>> {
+                self.poll_read_with(cx, |mut io| io.read_vectored(bufs))
+            }
+        }
+
+        /// Closing only flushes. The descriptor is closed when the `Async` is dropped.
+        impl<T> AsyncWrite for $adapter
+        where
+            for<'a> &'a T: Write,
+        {
+            fn poll_write(
+                self: Pin<&mut Self>,
+                cx: &mut Context<'_>,
+                buf: &[u8],
+            ) -> Poll<io::Result<usize>> {
+                self.poll_write_with(cx, |mut io| io.write(buf))
+            }
+
+            fn poll_write_vectored(
+                self: Pin<&mut Self>,
+                cx: &mut Context<'_>,
+                bufs: &[IoSlice<'_>],
+            ) -> Poll<io::Result<usize>> {
+                self.poll_write_with(cx, |mut io| io.write_vectored(bufs))
+            }
+
+            fn poll_flush(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+                // Most flushes have nothing to do, and must not wait for room that they do not need.
+                match (&self.io).flush() {
+                    Ok(()) => Poll::Ready(Ok(())),
+                    Err(error) if is_transient(&error) => {
+                        self.poll_write_with(cx, |mut io| io.flush())
+                    }
+                    Err(error) => Poll::Ready(Err(error)),
+                }
+            }
+
+            fn poll_close(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+                self.poll_flush(cx)
+            }
+        }
+    )*};
+}
+
+impl_read_and_write!(Async<T>, &Async<T>);
+
+fn is_transient(error: &io::Error) -> bool {
+    matches!(
+        error.kind(),
+        io::ErrorKind::WouldBlock | io::ErrorKind::Interrupted
+    )
+}

@@ -1,0 +1,137 @@
+//! Options that must be set before a TCP socket listens or connects.
+
+use std::net::SocketAddr;
+use std::{fmt, io};
+
+use socket2::{Domain, Protocol, Socket, Type};
+
+use super::{TcpListener, TcpStream, connect};
+
+/// A TCP socket that neither listens nor is connected yet, for setting options first.
+///
+/// It needs no loop until then, and can be sent to another thread. For an option that it lacks,
+/// lend it to `socket2::SockRef`.
+pub struct TcpSocket(Socket);
+
+impl TcpSocket {
+    /// A socket for IPv4.
+    pub fn new_v4() -> io::Result<Self> {
+        Self::new(Domain::IPV4)
+    }
+
+    /// A socket for IPv6.
+    pub fn new_v6() -> io::Result<Self> {
+        Self::new(Domain::IPV6)
+    }
+
+    /// A socket of the same family as `address`.
+    pub fn for_address(address: SocketAddr) -> io::Result<Self> {
+        Self::new(Domain::for_address(address))
+    }
+
+    fn new(domain: Domain) -> io::Result<Self> {
+        Socket::new(domain, Type::STREAM, Some(Protocol::TCP)).map(Self)
+    }
+
+    /// Gives the socket its local address.
+    pub fn bind(&self, address: SocketAddr) -> io::Result<()> {
+        self.0.bind(&address.into())
+    }
+
+    /// Starts to listen, with room for `backlog` connections that have not been accepted yet. The
+    /// system lowers a number above its limit.
+    pub fn listen(self, backlog: u32) -> io::Result<TcpListener> {
+        self.0.listen(backlog.try_into().unwrap_or(i32::MAX))?;
+        TcpListener::from_std(self.0.into())
+    }
+
+    /// Connects to `address`, which takes a macrotask.
+    ///
+    /// Cancelling closes the socket, though the peer may have seen it connect.
+    pub async fn connect(self, address: SocketAddr) -> io::Result<TcpStream> {
+        connect::stream(self.0, address.into()).await.map(TcpStream)
+    }
+
+    /// The address that this socket is bound to.
+    pub fn local_addr(&self) -> io::Result<SocketAddr> {
+        let address = self.0.local_addr()?.as_socket();
+        Ok(address.expect("a TCP socket has an IP address"))
+    }
+
+    /// Whether the port may be bound while old connections linger on it, `SO_REUSEADDR`.
+    pub fn reuseaddr(&self) -> io::Result<bool> {
+        self.0.reuse_address()
+    }
+
+    /// Sets whether the port may be bound while old connections linger on it, `SO_REUSEADDR`.
+    pub fn set_reuseaddr(&self, reuse: bool) -> io::Result<()> {
+        self.0.set_reuse_address(reuse)
+    }
+
+    /// Whether several sockets may listen on the port, `SO_REUSEPORT`.
+    #[cfg(all(unix, not(any(target_os = "solaris", target_os = "illumos"))))]
+    pub fn reuseport(&self) -> io::Result<bool> {
+        self.0.reuse_port()
+    }
+
+    /// Sets whether several sockets may listen on the port, `SO_REUSEPORT`. Linux shares the
+    /// connections among them, which suits one loop a core.
+    #[cfg(all(unix, not(any(target_os = "solaris", target_os = "illumos"))))]
+    pub fn set_reuseport(&self, reuse: bool) -> io::Result<()> {
+        self.0.set_reuse_port(reuse)
+    }
+
+    /// Whether an idle connection is probed, `SO_KEEPALIVE`.
+    pub fn keepalive(&self) -> io::Result<bool> {
+        self.0.keepalive()
+    }
+
+    /// Sets whether an idle connection is probed, `SO_KEEPALIVE`.
+    pub fn set_keepalive(&self, keepalive: bool) -> io::Result<()> {
+        self.0.set_keepalive(keepalive)
+    }
+
+    /// Whether small writes are sent at once, `TCP_NODELAY`.
+    pub fn nodelay(&self) -> io::Result<bool> {
+        self.0.tcp_nodelay()
+    }
+
+    /// Sets whether small writes are sent at once, `TCP_NODELAY`.
+    pub fn set_nodelay(&self, nodelay: bool) -> io::Result<()> {
+        self.0.set_tcp_nodelay(nodelay)
+    }
+
+    /// The size of the kernel's buffer for sending, `SO_SNDBUF`.
+    pub fn send_buffer_size(&self) -> io::Result<usize> {
+        self.0.send_buffer_size()
+    }
+
+    /// Asks for a size of the kernel's buffer for sending, `SO_SNDBUF`. Linux doubles it.
+    pub fn set_send_buffer_size(&self, bytes: u32) -> io::Result<()> {
+        self.0.set_send_buffer_size(buffer_size(bytes))
+    }
+
+    /// The size of the kernel's buffer for receiving, `SO_RCVBUF`.
+    pub fn recv_buffer_size(&self) -> io::Result<usize> {
+        self.0.recv_buffer_size()
+    }
+
+    /// Asks for a size of the kernel's buffer for receiving, `SO_RCVBUF`. Linux doubles it.
+    pub fn set_recv_buffer_size(&self, bytes: u32) -> io::Result<()> {
+        self.0.set_recv_buffer_size(buffer_size(bytes))
+    }
+}
+
+/// The option is a C `int`, in which a larger size would be negative.
+fn buffer_size(bytes: u32) -> usize {
+    bytes.min(i32::MAX as u32) as usize
+}
+
+impl_descriptor!(TcpSocket);
+
+impl fmt::Debug for TcpSocket {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let address = self.local_addr().ok();
+        f.debug_struct("TcpSocket").field("addr", &address).finish()
+    }
+}

@@ -1,0 +1,104 @@
+//! UDP sockets.
+
+use std::io;
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::task::{Context, Poll};
+
+use super::address::{no_address, try_each};
+use super::{ToSocketAddrs, connect, lookup_host};
+use crate::Async;
+
+/// A UDP socket. Every method takes `&self`, so tasks can share it in an `Rc`.
+pub struct UdpSocket(Async<std::net::UdpSocket>);
+
+impl UdpSocket {
+    /// Binds the first of the addresses that can be bound. Port 0 picks a free port. If cancelled,
+    /// it has bound nothing.
+    pub async fn bind(address: impl ToSocketAddrs) -> io::Result<Self> {
+        try_each(address, async |address| {
+            Self::from_std(std::net::UdpSocket::bind(address)?)
+        })
+        .await
+    }
+
+    /// Sends to, and receives only from, the first of the addresses that suits this socket. Each
+    /// try takes a macrotask. If cancelled, it may or may not have taken effect.
+    pub async fn connect(&self, address: impl ToSocketAddrs) -> io::Result<()> {
+        try_each(address, async |address| {
+            connect::settle(&self.0, self.0.get_ref().connect(address)).await
+        })
+        .await
+    }
+
+    /// Sends one datagram to the first of the addresses that is of this socket's family, or failing
+    /// that to the first. If cancelled, it has sent nothing.
+    pub async fn send_to(&self, buf: &[u8], address: impl ToSocketAddrs) -> io::Result<usize> {
+        let mut addresses = lookup_host(address).await?;
+        let mut address = addresses.next().ok_or_else(no_address)?;
+        if let Some(other) = addresses.find(|other| other.is_ipv4() != address.is_ipv4())
+            && other.is_ipv4() == self.local_addr()?.is_ipv4()
+        {
+            address = other;
+        }
+        (self.0.write_with(|socket| socket.send_to(buf, address))).await
+    }
+
+    /// Sends to `address`, or fails with `WouldBlock`. It never waits.
+    pub fn try_send_to(&self, buf: &[u8], address: SocketAddr) -> io::Result<usize> {
+        self.0.get_ref().send_to(buf, address)
+    }
+
+    /// One step of [`send_to`](Self::send_to), for implementing futures and sinks.
+    pub fn poll_send_to(
+        &self,
+        cx: &mut Context<'_>,
+        buf: &[u8],
+        address: SocketAddr,
+    ) -> Poll<io::Result<usize>> {
+        (self.0).poll_write_with(cx, |socket| socket.send_to(buf, address))
+    }
+
+    /// Waits for a datagram and copies it, leaving it to be received. Cancelling loses nothing.
+    pub async fn peek(&self, buf: &mut [u8]) -> io::Result<usize> {
+        self.0.read_with(|socket| socket.peek(buf)).await
+    }
+
+    /// As [`peek`](Self::peek), and also returns the sender. Cancelling loses nothing.
+    pub async fn peek_from(&self, buf: &mut [u8]) -> io::Result<(usize, SocketAddr)> {
+        self.0.read_with(|socket| socket.peek_from(buf)).await
+    }
+
+    forward! {
+        /// Whether it may send to a broadcast address, `SO_BROADCAST`.
+        fn broadcast(&self) -> bool;
+        /// Sets whether it may send to a broadcast address, `SO_BROADCAST`.
+        fn set_broadcast(&self, allowed: bool) -> ();
+        /// The time to live of outgoing packets, `IP_TTL`.
+        fn ttl(&self) -> u32;
+        /// Sets the time to live of outgoing packets, `IP_TTL`.
+        fn set_ttl(&self, ttl: u32) -> ();
+        /// Whether its IPv4 multicasts come back to this host, `IP_MULTICAST_LOOP`.
+        fn multicast_loop_v4(&self) -> bool;
+        /// Sets whether its IPv4 multicasts come back to this host, `IP_MULTICAST_LOOP`.
+        fn set_multicast_loop_v4(&self, looped: bool) -> ();
+        /// Whether its IPv6 multicasts come back to this host, `IPV6_MULTICAST_LOOP`.
+        fn multicast_loop_v6(&self) -> bool;
+        /// Sets whether its IPv6 multicasts come back to this host, `IPV6_MULTICAST_LOOP`.
+        fn set_multicast_loop_v6(&self, looped: bool) -> ();
+        /// The time to live of its IPv4 multicasts, `IP_MULTICAST_TTL`.
+        fn multicast_ttl_v4(&self) -> u32;
+        /// Sets the time to live of its IPv4 multicasts, `IP_MULTICAST_TTL`.
+        fn set_multicast_ttl_v4(&self, ttl: u32) -> ();
+        /// Joins an IPv4 multicast group on the interface with that address.
+        fn join_multicast_v4(&self, group: &Ipv4Addr, interface: &Ipv4Addr) -> ();
+        /// Leaves an IPv4 multicast group.
+        fn leave_multicast_v4(&self, group: &Ipv4Addr, interface: &Ipv4Addr) -> ();
+        /// Joins an IPv6 multicast group on the interface with that index.
+        fn join_multicast_v6(&self, group: &Ipv6Addr, interface: u32) -> ();
+        /// Leaves an IPv6 multicast group.
+        fn leave_multicast_v6(&self, group: &Ipv6Addr, interface: u32) -> ();
+    }
+}
+
+impl_socket!(UdpSocket, std::net::UdpSocket, SocketAddr);
+impl_datagram!(UdpSocket, SocketAddr);

@@ -1,0 +1,180 @@
+//! Telling the user what went wrong when there is no caller to tell.
+
+use std::cell::{Cell, RefCell};
+use std::collections::VecDeque;
+use std::fmt;
+use std::io::{self, Write};
+use std::panic::Location;
+use std::time::Duration;
+
+use crate::panics::catch;
+use crate::state::Loop;
+use crate::task::TaskInfo;
+
+/// Something that went wrong in the loop. Its `Display` names the cause and the remedy.
+///
+/// It goes to standard error, unless [`Builder::on_diagnostic`](crate::Builder::on_diagnostic) is
+/// set.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum Diagnostic {
+    /// A callback panicked, or a task whose result nobody collected.
+    #[non_exhaustive]
+    Panic {
+        /// What panicked.
+        origin: Origin,
+        /// The panic's message.
+        message: String,
+    },
+    /// Microtasks have held a checkpoint open past the limit, while other work may be waiting.
+    #[non_exhaustive]
+    Starvation {
+        /// How long the checkpoint has run.
+        elapsed: Duration,
+        /// What ran most often, by sampling, the busiest first.
+        busiest: Vec<Origin>,
+    },
+    /// Macrotasks have kept the virtual clock from reaching a timer, past the starvation limit.
+    #[non_exhaustive]
+    StalledClock {
+        /// For how much real time the clock has stood still.
+        elapsed: Duration,
+        /// What ran most often, by sampling, the busiest first.
+        busiest: Vec<Origin>,
+    },
+    /// A promise was rejected, and nobody had observed it by the end of the checkpoint.
+    #[non_exhaustive]
+    UnobservedRejection {
+        /// Where the promise was made.
+        location: &'static Location<'static>,
+    },
+    /// A task awaits a promise that can no longer settle.
+    #[non_exhaustive]
+    AbandonedPromise {
+        /// Where the promise was made.
+        location: &'static Location<'static>,
+    },
+    /// A turn took longer than the threshold that was asked for.
+    #[non_exhaustive]
+    LongTurn {
+        /// How long the turn took.
+        elapsed: Duration,
+        /// The task or callback that took the most of it.
+        culprit: Origin,
+    },
+}
+
+/// Code that the loop ran.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Origin {
+    /// A task.
+    Task(TaskInfo),
+    /// A callback, and where it was handed to the loop.
+    Callback(&'static Location<'static>),
+    /// A waker, a destructor or a hook, of which the loop knows no more.
+    Foreign,
+}
+
+impl fmt::Display for Origin {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Task(task) => task.fmt(f),
+            Self::Callback(location) => write!(f, "the callback from {location}"),
+            Self::Foreign => f.write_str("a waker, destructor or hook"),
+        }
+    }
+}
+
+impl fmt::Display for Diagnostic {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let list = |origins: &[Origin]| {
+            let names: Vec<String> = origins.iter().map(Origin::to_string).collect();
+            names.join("; ")
+        };
+        match self {
+            Self::Panic { origin, message } => write!(f, "{origin} panicked: {message}"),
+            Self::Starvation { elapsed, busiest } => write!(
+                f,
+                "starvation: microtasks have run for {elapsed:.1?} without a break, and no timer, \
+                 I/O or other macrotask can run until they stop. Busiest: {}. Wrap the future in \
+                 `microtick::with_priority`, or await `microtick::yield_now()` in its loop \
+                 (other crates' `yield_now` is only a microtask)",
+                list(busiest)
+            ),
+            Self::StalledClock { elapsed, busiest } => write!(
+                f,
+                "starvation: the virtual clock has stood still for {elapsed:.1?} with a timer \
+                 pending, because it only jumps when nothing is runnable. Busiest: {}. Sleep \
+                 instead of yielding, or call `time::advance` in the loop",
+                list(busiest)
+            ),
+            Self::UnobservedRejection { location } => write!(
+                f,
+                "unobserved rejection of the promise made at {location}: await it, or add a \
+                 `catch`, before the checkpoint ends"
+            ),
+            Self::AbandonedPromise { location } => write!(
+                f,
+                "the promise made at {location} is awaited but can never settle: resolve or \
+                 reject it before dropping its last `Resolver`"
+            ),
+            Self::LongTurn { elapsed, culprit } => write!(
+                f,
+                "long turn: {elapsed:.1?}, most of it in {culprit}. Split the work with \
+                 `microtick::yield_now()`, or move it to `microtick::spawn_blocking`"
+            ),
+        }
+    }
+}
+
+pub(crate) type Handler = Box<dyn FnMut(&Diagnostic)>;
+
+pub(crate) struct Reporter {
+    pub(crate) handler: Cell<Option<Handler>>,
+    is_reporting: Cell<bool>,
+    /// Raised by the handler's own doings, and delivered when it returns.
+    backlog: RefCell<VecDeque<Diagnostic>>,
+}
+
+impl Reporter {
+    pub(crate) const fn new() -> Self {
+        Self {
+            handler: Cell::new(None),
+            is_reporting: Cell::new(false),
+            backlog: RefCell::new(VecDeque::new()),
+        }
+    }
+}
+
+impl Loop {
+    /// Calls the user's handler, so nothing may be borrowed.
+    #[cold]
+    pub(crate) fn report(&self, diagnostic: Diagnostic) {
+        let reporter = &self.reporter;
+        reporter.backlog.borrow_mut().push_back(diagnostic);
+        if reporter.is_reporting.replace(true) {
+            return;
+        }
+        let (mut handler, serial) = (reporter.handler.take(), self.serial.get());
+        loop {
+            let Some(diagnostic) = reporter.backlog.borrow_mut().pop_front() else {
+                break;
+            };
+            match &mut handler {
+                // Not `eprintln!`, which panics if standard error is closed.
+                None => _ = writeln!(io::stderr(), "microtick: {diagnostic}"),
+                Some(handler) => {
+                    if let Err(payload) = catch(|| handler(&diagnostic)) {
+                        self.unwind_from_handler(payload);
+                    }
+                }
+            }
+        }
+        reporter.backlog.take();
+        reporter.is_reporting.set(false);
+        if self.serial.get() == serial {
+            reporter.handler.set(handler);
+        }
+    }
+}

@@ -1,0 +1,177 @@
+//! Owning a loop, and running it to an end.
+
+use std::marker::PhantomData;
+use std::mem::ManuallyDrop;
+use std::panic::Location;
+use std::{fmt, io};
+
+use microtick_timers::driver as timers;
+
+use crate::entry::Caller;
+use crate::state::{self, Loop};
+use crate::{Builder, Handle, OnPanic, OnStarvation, starvation, task};
+
+/// Runs `future` to its end on this thread's loop. With none, it makes one and drops it afterwards.
+///
+/// See [`EventLoop::block_on`].
+///
+/// # Panics
+///
+/// If the future does, or if this is called from a task or callback.
+#[track_caller]
+pub fn block_on<F: IntoFuture>(future: F) -> F::Output {
+    let own_loop = match state::with(Loop::exists) {
+        true => None,
+        false => Some(expect_built(EventLoop::new())),
+    };
+    let output = block_on_current(future.into_future());
+    if let Some(_own_loop) = own_loop {
+        EventLoop::close(_own_loop)
+    }
+    output
+}
+
+/// What `#[microtick::test]` expands to: any uncollected panic, and starvation, fail the test.
+#[track_caller]
+pub fn run_test<F: IntoFuture>(builder: Builder, make: impl FnOnce() -> F) -> F::Output {
+    let strict = builder
+        .on_panic(OnPanic::Propagate)
+        .starvation(starvation::DEFAULT_LIMIT, OnStarvation::Panic);
+    let event_loop = expect_built(strict.build());
+    let output = event_loop.block_on(make());
+    event_loop.close();
+    output
+}
+
+#[track_caller]
+fn expect_built(built: io::Result<EventLoop>) -> EventLoop {
+    match built {
+        Ok(event_loop) => event_loop,
+        Err(error) => panic!("could not make an event loop: {error}"),
+    }
+}
+
+#[track_caller]
+fn block_on_current<F: Future>(future: F) -> F::Output {
+    forbid_nesting("`block_on`", "`.await` the future, or `spawn` it");
+    task::run_root(future, Location::caller())
+}
+
+#[track_caller]
+fn forbid_nesting(what: &str, remedy: &str) {
+    assert!(
+        !state::with(|state| state.entries.is_running()),
+        "{what} was called from a task or callback of a running event loop, where it would hold \
+         up everything else: {remedy}"
+    );
+}
+
+/// This thread's event loop.
+///
+/// A thread has at most one. It is current from when it is made until it is dropped, so that
+/// [`spawn`](crate::spawn) and the other free functions work from any code on the thread.
+///
+/// Dropping it drops every future and callback that it holds. If that happens during a turn, the
+/// loop goes when the outermost call that is running it returns.
+///
+/// ```
+/// use std::time::Duration;
+///
+/// let event_loop = microtick::EventLoop::new()?;
+/// microtick::time::set_timeout(Duration::from_millis(1), || println!("later"));
+/// event_loop.run();
+/// # std::io::Result::Ok(())
+/// ```
+pub struct EventLoop {
+    not_send: PhantomData<*const ()>,
+}
+
+impl EventLoop {
+    /// Makes a loop with the default settings. It makes no system call until it needs one.
+    ///
+    /// # Errors
+    ///
+    /// If this thread has a loop already.
+    pub fn new() -> io::Result<Self> {
+        Self::builder().build()
+    }
+
+    /// Settings for a loop.
+    pub fn builder() -> Builder {
+        Builder::new()
+    }
+
+    pub(crate) fn owning_current() -> Self {
+        Self {
+            not_send: PhantomData,
+        }
+    }
+
+    /// Runs the loop until the end of the checkpoint in which `future` finishes.
+    ///
+    /// The future may borrow. It is a task like any other, but its first poll is a macrotask, which
+    /// goes ahead of those that are queued. Other work that is left stays for the next call.
+    ///
+    /// # Panics
+    ///
+    /// If the future does, or if this is called from a task or callback.
+    #[track_caller]
+    pub fn block_on<F: IntoFuture>(&self, future: F) -> F::Output {
+        block_on_current(future.into_future())
+    }
+
+    /// Runs the loop until no task, queued callback, blocking job, requested frame or referenced
+    /// timer is left.
+    ///
+    /// # Panics
+    ///
+    /// If this is called from a task or callback.
+    #[track_caller]
+    pub fn run(&self) {
+        forbid_nesting("`run`", "return to the loop, which is running already");
+        state::with(|state| {
+            state.enter(Caller::Driver, || {
+                state.checkpoint_without_macrotask();
+                state.run_until(|| !state.has_work_to_stay_for());
+            });
+        });
+    }
+
+    /// A handle for other threads to reach this loop with.
+    pub fn handle(&self) -> Handle {
+        Handle::current()
+    }
+
+    /// As dropping it, but `OnPanic::Propagate` applies to destructors too.
+    fn close(self) {
+        let _closed_below = ManuallyDrop::new(self);
+        state::with(|state| state.close(Caller::Driver));
+    }
+}
+
+impl Drop for EventLoop {
+    fn drop(&mut self) {
+        state::with(|state| state.close(Caller::Handler));
+    }
+}
+
+impl fmt::Debug for EventLoop {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        state::with(|state| {
+            f.debug_struct("EventLoop")
+                .field("virtual_time", &state.is_virtual.get())
+                .field("turns", &state.turns.get())
+                .finish_non_exhaustive()
+        })
+    }
+}
+
+impl Loop {
+    fn has_work_to_stay_for(&self) -> bool {
+        self.tasks.borrow().live() > 0
+            || !self.callbacks.borrow().is_empty()
+            || timers::any_referenced()
+            || self.is_frame_requested()
+            || self.remote.has_work()
+    }
+}

@@ -1,0 +1,142 @@
+//! Running the loop inside another program's loop, such as a GUI toolkit's or a game's.
+//!
+//! The host calls [`pump`] to run what is ready, wraps its event handlers in [`dispatch`], and
+//! calls [`frame`] before it paints. With [`Builder::host`](crate::Builder::host) it is told when to
+//! pump; without, it pumps on its own schedule. No task's panic unwinds into the host.
+//!
+//! ```
+//! use std::time::Duration;
+//! use microtick::host;
+//!
+//! let (wake, woken) = std::sync::mpsc::channel();
+//! let _event_loop = microtick::EventLoop::builder()
+//!     .host(move || _ = wake.send(()))
+//!     .build()?;
+//! let task = microtick::spawn(microtick::time::sleep(Duration::from_millis(1)));
+//! while !task.is_finished() {
+//!     woken.recv().unwrap();
+//!     host::pump(Duration::from_millis(4));
+//! }
+//! # std::io::Result::Ok(())
+//! ```
+
+mod handshake;
+mod helper;
+mod modal;
+
+use std::time::Duration;
+
+pub(crate) use helper::{Helper, Host, HostWake};
+use microtick_timers::Instant;
+use microtick_timers::driver as timers;
+pub use modal::{Modal, modal};
+
+use crate::entry::Caller;
+use crate::macrotask::Macrotask;
+use crate::state::{self, Loop};
+use crate::sys;
+
+/// How a [`pump`] ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Pumped {
+    /// Nothing more is ready.
+    Idle,
+    /// The budget was spent with work left. Let the host have its turn, then pump again.
+    More,
+    /// It was called from a task or callback, as a modal dialog causes, and ran nothing. The host
+    /// is woken again once the outer call has ended. See [`modal`].
+    Reentered,
+}
+
+/// Runs turns until nothing is ready or `budget` is spent, and at least one if one is ready.
+///
+/// It never blocks, and never makes a virtual clock jump. The budget is checked between turns, on
+/// the real clock and on the loop's.
+///
+/// # Panics
+///
+/// If this thread has no event loop.
+#[track_caller]
+pub fn pump(budget: Duration) -> Pumped {
+    state::require_loop("`host::pump`");
+    state::with(|state| {
+        if state.entries.is_busy() {
+            state.host.helper().inspect(|helper| helper.note_pump());
+            return Pumped::Reentered;
+        }
+        state.enter(Caller::Pump, || state.pump(budget))
+    })
+}
+
+/// Runs the host's handler `f` as a macrotask, ahead of those that are queued.
+///
+/// Pending microtasks run before it, and a checkpoint after it. From a task or callback, or with no
+/// loop, it only calls `f`, so a signal that is emitted synchronously runs no task under the
+/// emitter's borrows. A panic of `f` itself unwinds to the caller.
+pub fn dispatch<R>(f: impl FnOnce() -> R) -> R {
+    state::with(|state| {
+        if !state.exists() || state.entries.is_busy() {
+            return f();
+        }
+        state.enter(Caller::Handler, || {
+            state.catch_up();
+            state.run_turn(Macrotask::Dispatch, f)
+        })
+    })
+}
+
+/// Runs a frame with the timestamp `at`: the requested callbacks, then the render callback.
+///
+/// If the last turn was a frame's too, one queued macrotask goes first. From a task or callback it
+/// runs nothing, and the frame is requested again once the outer call has ended.
+///
+/// # Panics
+///
+/// If this thread has no event loop.
+#[track_caller]
+pub fn frame(at: Instant) {
+    state::require_loop("`host::frame`");
+    state::with(|state| {
+        if state.entries.is_busy() {
+            state.host.missed_frame.set(true);
+            return;
+        }
+        state.enter(Caller::Handler, || {
+            state.catch_up();
+            state.gather();
+            while !state.panics.is_halted() && state.owes_a_turn_between_frames() {
+                state.run_queued_turn();
+            }
+            state.run_frame(at);
+        });
+    });
+}
+
+impl Loop {
+    /// Runs the microtasks that were queued while the host had control.
+    fn catch_up(&self) {
+        if self.has_microtasks() || self.has_remote_wakes() {
+            self.checkpoint_without_macrotask();
+        }
+    }
+
+    fn pump(&self, budget: Duration) -> Pumped {
+        let (real_end, loop_end) = (timers::real_now() + budget, Instant::now() + budget);
+        self.catch_up();
+        self.queue_posts();
+        self.look_for_io();
+        while !self.panics.is_halted() && self.run_next_turn() {
+            let is_spent = Instant::now() >= loop_end
+                || (self.is_virtual.get() && timers::real_now() >= real_end);
+            if is_spent {
+                return if self.has_ready_work() {
+                    Pumped::More
+                } else {
+                    Pumped::Idle
+                };
+            }
+        }
+        Pumped::Idle
+    }
+}

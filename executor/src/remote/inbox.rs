@@ -1,0 +1,177 @@
+//! The protocol between a loop and other threads.
+//!
+//! One lock orders everything: mail, going to sleep and closing. So a sender either finds the
+//! loop's alarm and rings it, or has its mail seen by the loop before it sleeps. `flags` only lets
+//! a busy loop skip the lock.
+//!
+//! It is written against `super::sys` alone, so that loom's models can compile this same file.
+
+use std::collections::HashSet;
+use std::hash::{BuildHasherDefault, DefaultHasher, Hash};
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
+
+use super::sys::{Alarm, AtomicU8, AtomicUsize, Mutex, MutexGuard};
+
+const WAKES: u8 = 1;
+const POSTS: u8 = 2;
+
+/// Why a post was not accepted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Refusal {
+    Closed,
+    Full,
+}
+
+/// Holds wakes `W` and posts `P` until the loop takes them.
+pub(crate) struct Inbox<W, P> {
+    state: Mutex<State<W, P>>,
+    /// Which lists are not empty. Written only under the lock.
+    flags: AtomicU8,
+    /// Posts that were accepted and have not started, whether here or in the loop's queue.
+    waiting_posts: AtomicUsize,
+    post_limit: usize,
+}
+
+struct State<W, P> {
+    wakes: Vec<W>,
+    /// The same as `wakes`, so that a flood of wakes takes no more memory than one. Its hasher has
+    /// no random key, which would cost a system call.
+    woken: HashSet<W, BuildHasherDefault<DefaultHasher>>,
+    posts: Vec<P>,
+    /// Set while the loop sleeps, until the first sender takes it.
+    alarm: Option<Alarm>,
+    is_closed: bool,
+}
+
+impl<W: Copy + Eq + Hash, P> Inbox<W, P> {
+    pub(crate) fn new(post_limit: usize) -> Self {
+        Self {
+            state: Mutex::new(State {
+                wakes: Vec::new(),
+                woken: HashSet::default(),
+                posts: Vec::new(),
+                alarm: None,
+                is_closed: false,
+            }),
+            flags: AtomicU8::new(0),
+            waiting_posts: AtomicUsize::new(0),
+            post_limit,
+        }
+    }
+
+    fn lock(&self) -> MutexGuard<'_, State<W, P>> {
+        self.state.lock().expect("no user code runs under the lock")
+    }
+
+    fn announce(&self, flag: u8, mut state: MutexGuard<'_, State<W, P>>) {
+        self.flags.fetch_or(flag, AcqRel);
+        let alarm = state.alarm.take();
+        drop(state);
+        if let Some(alarm) = alarm {
+            alarm.ring();
+        }
+    }
+
+    // For any thread.
+
+    pub(crate) fn wake(&self, wake: W) {
+        let mut state = self.lock();
+        if !state.is_closed && state.woken.insert(wake) {
+            state.wakes.push(wake);
+            self.announce(WAKES, state);
+        }
+    }
+
+    /// Posts `wrap(value)`, or hands `value` back. `wrap` runs under the lock.
+    pub(crate) fn post<T>(&self, value: T, wrap: impl FnOnce(T) -> P) -> Result<(), (Refusal, T)> {
+        let mut state = self.lock();
+        if state.is_closed {
+            return Err((Refusal::Closed, value));
+        }
+        if self.waiting_posts.load(Relaxed) >= self.post_limit {
+            return Err((Refusal::Full, value));
+        }
+        self.waiting_posts.fetch_add(1, Relaxed);
+        state.posts.push(wrap(value));
+        self.announce(POSTS, state);
+        Ok(())
+    }
+
+    /// Posts a blocking job's end, which the limit neither counts nor refuses.
+    pub(crate) fn post_job_end(&self, post: P) -> Result<(), P> {
+        let mut state = self.lock();
+        if state.is_closed {
+            return Err(post);
+        }
+        state.posts.push(post);
+        self.announce(POSTS, state);
+        Ok(())
+    }
+
+    pub(crate) fn is_closed(&self) -> bool {
+        self.lock().is_closed
+    }
+
+    // For the loop's thread.
+
+    #[inline]
+    pub(crate) fn has_wakes(&self) -> bool {
+        self.flags.load(Acquire) & WAKES != 0
+    }
+
+    #[inline]
+    pub(crate) fn has_posts(&self) -> bool {
+        self.flags.load(Acquire) & POSTS != 0
+    }
+
+    pub(crate) fn has_mail(&self) -> bool {
+        self.flags.load(Acquire) != 0
+    }
+
+    /// Swaps the wakes, oldest first, into the empty `wakes`.
+    pub(crate) fn take_wakes(&self, wakes: &mut Vec<W>) {
+        let mut state = self.lock();
+        self.flags.fetch_and(!WAKES, AcqRel);
+        std::mem::swap(&mut state.wakes, wakes);
+        // Not `clear`, which takes as long as the set has ever been large.
+        for wake in wakes {
+            state.woken.remove(wake);
+        }
+    }
+
+    /// Swaps the posts, oldest first, into the empty `posts`.
+    pub(crate) fn take_posts(&self, posts: &mut Vec<P>) {
+        let mut state = self.lock();
+        self.flags.fetch_and(!POSTS, AcqRel);
+        std::mem::swap(&mut state.posts, posts);
+    }
+
+    /// Makes room for another post, as one starts.
+    pub(crate) fn release_post(&self) {
+        self.waiting_posts.fetch_sub(1, Relaxed);
+    }
+
+    /// Has the next mail ring `alarm`. Returns `false` instead if there is mail already.
+    pub(crate) fn set_alarm(&self, alarm: Alarm) -> bool {
+        let mut state = self.lock();
+        let is_empty = state.wakes.is_empty() && state.posts.is_empty();
+        state.alarm = is_empty.then_some(alarm);
+        is_empty
+    }
+
+    /// Calls `wait`, which `alarm` ends, unless there is mail already.
+    pub(crate) fn sleep(&self, alarm: Alarm, wait: impl FnOnce()) {
+        if self.set_alarm(alarm) {
+            wait();
+            self.lock().alarm = None;
+        }
+    }
+
+    /// Refuses all later mail. The posts that were accepted can still be taken.
+    pub(crate) fn close(&self) {
+        let mut state = self.lock();
+        state.is_closed = true;
+        let _dropped_outside_the_lock = state.alarm.take();
+        drop(state);
+    }
+}

@@ -1,0 +1,410 @@
+//! A task's one allocation, which holds its future and later its outcome.
+//!
+//! ```text
+//!         poll, cancel         end                  take_outcome, drop_outcome
+//! Future <------------> Busy --+--> Returned  --+-----------------------------> Empty
+//!                              +--> Panicked  --+
+//!                              |       | take_panic
+//!                              |       v        |
+//!                              +--> Cancelled --+
+//! ```
+//!
+//! # Safety rules
+//!
+//! - **T1.** A [`TaskRef`] points to the header at the start of a live `TaskCell`, whose vtable was
+//!   made for that cell's types. References are counted, and the last one frees the cell.
+//! - **T2.** A `TaskRef` is neither `Send` nor `Sync`, so one thread does everything to a cell.
+//! - **T3.** `stage` says which field of `contents` is initialised. Whoever uses `contents` first
+//!   moves `stage` on, which keeps out any user code that runs meanwhile.
+//! - **T4.** The future is pinned: it is written once and dropped in place.
+//! - **T5.** An `OutcomeRef<T>` is made only for a cell whose future's output is `T`.
+//! - **T6.** The future and its output are `'static`, unless [`scoped`] made the cell. That empties
+//!   it before returning, so nothing borrowed is used afterwards.
+
+#![allow(unsafe_code)]
+
+use std::cell::{Cell, UnsafeCell};
+use std::marker::PhantomData;
+use std::mem::{ManuallyDrop, MaybeUninit};
+use std::panic::Location;
+use std::pin::Pin;
+use std::ptr::NonNull;
+use std::task::{Context, Poll, Waker};
+
+use super::TaskInfo;
+use super::info::Label;
+use crate::panics::{Payload, catch};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Stage {
+    Future,
+    Busy,
+    Returned,
+    Panicked,
+    Cancelled,
+    Empty,
+}
+
+struct Header {
+    vtable: &'static Vtable,
+    joiner: Cell<Option<Waker>>,
+    index: Cell<u32>,
+    /// At most the table, the join handle and a few frames of the loop's own stack.
+    references: Cell<u8>,
+    stage: Cell<Stage>,
+    is_aborted: Cell<bool>,
+    has_handle: Cell<bool>,
+}
+
+#[repr(C)]
+struct TaskCell<F: Future, L> {
+    header: Header,
+    label: L,
+    contents: UnsafeCell<Contents<F>>,
+}
+
+#[repr(C)]
+union Contents<F: Future> {
+    future: ManuallyDrop<F>,
+    outcome: ManuallyDrop<Result<F::Output, Payload>>,
+}
+
+/// Each function takes the header of a cell of its own types (T1).
+struct Vtable {
+    /// The stage must have just moved from `Future` to `Busy`.
+    poll: unsafe fn(NonNull<Header>, &mut Context<'_>) -> Poll<Stray>,
+    /// As `poll`.
+    cancel: unsafe fn(NonNull<Header>) -> Stray,
+    /// The stage must have just moved on from `Returned` or `Panicked`.
+    drop_outcome: unsafe fn(NonNull<Header>) -> Stray,
+    info: unsafe fn(NonNull<Header>) -> TaskInfo,
+    free: unsafe fn(NonNull<Header>),
+    contents_offset: usize,
+}
+
+/// A panic that no join handle will get. Boxed again so that it is returned in a register.
+pub(super) type Stray = Option<Box<Payload>>;
+
+/// A counted reference to a task of any type.
+pub(crate) struct TaskRef(NonNull<Header>);
+
+/// The reference through which a task's outcome is taken.
+pub(super) struct OutcomeRef<T> {
+    pub(super) task: TaskRef,
+    output: PhantomData<fn(T) -> T>,
+}
+
+/// How a task ended.
+pub(super) enum Outcome<T> {
+    Returned(T),
+    Panicked(Payload),
+    Cancelled,
+}
+
+#[inline]
+pub(super) fn new<F: Future + 'static>(future: F, label: impl Label) -> OutcomeRef<F::Output> {
+    // SAFETY: T6, by the bound on `F`.
+    unsafe { allocate(&mut ManuallyDrop::new(future), label) }
+}
+
+/// Makes a task of a future that may borrow, and lends it to `f`.
+///
+/// `f` should end the task. What it leaves in the cell is leaked.
+pub(super) fn scoped<F: Future, R>(
+    future: F,
+    location: &'static Location<'static>,
+    f: impl FnOnce(&OutcomeRef<F::Output>) -> R,
+) -> R {
+    struct Scope<T>(OutcomeRef<T>);
+    impl<T> Drop for Scope<T> {
+        fn drop(&mut self) {
+            let header = self.0.task.header();
+            if header.stage.replace(Stage::Empty) == Stage::Future {
+                // T4: a pinned future that is never dropped keeps its memory.
+                header.references.update(|count| count + 1);
+            }
+        }
+    }
+    // SAFETY: T6, by the drop of `Scope`. Any poll is made inside `f`, so none is under way then.
+    let scope = Scope(unsafe { allocate(&mut ManuallyDrop::new(future), location) });
+    f(&scope.0)
+}
+
+/// Moves `future` out, straight to the heap: in a debug build each further move of a large future
+/// would take its size from the stack.
+///
+/// # Safety
+///
+/// The caller upholds T6, and does not use `future` again.
+#[inline]
+unsafe fn allocate<F: Future, L: Label>(
+    future: &mut ManuallyDrop<F>,
+    label: L,
+) -> OutcomeRef<F::Output> {
+    let header = Header {
+        vtable: &TaskCell::<F, L>::VTABLE,
+        joiner: Cell::new(None),
+        index: Cell::new(0),
+        references: Cell::new(1),
+        stage: Cell::new(Stage::Future),
+        is_aborted: Cell::new(false),
+        has_handle: Cell::new(true),
+    };
+    let cell = Box::<TaskCell<F, L>>::new_uninit();
+    let cell = NonNull::from(Box::leak(cell)).cast::<TaskCell<F, L>>();
+    // SAFETY: the allocation is new. These writes establish T1, T3 and T4.
+    unsafe {
+        (&raw mut (*cell.as_ptr()).header).write(header);
+        (&raw mut (*cell.as_ptr()).label).write(label);
+        let contents = (&raw mut (*cell.as_ptr()).contents).cast::<ManuallyDrop<F>>();
+        contents.copy_from_nonoverlapping(future, 1);
+    }
+    OutcomeRef {
+        task: TaskRef(cell.cast()),
+        output: PhantomData,
+    }
+}
+
+impl<F: Future, L: Label> TaskCell<F, L> {
+    const VTABLE: Vtable = Vtable {
+        poll: Self::poll,
+        cancel: Self::cancel,
+        drop_outcome: Self::drop_outcome,
+        info: Self::info,
+        free: Self::free,
+        contents_offset: std::mem::offset_of!(Self, contents),
+    };
+
+    /// # Safety
+    ///
+    /// `header` is that of a `Self` (T1), and a reference to it is held for `'a`.
+    #[inline]
+    unsafe fn of<'a>(header: NonNull<Header>) -> &'a Self {
+        // SAFETY: T1.
+        unsafe { header.cast().as_ref() }
+    }
+
+    unsafe fn poll(header: NonNull<Header>, cx: &mut Context<'_>) -> Poll<Stray> {
+        // SAFETY: T1.
+        let cell = unsafe { Self::of(header) };
+        // SAFETY: T3 and T4.
+        let future = unsafe { Pin::new_unchecked(&mut *cell.contents.get().cast::<F>()) };
+        let outcome = match catch(|| future.poll(cx)) {
+            Ok(Poll::Pending) => {
+                cell.header.stage.set(Stage::Future);
+                return Poll::Pending;
+            }
+            Ok(Poll::Ready(output)) => Ok(output),
+            Err(payload) => Err(payload),
+        };
+        // SAFETY: T3, as for this function.
+        Poll::Ready(unsafe { cell.end(Some(outcome)) })
+    }
+
+    unsafe fn cancel(header: NonNull<Header>) -> Stray {
+        // SAFETY: T1, and T3 as for this function.
+        unsafe { Self::of(header).end(None) }
+    }
+
+    /// Drops the future and stores the outcome. The destructor's panic is the outcome of a task
+    /// that has no other.
+    ///
+    /// # Safety
+    ///
+    /// The caller moved the stage from `Future` to `Busy`.
+    #[inline]
+    unsafe fn end(&self, outcome: Option<Result<F::Output, Payload>>) -> Stray {
+        // SAFETY: T3 and T4.
+        let dropped = catch(|| unsafe { self.contents.get().cast::<F>().drop_in_place() });
+        let (outcome, stray) = match (outcome, dropped) {
+            (Some(outcome), dropped) => (outcome, dropped.err().map(Box::new)),
+            (None, Err(payload)) => (Err(payload), None),
+            (None, Ok(())) => {
+                self.header.stage.set(Stage::Cancelled);
+                return None;
+            }
+        };
+        let stage = if outcome.is_ok() {
+            Stage::Returned
+        } else {
+            Stage::Panicked
+        };
+        // SAFETY: T3.
+        unsafe { (*self.contents.get()).outcome = ManuallyDrop::new(outcome) };
+        self.header.stage.set(stage);
+        stray
+    }
+
+    /// Gives the task's own panic, or else one from the destructor of its output.
+    unsafe fn drop_outcome(header: NonNull<Header>) -> Stray {
+        // SAFETY: T1 and T3.
+        let outcome =
+            unsafe { ManuallyDrop::take(&mut (*Self::of(header).contents.get()).outcome) };
+        let dropped = outcome.and_then(|output| catch(|| drop(output)));
+        dropped.err().map(Box::new)
+    }
+
+    unsafe fn info(header: NonNull<Header>) -> TaskInfo {
+        // SAFETY: T1.
+        unsafe { Self::of(header) }.label.info()
+    }
+
+    unsafe fn free(header: NonNull<Header>) {
+        let cell = header.cast::<Self>().as_ptr();
+        // SAFETY: T1: this was the last reference. `contents` is empty, and has no destructor.
+        unsafe {
+            cell.drop_in_place();
+            drop(Box::from_raw(cell.cast::<MaybeUninit<Self>>()));
+        }
+    }
+}
+
+impl TaskRef {
+    #[inline]
+    fn header(&self) -> &Header {
+        // SAFETY: T1 and T2.
+        unsafe { self.0.as_ref() }
+    }
+
+    /// Takes sole use of the contents, if they are at stage `from` (T3).
+    #[inline]
+    fn claim(&self, from: Stage, to: Stage) -> bool {
+        let stage = &self.header().stage;
+        let is_there = stage.get() == from;
+        if is_there {
+            stage.set(to);
+        }
+        is_there
+    }
+
+    #[inline]
+    fn claim_outcome(&self) -> bool {
+        self.claim(Stage::Returned, Stage::Empty) || self.claim(Stage::Panicked, Stage::Empty)
+    }
+
+    /// Polls the future, or drops it if the task was aborted. Ready when this ends the task.
+    #[inline]
+    pub(super) fn poll(&self, cx: &mut Context<'_>) -> Poll<Stray> {
+        if self.header().is_aborted.get() {
+            return self.cancel();
+        }
+        if !self.claim(Stage::Future, Stage::Busy) {
+            return Poll::Pending;
+        }
+        // SAFETY: T1 and T3.
+        unsafe { (self.header().vtable.poll)(self.0, cx) }
+    }
+
+    /// Drops the future. Ready when this ends the task.
+    pub(super) fn cancel(&self) -> Poll<Stray> {
+        if !self.claim(Stage::Future, Stage::Busy) {
+            return Poll::Pending;
+        }
+        // SAFETY: T1 and T3.
+        Poll::Ready(unsafe { (self.header().vtable.cancel)(self.0) })
+    }
+
+    /// Drops the outcome, if there is one, and gives the panic in it.
+    #[inline]
+    pub(super) fn drop_outcome(&self) -> Stray {
+        if !self.claim_outcome() {
+            return None;
+        }
+        // SAFETY: T1 and T3.
+        unsafe { (self.header().vtable.drop_outcome)(self.0) }
+    }
+
+    /// Takes the outcome if it is a panic, and leaves the task cancelled.
+    pub(super) fn take_panic(&self) -> Option<Payload> {
+        if !self.claim(Stage::Panicked, Stage::Cancelled) {
+            return None;
+        }
+        // SAFETY: T1 and T3.
+        unsafe { (self.header().vtable.drop_outcome)(self.0) }.map(|payload| *payload)
+    }
+
+    pub(crate) fn info(&self) -> TaskInfo {
+        // SAFETY: T1.
+        unsafe { (self.header().vtable.info)(self.0) }
+    }
+
+    #[inline]
+    pub(crate) fn has_ended(&self) -> bool {
+        !matches!(self.header().stage.get(), Stage::Future | Stage::Busy)
+    }
+
+    /// Its slot in the table, until it has ended.
+    #[inline]
+    pub(super) fn index(&self) -> u32 {
+        self.header().index.get()
+    }
+
+    #[inline]
+    pub(super) fn set_index(&self, index: u32) {
+        self.header().index.set(index);
+    }
+
+    pub(super) fn mark_aborted(&self) {
+        self.header().is_aborted.set(true);
+    }
+
+    #[inline]
+    pub(super) fn has_handle(&self) -> bool {
+        self.header().has_handle.get()
+    }
+
+    #[inline]
+    pub(super) fn mark_detached(&self) {
+        self.header().has_handle.set(false);
+    }
+
+    /// Swaps the waker of whoever awaits the join handle.
+    #[inline]
+    pub(super) fn replace_joiner(&self, joiner: Option<Waker>) -> Option<Waker> {
+        self.header().joiner.replace(joiner)
+    }
+}
+
+impl Clone for TaskRef {
+    #[inline]
+    fn clone(&self) -> Self {
+        let references = &self.header().references;
+        references.set(references.get().checked_add(1).expect("a few references"));
+        Self(self.0)
+    }
+}
+
+impl Drop for TaskRef {
+    #[inline]
+    fn drop(&mut self) {
+        let header = self.header();
+        header.references.update(|count| count - 1);
+        // T4: a future still here, which only a full task table can cause, keeps its memory.
+        if header.references.get() == 0 && header.stage.get() != Stage::Future {
+            let free = header.vtable.free;
+            // SAFETY: T1.
+            unsafe { free(self.0) }
+        }
+    }
+}
+
+impl<T> OutcomeRef<T> {
+    /// `None` if the task has not ended, or its outcome was taken before.
+    #[inline]
+    pub(super) fn take_outcome(&self) -> Option<Outcome<T>> {
+        if !self.task.claim_outcome() {
+            let was_cancelled = self.task.claim(Stage::Cancelled, Stage::Empty);
+            return was_cancelled.then_some(Outcome::Cancelled);
+        }
+        let offset = self.task.header().vtable.contents_offset;
+        // SAFETY: T1, T3 and T5. The union is `repr(C)`, so its fields start where it does.
+        let outcome = unsafe {
+            self.task
+                .0
+                .byte_add(offset)
+                .cast::<Result<T, Payload>>()
+                .read()
+        };
+        Some(outcome.map_or_else(Outcome::Panicked, Outcome::Returned))
+    }
+}

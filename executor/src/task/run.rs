@@ -1,0 +1,120 @@
+//! What the loop does to a task: start it, wake it, poll it and end it.
+
+use std::mem::ManuallyDrop;
+use std::task::{Context, Poll};
+
+use super::Word;
+use super::cell::{Stray, TaskRef};
+use crate::diagnostic::Origin;
+use crate::microtask::Microtask;
+use crate::probe::Event;
+use crate::state::Loop;
+
+impl Loop {
+    /// Puts a new task at the back of the microtask queue.
+    #[inline]
+    pub(super) fn start_task(&self, task: TaskRef) {
+        let mut tasks = self.tasks.borrow_mut();
+        let word = tasks.insert(self.id.get(), task);
+        if self.fast_path_id.get() == self.id.get() {
+            tasks.try_queue(word);
+        } else {
+            drop(tasks);
+            self.wake(word);
+        }
+    }
+
+    /// A wake on the loop's thread, with everything that the waker's fast path leaves out.
+    pub(crate) fn wake(&self, word: Word) {
+        let mut tasks = self.tasks.borrow_mut();
+        let queued_before = tasks.queue.len();
+        let is_task = tasks.try_queue(word);
+        let is_newly_queued = tasks.queue.len() > queued_before;
+        drop(tasks);
+        if is_newly_queued {
+            self.probe(|| Event::MicrotaskQueued(Microtask::Task(word.index())));
+            self.host.notice_work();
+        } else if !is_task {
+            self.wake_relay(word);
+        }
+    }
+
+    pub(super) fn abort_task(&self, task: &TaskRef) {
+        if !task.has_ended() {
+            task.mark_aborted();
+            let word = self.tasks.borrow().word(self.id.get(), task.index());
+            self.wake(word);
+        }
+    }
+
+    /// Runs microtasks until the countdown or the queue runs out, and says whether any is left.
+    pub(crate) fn run_microtasks_until_countdown(&self) -> bool {
+        let countdown = &self.microtasks.countdown;
+        loop {
+            let mut tasks = self.tasks.borrow_mut();
+            if countdown.get() == 0 {
+                return !tasks.queue.is_empty();
+            }
+            let Some(index) = tasks.queue.pop_front() else {
+                return false;
+            };
+            countdown.update(|left| left - 1);
+            if index == super::CALLBACK {
+                drop(tasks);
+                self.run_microtask_callback();
+            } else if let Some((task, word)) = tasks.pop(self.id.get(), index) {
+                drop(tasks);
+                self.poll_task(&task, word);
+            }
+        }
+    }
+
+    #[inline]
+    pub(super) fn poll_task(&self, task: &TaskRef, word: Word) {
+        self.polls.update(|polls| polls + 1);
+        let waker = ManuallyDrop::new(word.waker());
+        if let Poll::Ready(stray) = task.poll(&mut Context::from_waker(&waker)) {
+            self.retire_task(task, stray);
+        }
+    }
+
+    /// Takes a task that has just ended out of the table, and tells whoever wants its outcome.
+    fn retire_task(&self, task: &TaskRef, stray: Stray) {
+        let _table_reference = self.tasks.borrow_mut().remove(task.index());
+        self.report_stray(task, stray);
+        if !task.has_handle() {
+            self.report_stray(task, task.drop_outcome());
+        } else if let Some(joiner) = task.replace_joiner(None) {
+            self.call(Origin::Foreign, || joiner.wake());
+        } else if self.entries.root.get() == Some(task.index()) {
+            self.entries.root.set(None);
+            if let Some(payload) = task.take_panic() {
+                self.unwind(Origin::Task(task.info()), payload);
+            }
+        }
+    }
+
+    #[inline]
+    pub(super) fn report_stray(&self, task: &TaskRef, stray: Stray) {
+        if let Some(payload) = stray {
+            self.handle_panic(Origin::Task(task.info()), *payload);
+        }
+    }
+
+    /// Drops every task's future, for the loop's end. Says whether there were any.
+    pub(crate) fn cancel_tasks(&self) -> bool {
+        let indices: Vec<u32> = self.tasks.borrow().indices().collect();
+        for &index in &indices {
+            let task = self.tasks.borrow().get(index).cloned();
+            task.inspect(|task| self.cancel_task(task));
+        }
+        !indices.is_empty()
+    }
+
+    /// Ends a task now. Its destructor's panic is reported, since its handle says "cancelled".
+    pub(super) fn cancel_task(&self, task: &TaskRef) {
+        if task.cancel().is_ready() {
+            self.retire_task(task, task.take_panic().map(Box::new));
+        }
+    }
+}

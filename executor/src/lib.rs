@@ -65,6 +65,8 @@ pub use microtask::{next_tick, queue_microtask};
 #[cfg(not(loom))]
 #[doc(inline)]
 pub use microtick_io::net;
+#[cfg(feature = "macros")]
+pub use microtick_macros::{main, test};
 pub use panics::OnPanic;
 pub use priority::{Priority, WithPriority, with_priority};
 pub use remote::{Handle, PostError, RemoteJoinHandle, spawn_blocking};

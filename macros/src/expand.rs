@@ -1,0 +1,121 @@
+//! Wrapping an `async fn` in a plain one that runs it.
+
+use proc_macro2::TokenStream;
+use quote::{ToTokens, quote, quote_spanned};
+use syn::{Error, ItemFn};
+
+use crate::options::{Options, Role};
+
+pub(crate) fn expand(role: Role, options: TokenStream, function: TokenStream) -> TokenStream {
+    try_expand(role, options, function.clone()).unwrap_or_else(|error| {
+        // The function stays, so that an editor can still work inside it.
+        let error = error.into_compile_error();
+        quote!(#error #function)
+    })
+}
+
+fn try_expand(role: Role, options: TokenStream, function: TokenStream) -> syn::Result<TokenStream> {
+    let options = Options::parse(role, options)?;
+    let function: ItemFn = syn::parse2(function)?;
+    check(role, &function)?;
+
+    let ItemFn {
+        attrs,
+        vis,
+        sig,
+        block,
+        ..
+    } = &function;
+    let (name, microtick) = (&sig.ident, options.crate_path());
+    let mut output = sig.output.to_token_stream();
+    let clock = options.virtual_time.then(|| quote!(.virtual_time()));
+    // Spanned, so that a panic or a diagnostic points at the user's function.
+    let run = match (role, options.explore_runs) {
+        (Role::Main, _) => quote_spanned!(name.span()=> #microtick::block_on(#name())),
+        (Role::Test, None) => quote_spanned! {name.span()=>
+            #microtick::__private::run_test(#microtick::EventLoop::builder() #clock, #name)
+        },
+        (Role::Test, Some(runs)) => {
+            // An error must fail inside its run, to be reported with that run's seed.
+            output = TokenStream::new();
+            quote_spanned! {name.span()=>
+                #microtick::explore(#runs, || async {
+                    let code = ::std::process::Termination::report(#name().await);
+                    ::std::assert!(
+                        code == ::std::process::ExitCode::SUCCESS,
+                        "the test returned an error",
+                    );
+                });
+            }
+        }
+    };
+    let test = (role == Role::Test).then(|| quote!(#[::core::prelude::v1::test]));
+    // An inner function, unlike an `async` block, gives `?` and `return` the declared type.
+    Ok(quote! {
+        #test
+        #(#attrs)*
+        #vis fn #name() #output {
+            #sig #block
+            #run
+        }
+    })
+}
+
+fn check(role: Role, function: &ItemFn) -> syn::Result<()> {
+    let refuse = |tokens: &dyn ToTokens, reason: &str| {
+        let message = format!("{} {reason}", role.attribute());
+        Err(Error::new_spanned(tokens, message))
+    };
+    let sig = &function.sig;
+    if sig.asyncness.is_none() {
+        return refuse(&sig.fn_token, "needs an `async fn`: add `async`");
+    }
+    if !sig.inputs.is_empty() {
+        return refuse(&sig.inputs, "passes no arguments: remove them");
+    }
+    if !sig.generics.params.is_empty() {
+        return refuse(&sig.generics, "passes no generic arguments: remove them");
+    }
+    match function.attrs.iter().find(|a| a.path().is_ident("test")) {
+        Some(test) if role == Role::Test => refuse(test, "adds `#[test]` itself: remove this one"),
+        _ => Ok(()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[track_caller]
+    fn assert_refused(role: Role, options: &str, function: &str, reason: &str) {
+        let result = try_expand(role, options.parse().unwrap(), function.parse().unwrap());
+        let message = result.expect_err("it is refused").to_string();
+        assert!(message.contains(reason), "{message}");
+    }
+
+    #[test]
+    fn an_unsuitable_function_is_refused() {
+        for role in [Role::Main, Role::Test] {
+            assert_refused(role, "", "fn f() {}", "add `async`");
+            assert_refused(role, "", "async fn f(x: u8) {}", "no arguments");
+            assert_refused(role, "", "async fn f<T>() {}", "no generic arguments");
+            assert_refused(role, "", "struct S;", "expected `fn`");
+        }
+        assert_refused(Role::Test, "", "#[test] async fn f() {}", "remove this one");
+    }
+
+    #[test]
+    fn a_bad_option_is_refused() {
+        for (role, options, reason) in [
+            (Role::Test, "start_paused = true", "use `virtual_time`"),
+            (Role::Test, "virtual_time = true", "write it alone"),
+            (Role::Test, "explore, explore = 2", "given twice"),
+            (Role::Test, "explore = 0", "from 1 to"),
+            (Role::Test, "explore = 18446744073709551616", "from 1 to"),
+            (Role::Test, "explore = \"many\"", "expected integer"),
+            (Role::Main, "virtual_time", "`EventLoop::builder()`"),
+        ] {
+            assert_refused(role, options, "async fn f() {}", reason);
+        }
+    }
+}

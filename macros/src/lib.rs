@@ -1,0 +1,53 @@
+//! `#[microtick::main]` and `#[microtick::test]`. Use them through `microtick`'s `macros` feature.
+
+#![forbid(unsafe_code)]
+
+mod expand;
+mod options;
+
+use proc_macro::TokenStream;
+
+use options::Role;
+
+/// Runs an `async fn` on an event loop, as `microtick::block_on` does.
+///
+/// ```
+/// #[microtick::main]
+/// async fn main() -> Result<(), microtick::JoinError> {
+///     assert_eq!(microtick::spawn(async { 6 * 7 }).await?, 42);
+///     Ok(())
+/// }
+/// ```
+///
+/// If the crate goes by another name, give it: `#[microtick::main(crate = renamed)]`.
+#[proc_macro_attribute]
+pub fn main(options: TokenStream, function: TokenStream) -> TokenStream {
+    expand::expand(Role::Main, options.into(), function.into()).into()
+}
+
+/// Makes an `async fn` a test with an event loop of its own.
+///
+/// The test also fails if a callback or a detached task panics, or if microtasks starve the loop. It
+/// may return whatever a `#[test]` may.
+///
+/// | Option | Effect |
+/// |---|---|
+/// | `virtual_time` | The clock jumps to the next deadline instead of waiting for it |
+/// | `explore`, `explore = N` | Runs the test 100 or N times under `microtick::explore` |
+/// | `crate = path` | Names the crate, if it is not `microtick` |
+///
+/// ```
+/// use std::time::Duration;
+/// use microtick::time::{Instant, sleep};
+///
+/// #[microtick::test(virtual_time)]
+/// async fn an_hour_passes_at_once() {
+///     let start = Instant::now();
+///     sleep(Duration::from_secs(3600)).await;
+///     assert_eq!(start.elapsed(), Duration::from_secs(3600));
+/// }
+/// ```
+#[proc_macro_attribute]
+pub fn test(options: TokenStream, function: TokenStream) -> TokenStream {
+    expand::expand(Role::Test, options.into(), function.into()).into()
+}

@@ -34,6 +34,8 @@ mod event_loop;
 mod explore;
 mod frame;
 pub mod host;
+#[cfg(all(feature = "hyper", not(loom)))]
+pub mod hyper;
 mod idle;
 #[cfg(not(loom))]
 pub mod io;

@@ -45,6 +45,8 @@ mod panics;
 mod priority;
 mod probe;
 mod remote;
+#[cfg(all(feature = "signal", not(loom)))]
+pub mod signal;
 mod starvation;
 mod state;
 mod sys;

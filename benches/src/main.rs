@@ -1,0 +1,265 @@
+//! Measures microtick beside its peers, on Linux. `docs/performance.md` gives the method.
+
+mod child;
+mod growth;
+mod instructions;
+mod meter;
+mod report;
+mod runtimes;
+mod statistics;
+mod table;
+mod target;
+mod workloads;
+
+use std::io;
+use std::num::{NonZeroU64, NonZeroUsize};
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use clap::{Args, Parser, ValueEnum};
+
+use crate::child::Measurement;
+use crate::meter::Length;
+use crate::report::{markdown, svg, write};
+use crate::runtimes::Name;
+use crate::table::{Plan, Row};
+use crate::workloads::Workload;
+
+/// Caps every workload's size in a quick run.
+const QUICK_SIZE: u64 = 5000;
+
+/// Measures microtick beside its peers.
+#[derive(Parser)]
+enum Command {
+    /// Compare the runtimes, in alternating rounds
+    Table(TableOptions),
+    /// Compare the runtimes' instructions for one operation, with callgrind
+    Instructions(InstructionsOptions),
+    /// Count instructions and memory at two sizes, with callgrind
+    Growth(GrowthOptions),
+    /// Run one workload on one runtime in this process, for a profiler
+    Run(RunOptions),
+}
+
+#[derive(Args)]
+struct CommonOptions {
+    /// Only the workloads whose names start with one of these
+    workloads: Vec<String>,
+    /// Only check that everything runs: the figures mean nothing
+    #[arg(long)]
+    quick: bool,
+    /// Also write the table to this file
+    #[arg(long, value_name = "FILE")]
+    markdown: Option<PathBuf>,
+}
+
+#[derive(Args)]
+struct RuntimeFilter {
+    /// Only these runtimes, separated by commas
+    #[arg(long, value_delimiter = ',')]
+    runtimes: Vec<Name>,
+}
+
+#[derive(Args)]
+struct TableOptions {
+    #[command(flatten)]
+    common: CommonOptions,
+    #[command(flatten)]
+    filter: RuntimeFilter,
+    /// How often each runtime is measured; the long workloads get a third of this
+    #[arg(long, default_value = "21", conflicts_with = "quick")]
+    rounds: NonZeroUsize,
+    /// How long one measurement lasts
+    #[arg(long, default_value = "100", conflicts_with = "quick")]
+    millis: u64,
+    /// Write a chart to this file
+    #[arg(long, value_name = "FILE")]
+    svg: Option<PathBuf>,
+}
+
+#[derive(Args)]
+struct InstructionsOptions {
+    #[command(flatten)]
+    common: CommonOptions,
+    #[command(flatten)]
+    filter: RuntimeFilter,
+    /// Keep callgrind's profiles in this directory, as WORKLOAD.RUNTIME
+    #[arg(long, value_name = "DIRECTORY")]
+    profiles: Option<PathBuf>,
+}
+
+#[derive(Args)]
+struct GrowthOptions {
+    #[command(flatten)]
+    common: CommonOptions,
+    /// The runtime to measure
+    #[arg(long, default_value = "microtick")]
+    runtime: Name,
+}
+
+#[derive(Args)]
+struct RunOptions {
+    #[arg(value_parser = workloads::named)]
+    workload: &'static Workload,
+    runtime: Name,
+    /// How many tasks, timers or connections, instead of the table's number
+    #[arg(long)]
+    size: Option<NonZeroU64>,
+    /// Repeat for this long
+    #[arg(long, default_value = "1000")]
+    millis: u64,
+    /// Repeat this many times instead, for counts that can be compared
+    #[arg(long, conflicts_with = "millis")]
+    batches: Option<NonZeroU64>,
+}
+
+fn main() -> ExitCode {
+    if cfg!(debug_assertions) {
+        eprintln!("warning: this is a debug build; use `cargo run --release` for real figures");
+    }
+    let result = match Command::parse() {
+        Command::Table(options) => compare(options),
+        Command::Instructions(options) => count(options),
+        Command::Growth(options) => grow(options),
+        Command::Run(options) => run(options),
+    };
+    match result {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("{error}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn compare(options: TableOptions) -> io::Result<()> {
+    let common = options.common;
+    let selected = workloads::select(workloads::ALL, |workload| workload.name, &common.workloads)?;
+    let runtimes = options.filter.selected();
+    let plan = if common.quick {
+        Plan {
+            runtimes,
+            rounds: 1,
+            time: Duration::from_millis(10),
+            largest_size: QUICK_SIZE,
+        }
+    } else {
+        Plan {
+            runtimes,
+            rounds: options.rounds.get(),
+            time: Duration::from_millis(options.millis),
+            largest_size: u64::MAX,
+        }
+    };
+
+    let mut rows = Vec::new();
+    for workload in selected {
+        eprintln!("Measuring {}", workload.name);
+        rows.push(plan.measure(workload));
+    }
+    let caption = format!(
+        "Medians of {} rounds ({} for the long workloads)",
+        plan.rounds,
+        plan.long_rounds()
+    );
+    common.publish(&caption, &markdown::comparison(&plan.runtimes, &rows))?;
+    if let Some(path) = options.svg {
+        write(&path, &svg::chart(&plan.runtimes, &rows))?;
+    }
+    require_microtick(&rows)
+}
+
+fn count(options: InstructionsOptions) -> io::Result<()> {
+    let common = options.common;
+    let all: Vec<_> = workloads::ALL
+        .iter()
+        .filter(|workload| workload.is_cpu_bound())
+        .collect();
+    let runtimes = options.filter.selected();
+    let largest_size = if common.quick {
+        QUICK_SIZE
+    } else {
+        instructions::LARGEST_SIZE
+    };
+    let profiles = options.profiles.as_deref();
+    let mut rows = Vec::new();
+    for workload in workloads::select(&all, |workload| workload.name, &common.workloads)? {
+        eprintln!("Measuring {}", workload.name);
+        rows.push(instructions::count(
+            workload,
+            &runtimes,
+            largest_size,
+            profiles,
+        ));
+    }
+    let caption = "Instructions in user space for one operation, counted by callgrind";
+    common.publish(caption, &markdown::instructions(&runtimes, &rows))?;
+    require_microtick(&rows)
+}
+
+/// A missed target is a result, not a failure: only microtick being unable to run is one.
+fn require_microtick(rows: &[Row]) -> io::Result<()> {
+    if rows
+        .iter()
+        .flat_map(Row::skipped)
+        .any(|(runtime, _)| runtime == Name::Microtick)
+    {
+        return Err(io::Error::other("microtick could not run every workload"));
+    }
+    Ok(())
+}
+
+fn grow(GrowthOptions { common, runtime }: GrowthOptions) -> io::Result<()> {
+    let shrink = if common.quick { 100 } else { 1 };
+    let mut rows = Vec::new();
+    for case in workloads::select(growth::CASES, |case| case.workload, &common.workloads)? {
+        eprintln!("Measuring {}", case.workload);
+        rows.push(case.measure(runtime, shrink)?);
+    }
+    let caption = format!(
+        "Growth of {runtime}, against a limit of {}×,",
+        growth::LIMIT
+    );
+    common.publish(&caption, &markdown::growth(&rows))
+}
+
+fn run(options: RunOptions) -> io::Result<()> {
+    let measurement = Measurement {
+        workload: options.workload,
+        runtime: options.runtime,
+        size: options.size.map_or(options.workload.size, NonZeroU64::get),
+        length: match options.batches {
+            Some(batches) => Length::Batches(batches.get()),
+            None => Length::Time(Duration::from_millis(options.millis)),
+        },
+    };
+    measurement.run_here()
+}
+
+impl RuntimeFilter {
+    /// In the order of the table's columns.
+    fn selected(&self) -> Vec<Name> {
+        let wanted = |name: &Name| self.runtimes.is_empty() || self.runtimes.contains(name);
+        Name::value_variants()
+            .iter()
+            .copied()
+            .filter(wanted)
+            .collect()
+    }
+}
+
+impl CommonOptions {
+    /// Prints first, so that a file that cannot be written does not lose the run.
+    fn publish(&self, caption: &str, table: &str) -> io::Result<()> {
+        let text = if self.quick {
+            format!("A quick run at reduced sizes: the figures mean nothing.\n\n{table}")
+        } else {
+            format!("{caption} on {}.\n\n{table}", report::machine()?)
+        };
+        print!("{text}");
+        self.markdown
+            .as_ref()
+            .map_or(Ok(()), |path| write(path, &text))
+    }
+}

@@ -36,7 +36,9 @@ pub struct Async<T> {
 impl<T: AsDescriptor> Async<T> {
     /// Puts `io` under this thread's loop, and makes it non-blocking.
     ///
-    /// That mode is shared with every duplicate of the descriptor, in any process, and it stays
+    /// A descriptor must have only one `Async` on a thread: for a second, duplicate it.
+    ///
+    /// The mode is shared with every duplicate of the descriptor, in any process, and it stays
     /// set. To leave a shell's terminal as it is, open `/dev/tty` instead of using standard input.
     ///
     /// # Errors

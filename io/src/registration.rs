@@ -36,7 +36,15 @@ impl Descriptor {
     /// Level-triggered, so an operation that stops short of `WouldBlock` loses no event.
     pub(crate) fn add(self, poller: &Poller, interest: Event) -> io::Result<()> {
         // SAFETY: R2.
-        unsafe { poller.add_with_mode(self.0, interest, PollMode::Level) }
+        let added = unsafe { poller.add_with_mode(self.0, interest, PollMode::Level) };
+        added.map_err(|error| match error.kind() {
+            kind @ io::ErrorKind::AlreadyExists => io::Error::new(
+                kind,
+                "the loop watches this descriptor already: share its `Async`, or give this one \
+                 a duplicate from `try_clone`",
+            ),
+            _ => error,
+        })
     }
 
     pub(crate) fn modify(self, poller: &Poller, interest: Event) -> io::Result<()> {

@@ -34,9 +34,11 @@ impl Waiters {
         self.next_ticket
     }
 
-    /// Whether `waker` waits here without a ticket.
+    /// Whether `waker` is among the latest to wait here without a ticket. Searching all of a crowd
+    /// would cost more than a duplicate does, which the next roll call removes.
     pub(crate) fn contains(&self, waker: &Waker) -> bool {
-        (self.list.iter().rev()).any(|waiter| waiter.0.is_none() && waiter.1.will_wake(waker))
+        let mut latest = self.list.iter().rev().take(FIRST_ROLL_CALL);
+        latest.any(|waiter| waiter.0.is_none() && waiter.1.will_wake(waker))
     }
 
     /// Adds a waiter, and returns the wakers of a roll call if one is due.

@@ -1,0 +1,107 @@
+//! Each failure names its cause, and leaves the loop whole.
+
+use std::io::ErrorKind;
+use std::net::SocketAddr;
+
+use futures::{AsyncReadExt, AsyncWriteExt};
+use microtick::net::{TcpListener, TcpStream, UdpSocket};
+use microtick::time::set_timeout;
+use microtick_tests::ms;
+
+use crate::support::{ANY_PORT, assert_loop_is_whole, connected, refusing, run};
+
+#[test]
+fn a_refused_connection() {
+    run(async || {
+        let (address, _reserved) = refusing();
+        let error = TcpStream::connect(address).await.unwrap_err();
+        assert_eq!(error.kind(), ErrorKind::ConnectionRefused);
+        assert!(error.to_string().contains("refused"), "{error}");
+        assert_loop_is_whole().await;
+    });
+}
+
+#[test]
+fn a_reset_reaches_a_waiting_reader() {
+    run(async || {
+        let (mut ours, peer) = connected().await;
+        peer.set_zero_linger().unwrap();
+        set_timeout(ms(1), || drop(peer));
+        let error = ours.read(&mut [0]).await.unwrap_err();
+        assert_eq!(error.kind(), ErrorKind::ConnectionReset);
+        ours.close().await.unwrap();
+        assert_loop_is_whole().await;
+    });
+}
+
+#[test]
+fn a_blocked_writer_learns_that_its_reader_has_closed() {
+    run(async || {
+        let (mut ours, peer) = connected().await;
+        let chunk = [0; 65536];
+        while futures::poll!(ours.write(&chunk)).is_ready() {}
+        set_timeout(ms(20), || drop(peer));
+        let error = loop {
+            if let Err(error) = ours.write(&chunk).await {
+                break error;
+            }
+        };
+        let expected = [ErrorKind::ConnectionReset, ErrorKind::BrokenPipe];
+        assert!(expected.contains(&error.kind()), "{error}");
+        assert_loop_is_whole().await;
+    });
+}
+
+#[cfg(unix)]
+#[test]
+fn a_waiting_udp_receiver_learns_that_the_port_is_closed() {
+    run(async || {
+        let ours = UdpSocket::bind(ANY_PORT).await.unwrap();
+        // Connected to itself, it holds the port but is closed to everyone else.
+        let closed = UdpSocket::bind(ANY_PORT).await.unwrap();
+        let address = closed.local_addr().unwrap();
+        closed.connect(address).await.unwrap();
+        ours.connect(address).await.unwrap();
+        let mut buf = [0];
+        let (received, sent) = futures::join!(ours.recv(&mut buf), ours.send(&[1]));
+        assert_eq!(sent.unwrap(), 1);
+        assert_eq!(received.unwrap_err().kind(), ErrorKind::ConnectionRefused);
+        assert_loop_is_whole().await;
+    });
+}
+
+#[test]
+fn an_unknown_name() {
+    run(async || {
+        // No query can hold a label of over 63 bytes, so the resolver sends none.
+        let name = format!("{}.invalid", "x".repeat(64));
+        let error = TcpStream::connect((&*name, 80)).await.unwrap_err();
+        let expected = format!("could not resolve {name:?}: ");
+        assert!(error.to_string().starts_with(&expected), "{error}");
+        assert_loop_is_whole().await;
+    });
+}
+
+#[test]
+fn a_malformed_or_missing_address() {
+    run(async || {
+        for address in ["localhost", "127.0.0.1", "127.0.0.1:65536", ""] {
+            let error = TcpListener::bind(address).await.unwrap_err();
+            assert_eq!(error.kind(), ErrorKind::InvalidInput);
+            assert!(error.to_string().contains("`host:port`"), "{error}");
+        }
+        let (socket, none) = (UdpSocket::bind(ANY_PORT).await, Vec::<SocketAddr>::new());
+        let error = socket.unwrap().send_to(&[1], none).await.unwrap_err();
+        assert!(error.to_string().contains("is empty"), "{error}");
+    });
+}
+
+#[test]
+fn an_address_in_use() {
+    run(async || {
+        let first = TcpListener::bind(ANY_PORT).await.unwrap();
+        let second = TcpListener::bind(first.local_addr().unwrap()).await;
+        assert_eq!(second.unwrap_err().kind(), ErrorKind::AddrInUse);
+        assert_loop_is_whole().await;
+    });
+}

@@ -1,0 +1,21 @@
+//! Sockets, `Async`, blocking jobs and signals. Every socket is on loopback or in a folder of ours.
+
+#![cfg(not(loom))]
+
+#[cfg(unix)]
+mod adapter;
+mod blocking_jobs;
+mod errors;
+mod lifetimes;
+#[cfg(unix)]
+mod order;
+#[cfg(target_os = "linux")]
+mod resources;
+#[cfg(unix)]
+mod signals;
+mod support;
+mod tcp;
+mod udp;
+#[cfg(unix)]
+mod unix;
+mod waiters;

@@ -1,0 +1,173 @@
+//! What I/O costs the process: descriptors, memory, threads and wake-ups.
+
+use std::cell::Cell;
+use std::fs::{self, File};
+use std::io::Write;
+use std::rc::Rc;
+use std::time::Duration;
+
+use futures::{AsyncReadExt, AsyncWriteExt, FutureExt};
+use microtick::net::{TcpListener, TcpStream, UnixStream, lookup_host};
+use microtick::time::sleep;
+use microtick::{block_on, spawn, yield_now};
+use microtick_tests::{in_child_process, ms};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use rustix::time::{ClockId, clock_gettime};
+
+use crate::support::{ANY_PORT, assert_loop_is_whole, connected, read_byte, run, with_peer};
+
+fn status(field: &str) -> i64 {
+    let status = fs::read_to_string("/proc/thread-self/status").unwrap();
+    let line = status.lines().find(|line| line.starts_with(field)).unwrap();
+    line.split_whitespace().nth(1).unwrap().parse().unwrap()
+}
+
+fn descriptors() -> usize {
+    fs::read_dir("/proc/self/fd").unwrap().count()
+}
+
+fn cpu_time() -> Duration {
+    clock_gettime(ClockId::ThreadCPUTime).try_into().unwrap()
+}
+
+#[test]
+fn a_source_that_nobody_waits_on_costs_nothing_even_if_readable_or_dead() {
+    run(async || {
+        let (readable, mut peer) = with_peer();
+        let (reset, resetter) = connected().await;
+        let (closed, closer) = UnixStream::pair().unwrap();
+        let (writable, _peer) = connected().await;
+        // Each has been waited on, so the poller has it.
+        assert!(read_byte(&readable).now_or_never().is_none());
+        assert!(read_byte(&reset).now_or_never().is_none());
+        assert!(read_byte(&closed).now_or_never().is_none());
+        writable.writable().await.unwrap();
+        peer.write_all(&[8]).unwrap();
+        resetter.set_zero_linger().unwrap();
+        drop((resetter, closer));
+        sleep(ms(20)).await;
+
+        let before = (cpu_time(), status("voluntary_ctxt_switches"));
+        sleep(ms(500)).await;
+        assert!(cpu_time() - before.0 < ms(25));
+        assert!(status("voluntary_ctxt_switches") - before.1 < 10);
+        assert_eq!(read_byte(readable).await, 8);
+    });
+}
+
+#[test]
+fn a_duplicate_of_a_dropped_socket_causes_no_events() {
+    run(async || {
+        let (ours, mut peer) = with_peer();
+        let _duplicate = ours.try_clone().unwrap();
+        assert!(read_byte(ours).now_or_never().is_none());
+        peer.write_all(&[1]).unwrap();
+        let (quiet, _peer) = with_peer();
+        assert!(
+            microtick::time::timeout(ms(20), quiet.readable())
+                .await
+                .is_err()
+        );
+    });
+}
+
+#[test]
+fn out_of_descriptors_timers_still_run_and_accept_recovers() {
+    in_child_process(|| {
+        let limit = Rlimit {
+            current: Some(64),
+            ..getrlimit(Resource::Nofile)
+        };
+        setrlimit(Resource::Nofile, limit).unwrap();
+        block_on(async {
+            let listener = TcpListener::bind(ANY_PORT).await.unwrap();
+            let address = listener.local_addr().unwrap();
+            let _client = std::net::TcpStream::connect(address).unwrap();
+            let hoard = Vec::from_iter(std::iter::from_fn(|| File::open("/dev/null").ok()));
+            let failures = Rc::new(Cell::new((0, 0)));
+            let (accepts, connects) = (failures.clone(), failures.clone());
+            let acceptor = spawn(async move {
+                while let Err(error) = listener.accept().await {
+                    assert!(error.to_string().contains("Too many open files"));
+                    accepts.update(|(accepts, connects)| (accepts + 1, connects));
+                }
+                listener
+            });
+            let connector = spawn(async move {
+                while TcpStream::connect(address).await.is_err() {
+                    connects.update(|(accepts, connects)| (accepts, connects + 1));
+                }
+            });
+            sleep(ms(10)).await;
+            assert!(matches!(failures.get(), (32.., 1..)), "{failures:?}");
+            drop(hoard);
+            let _listener = acceptor.await.unwrap();
+            connector.await.unwrap();
+            assert_loop_is_whole().await;
+        });
+    });
+}
+
+#[test]
+fn loops_made_and_dropped_leave_no_descriptor_and_no_memory() {
+    fn churn(loops: usize) {
+        for _ in 0..loops {
+            block_on(async {
+                let (ours, mut peer) = UnixStream::pair().unwrap();
+                spawn(async move {
+                    peer.write_all(&[1]).await.unwrap();
+                    read_byte(peer).await
+                });
+                read_byte(&ours).await;
+            });
+        }
+    }
+
+    in_child_process(|| {
+        churn(100);
+        let before = (descriptors(), status("RssAnon"));
+        churn(2000);
+        assert_eq!(descriptors(), before.0);
+        assert!(status("RssAnon") - before.1 < 256);
+    });
+}
+
+#[test]
+fn readers_aborted_on_a_quiet_socket_leave_no_memory() {
+    async fn churn(stream: &Rc<TcpStream>, readers: usize) {
+        for _ in 0..readers {
+            let stream = stream.clone();
+            let reader = spawn(async move { (&*stream).read(&mut [0]).await });
+            yield_now().await;
+            reader.abort();
+        }
+    }
+
+    in_child_process(|| {
+        block_on(async {
+            let (ours, _peer) = with_peer();
+            let ours = Rc::new(ours);
+            churn(&ours, 1000).await;
+            let before = status("RssAnon");
+            churn(&ours, 100_000).await;
+            assert!(status("RssAnon") - before < 512);
+        });
+    });
+}
+
+#[test]
+fn only_a_name_needs_a_thread() {
+    in_child_process(|| {
+        block_on(async {
+            let before = status("Threads");
+            connected().await;
+            assert_eq!(lookup_host(("::1", 1)).await.unwrap().count(), 1);
+            assert_eq!(lookup_host("[::1]:1").await.unwrap().count(), 1);
+            assert_eq!(status("Threads"), before);
+            let mut lookup = std::pin::pin!(lookup_host("localhost:1"));
+            assert!(futures::poll!(&mut lookup).is_pending());
+            assert!(status("Threads") > before);
+            assert!(lookup.await.unwrap().all(|a| a.ip().is_loopback()));
+        });
+    });
+}

@@ -1,0 +1,51 @@
+//! Each program under `ordering/` gives the trace that Chromium or Node gave for it.
+
+mod interpreter;
+
+use std::fs;
+use std::path::Path;
+
+use microtick_tests::watchdog;
+use serde_json::Value;
+
+const PROGRAMS_PER_FILE: usize = 200;
+
+fn check(file: &'static str) {
+    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("ordering");
+    let lines = fs::read_to_string(path.join(file)).expect("the corpus is readable");
+    assert_eq!(lines.lines().count(), PROGRAMS_PER_FILE);
+    let mismatches: Vec<String> = watchdog(move || lines.lines().filter_map(mismatch).collect());
+    assert!(
+        mismatches.is_empty(),
+        "{} programs differ. The first is {}",
+        mismatches.len(),
+        mismatches[0]
+    );
+}
+
+fn mismatch(line: &str) -> Option<String> {
+    let case: Value = serde_json::from_str(line).expect("each line is JSON");
+    let actual = Value::from(interpreter::trace_of(&case["program"]));
+    let (id, recorded) = (&case["id"], &case["trace"]);
+    (actual != *recorded).then(|| format!("{id}:\nrecorded {recorded}\n  actual {actual}"))
+}
+
+#[test]
+fn timers_match_chromium() {
+    check("timers.jsonl");
+}
+
+#[test]
+fn immediates_match_node() {
+    check("immediates.jsonl");
+}
+
+#[test]
+fn priorities_match_chromium() {
+    check("priorities.jsonl");
+}
+
+#[test]
+fn frames_match_chromium() {
+    check("frames.jsonl");
+}

@@ -4,6 +4,7 @@ use std::cell::Cell;
 use std::panic;
 
 use crate::state::Loop;
+use crate::sys::hooks;
 
 /// The kind of call that runs the loop.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -123,6 +124,9 @@ impl Loop {
         let entries = &self.entries;
         if entries.is_running() {
             entries.is_doomed.set(true);
+            return;
+        }
+        if hooks::must_leak_tasks() {
             return;
         }
         entries.depth.set(1);

@@ -10,6 +10,7 @@ use std::task::Waker;
 
 use crate::diagnostic::{Diagnostic, Origin};
 use crate::state::Loop;
+use crate::sys::hooks;
 
 /// What to do with a panic that no [`JoinHandle`](crate::JoinHandle) collects.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -26,7 +27,7 @@ pub(crate) type Payload = Box<dyn Any + Send>;
 
 #[inline]
 pub(crate) fn catch<R>(f: impl FnOnce() -> R) -> Result<R, Payload> {
-    panic::catch_unwind(AssertUnwindSafe(f))
+    panic::catch_unwind(AssertUnwindSafe(f)).map_err(hooks::contain)
 }
 
 pub(crate) fn message(payload: &Payload) -> String {

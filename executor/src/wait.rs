@@ -119,6 +119,7 @@ impl Loop {
     }
 
     fn jump_unless_ready(&self, deadline: Instant) {
+        sys::hooks::before_clock_jump();
         self.look_for_io();
         if self.peek_macrotask().is_none() && !self.remote.inbox().has_mail() {
             timers::jump_to(deadline);

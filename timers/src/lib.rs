@@ -12,7 +12,8 @@ mod instant;
 mod interval;
 mod queue;
 mod sleep;
-mod sys;
+#[doc(hidden)]
+pub mod sys;
 mod timeout;
 mod timers;
 

@@ -1,4 +1,7 @@
-//! The one place where this crate differs under loom.
+//! The one place where this crate differs under loom. Not a public API.
+
+/// A model must take the same path each time it is replayed, so real time stands still in one.
+pub(crate) const REAL_TIME_PASSES: bool = cfg!(not(loom));
 
 #[cfg(not(loom))]
 macro_rules! per_thread {
@@ -8,9 +11,73 @@ macro_rules! per_thread {
 }
 
 #[cfg(loom)]
-pub(crate) use loom::thread_local as per_thread;
+pub(crate) use model::per_thread;
 #[cfg(not(loom))]
 pub(crate) use per_thread;
 
-/// A model must take the same path each time it is replayed, so real time stands still in one.
-pub(crate) const REAL_TIME_PASSES: bool = cfg!(not(loom));
+/// What both crates need to survive a failed model.
+///
+/// Once loom has reported a deadlock it has no current thread, and every call to it panics. From a
+/// destructor that would abort the process.
+#[cfg(loom)]
+pub mod model {
+    use std::cell::Cell;
+    use std::{panic, thread};
+
+    pub use crate::__per_loom_thread as per_thread;
+
+    std::thread_local!(static HAS_STOPPED: Cell<bool> = const { Cell::new(false) });
+
+    /// Whether a panic is unwinding, and loom can no longer be called.
+    pub fn has_stopped() -> bool {
+        let has_stopped = thread::panicking() && (HAS_STOPPED.get() || !answers());
+        HAS_STOPPED.set(has_stopped);
+        has_stopped
+    }
+
+    /// Whether loom can be called. If not, asking prints one more panic.
+    pub fn answers() -> bool {
+        panic::catch_unwind(loom::thread::current).is_ok()
+    }
+
+    /// Resumes the panic with which loom stopped, so that nobody has to ask.
+    pub fn stop(payload: Box<dyn std::any::Any + Send>) -> ! {
+        HAS_STOPPED.set(true);
+        panic::resume_unwind(payload)
+    }
+
+    /// A value for each loom thread, and an unused one for destructors once loom has stopped.
+    #[derive(Debug)]
+    pub struct PerThread<T: 'static> {
+        /// The loom threads' values.
+        pub modelled: &'static loom::thread::LocalKey<T>,
+        /// The one for afterwards.
+        pub spare: &'static thread::LocalKey<T>,
+    }
+
+    impl<T> PerThread<T> {
+        /// Lends this thread's value.
+        pub fn with<R>(&self, f: impl FnOnce(&T) -> R) -> R {
+            match has_stopped() {
+                false => self.modelled.with(f),
+                true => self.spare.with(f),
+            }
+        }
+    }
+
+    /// Declares a [`PerThread`].
+    #[doc(hidden)]
+    #[macro_export]
+    macro_rules! __per_loom_thread {
+        (static $name:ident: $type:ty = $value:expr;) => {
+            static $name: $crate::sys::model::PerThread<$type> = {
+    loom::thread_local!(static MODELLED: $type = $value);
+    std::thread_local!(static SPARE: $type = const { $value });
+                $crate::sys::model::PerThread {
+                    modelled: &MODELLED,
+                    spare: &SPARE,
+                }
+            };
+        };
+    }
+}

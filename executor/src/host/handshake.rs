@@ -11,9 +11,9 @@
 //! The helper never consumes an event: it only finds that there is one. After `Signal` it rests
 //! until the loop hands over again, or a level-triggered event would wake the host without end.
 //!
-//! It is written against `super::sys` alone, so that loom's models can compile this same file.
+//! Its lock comes from `sys`, so that loom's models run this same file.
 
-use super::sys::{Condvar, Mutex, MutexGuard};
+use crate::sys::{Condvar, Mutex, MutexGuard};
 
 /// What the helper waits on, and whom it tells.
 pub(crate) trait Lookout {

@@ -20,7 +20,7 @@
 //! # std::io::Result::Ok(())
 //! ```
 
-mod handshake;
+pub(crate) mod handshake;
 mod helper;
 mod modal;
 
@@ -34,7 +34,6 @@ pub use modal::{Modal, modal};
 use crate::entry::Caller;
 use crate::macrotask::Macrotask;
 use crate::state::{self, Loop};
-use crate::sys;
 
 /// How a [`pump`] ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use super::inbox::Refusal;
 use super::mail::{LoopInbox, Post};
-use crate::state;
+use crate::{state, sys};
 
 /// A way for other threads to reach a loop. It does not keep the loop alive or running.
 ///
@@ -33,6 +33,7 @@ impl Handle {
     #[track_caller]
     pub fn current() -> Self {
         state::require_loop("`Handle::current`");
+        sys::hooks::synchronize();
         Self {
             inbox: state::with(|state| state.remote.inbox().clone()),
         }

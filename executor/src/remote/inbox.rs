@@ -4,13 +4,13 @@
 //! loop's alarm and rings it, or has its mail seen by the loop before it sleeps. `flags` only lets
 //! a busy loop skip the lock.
 //!
-//! It is written against `super::sys` alone, so that loom's models can compile this same file.
+//! Its lock and atomics come from `sys`, so that loom's models run this same file.
 
 use std::collections::HashSet;
 use std::hash::{BuildHasherDefault, DefaultHasher, Hash};
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 
-use super::sys::{Alarm, AtomicU8, AtomicUsize, Mutex, MutexGuard};
+use crate::sys::{Alarm, AtomicU8, AtomicUsize, Mutex, MutexGuard, hooks};
 
 const WAKES: u8 = 1;
 const POSTS: u8 = 2;
@@ -63,6 +63,12 @@ impl<W: Copy + Eq + Hash, P> Inbox<W, P> {
         self.state.lock().expect("no user code runs under the lock")
     }
 
+    fn lock_to_post(&self) -> MutexGuard<'_, State<W, P>> {
+        hooks::synchronize();
+        hooks::interleave();
+        self.lock()
+    }
+
     fn announce(&self, flag: u8, mut state: MutexGuard<'_, State<W, P>>) {
         self.flags.fetch_or(flag, AcqRel);
         let alarm = state.alarm.take();
@@ -75,6 +81,7 @@ impl<W: Copy + Eq + Hash, P> Inbox<W, P> {
     // For any thread.
 
     pub(crate) fn wake(&self, wake: W) {
+        hooks::synchronize();
         let mut state = self.lock();
         if !state.is_closed && state.woken.insert(wake) {
             state.wakes.push(wake);
@@ -84,7 +91,7 @@ impl<W: Copy + Eq + Hash, P> Inbox<W, P> {
 
     /// Posts `wrap(value)`, or hands `value` back. `wrap` runs under the lock.
     pub(crate) fn post<T>(&self, value: T, wrap: impl FnOnce(T) -> P) -> Result<(), (Refusal, T)> {
-        let mut state = self.lock();
+        let mut state = self.lock_to_post();
         if state.is_closed {
             return Err((Refusal::Closed, value));
         }
@@ -99,7 +106,7 @@ impl<W: Copy + Eq + Hash, P> Inbox<W, P> {
 
     /// Posts a blocking job's end, which the limit neither counts nor refuses.
     pub(crate) fn post_job_end(&self, post: P) -> Result<(), P> {
-        let mut state = self.lock();
+        let mut state = self.lock_to_post();
         if state.is_closed {
             return Err(post);
         }
@@ -130,6 +137,7 @@ impl<W: Copy + Eq + Hash, P> Inbox<W, P> {
 
     /// Swaps the wakes, oldest first, into the empty `wakes`.
     pub(crate) fn take_wakes(&self, wakes: &mut Vec<W>) {
+        hooks::synchronize();
         let mut state = self.lock();
         self.flags.fetch_and(!WAKES, AcqRel);
         std::mem::swap(&mut state.wakes, wakes);
@@ -144,6 +152,9 @@ impl<W: Copy + Eq + Hash, P> Inbox<W, P> {
         let mut state = self.lock();
         self.flags.fetch_and(!POSTS, AcqRel);
         std::mem::swap(&mut state.posts, posts);
+        if !posts.is_empty() {
+            hooks::synchronize();
+        }
     }
 
     /// Makes room for another post, as one starts.
@@ -169,6 +180,7 @@ impl<W: Copy + Eq + Hash, P> Inbox<W, P> {
 
     /// Refuses all later mail. The posts that were accepted can still be taken.
     pub(crate) fn close(&self) {
+        hooks::interleave();
         let mut state = self.lock();
         state.is_closed = true;
         let _dropped_outside_the_lock = state.alarm.take();

@@ -108,6 +108,7 @@ impl Remote {
 
 impl Loop {
     pub(crate) fn open_inbox(&self, post_limit: usize) -> io::Result<LoopId> {
+        sys::hooks::loop_started();
         let inbox = Arc::new(Inbox::new(post_limit));
         let id = sys::write_registry(|loops| loops.insert(inbox.clone()))?;
         self.remote.inbox.replace(Some(inbox));
@@ -178,6 +179,7 @@ impl Loop {
     }
 
     pub(crate) fn run_post(&self) {
+        sys::hooks::interleave();
         let remote = &self.remote;
         let post = remote.queued_posts.borrow_mut().pop_front();
         let post = post.expect("one is kept for each `Macrotask::Post`");

@@ -13,5 +13,3 @@ pub use handle::{Handle, PostError};
 pub(crate) use mail::{LoopInbox, Remote};
 pub(crate) use registry::{Registry, wake};
 pub use spawn::RemoteJoinHandle;
-
-use crate::sys;

@@ -10,7 +10,7 @@ use crate::task::{LoopId, Word};
 
 /// The live loops of the process.
 pub(crate) struct Registry {
-    inboxes: BTreeMap<LoopId, Arc<LoopInbox>>,
+    pub(crate) inboxes: BTreeMap<LoopId, Arc<LoopInbox>>,
     latest: LoopId,
 }
 

@@ -65,3 +65,41 @@ pub(crate) fn sleep(inbox: &LoopInbox, timeout: Option<Duration>, poll: impl FnO
         }),
     }
 }
+
+/// Where the loop tells loom what it is doing. `modelled/hooks.rs` says what each is for.
+pub(crate) mod hooks {
+    use crate::panics::Payload;
+    use crate::task::Word;
+
+    #[inline(always)]
+    pub(crate) fn loop_started() {}
+
+    #[inline(always)]
+    pub(crate) fn interleave() {}
+
+    #[inline(always)]
+    pub(crate) fn synchronize() {}
+
+    #[inline(always)]
+    pub(crate) fn before_clock_jump() {}
+
+    #[inline(always)]
+    pub(crate) fn must_ignore_wake(_: Word) -> bool {
+        false
+    }
+
+    #[inline(always)]
+    pub(crate) fn must_leak_tasks() -> bool {
+        false
+    }
+
+    #[inline(always)]
+    pub(crate) fn must_leak_root() -> bool {
+        false
+    }
+
+    #[inline(always)]
+    pub(crate) fn contain(payload: Payload) -> Payload {
+        payload
+    }
+}

@@ -6,6 +6,7 @@ use super::cell::{self, Outcome, TaskRef};
 use crate::entry::Caller;
 use crate::macrotask::Macrotask;
 use crate::state::{self, Loop};
+use crate::sys::hooks;
 
 /// Runs this thread's loop until `future` has finished.
 pub(crate) fn run_root<F: Future>(future: F, location: &'static Location<'static>) -> F::Output {
@@ -48,6 +49,8 @@ impl Drop for Unlink<'_> {
     fn drop(&mut self) {
         self.state.entries.has_root.set(false);
         self.state.entries.root.set(None);
-        self.state.cancel_task(self.task);
+        if !hooks::must_leak_root() {
+            self.state.cancel_task(self.task);
+        }
     }
 }

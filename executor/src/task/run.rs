@@ -9,6 +9,7 @@ use crate::diagnostic::Origin;
 use crate::microtask::Microtask;
 use crate::probe::Event;
 use crate::state::Loop;
+use crate::sys::hooks;
 
 impl Loop {
     /// Puts a new task at the back of the microtask queue.
@@ -71,6 +72,7 @@ impl Loop {
 
     #[inline]
     pub(super) fn poll_task(&self, task: &TaskRef, word: Word) {
+        hooks::interleave();
         self.polls.update(|polls| polls + 1);
         let waker = ManuallyDrop::new(word.waker());
         if let Poll::Ready(stray) = task.poll(&mut Context::from_waker(&waker)) {

@@ -12,6 +12,7 @@ use std::ptr;
 use std::task::{RawWaker, RawWakerVTable, Waker};
 
 use super::Word;
+use crate::sys::hooks;
 use crate::{remote, state};
 
 /// One `static`, so that `Waker::will_wake` knows a task's wakers for the same.
@@ -31,6 +32,9 @@ fn clone(data: *const ()) -> RawWaker {
 
 fn wake(data: *const ()) {
     let word = Word(data.addr());
+    if hooks::must_ignore_wake(word) {
+        return;
+    }
     state::with(|state| {
         if word.loop_id() != state.fast_path_id.get() || !state.tasks.borrow_mut().try_queue(word) {
             wake_slowly(word);

@@ -1,0 +1,102 @@
+//! Where the loop tells loom what it is doing.
+
+use std::cell::{Cell, RefCell};
+use std::sync::Arc;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::{mem, thread};
+
+use loom::sync::Notify;
+use loom::sync::atomic::{AtomicUsize, fence};
+
+use super::primitives::IS_OPAQUE;
+use super::{model, per_thread, read_registry, write_registry};
+use crate::panics::Payload;
+use crate::task::Word;
+
+/// Each of these doubles the number of runs, so a loop's later jumps let other threads go first.
+const JUMPS_TRIED_BOTH_WAYS: u32 = 3;
+
+/// One run of a model.
+struct Run {
+    /// Loom reorders only steps that touch the same object. This is the one that all loops touch.
+    crossing: Arc<AtomicUsize>,
+}
+
+impl Drop for Run {
+    fn drop(&mut self) {
+        // The loops of a failed run never close, and their wakers may be woken after it.
+        if thread::panicking() {
+            write_registry(|loops| mem::forget(mem::take(&mut loops.inboxes)));
+        }
+    }
+}
+
+loom::lazy_static! {
+    static ref RUN: Run = Run { crossing: Arc::default() };
+}
+
+std::thread_local! {
+    // `RUN` ends with the model's main thread, which a blocking job may outlive.
+    static CROSSING: RefCell<Option<Arc<AtomicUsize>>> = const { RefCell::new(None) };
+}
+
+per_thread! {
+    static JUMPS: Cell<u32> = Cell::new(0);
+}
+
+/// This thread has built a loop.
+pub(crate) fn loop_started() {
+    CROSSING.set(Some(RUN.crossing.clone()));
+    JUMPS.with(|jumps| jumps.set(0));
+}
+
+/// Lets loom try other threads' steps before this one. It orders no memory, so it hides no race.
+pub(crate) fn interleave() {
+    if IS_OPAQUE && !model::has_stopped() {
+        let crossing = CROSSING.with_borrow(Option::clone);
+        crossing.inspect(|crossing| _ = crossing.fetch_add(1, Relaxed));
+    }
+}
+
+/// Stands for the ordering that the inbox's lock gives, which loom cannot see. It never switches.
+pub(crate) fn synchronize() {
+    if IS_OPAQUE && !model::has_stopped() {
+        fence(SeqCst);
+    }
+}
+
+/// Has loom try both that the timer comes first and that other threads do.
+pub(crate) fn before_clock_jump() {
+    interleave();
+    if JUMPS.with(|jumps| jumps.replace(jumps.get() + 1)) < JUMPS_TRIED_BOTH_WAYS {
+        // Loom tries a wait that yields and returns for no reason, and one that takes the notice.
+        let choice = Notify::new();
+        choice.notify();
+        choice.wait();
+    } else {
+        loom::thread::yield_now();
+    }
+}
+
+/// Whether a waker has outlived its loop or its model, so that `wake` must not call loom.
+pub(crate) fn must_ignore_wake(word: Word) -> bool {
+    !read_registry(|loops| loops.inboxes.contains_key(&word.loop_id())) || model::has_stopped()
+}
+
+/// Whether the model is failing. A destructor that called loom now could abort the process.
+pub(crate) fn must_leak_tasks() -> bool {
+    thread::panicking()
+}
+
+/// Whether `block_on` is unwinding from a deadlock, so that its future must not be dropped.
+pub(crate) fn must_leak_root() -> bool {
+    model::has_stopped()
+}
+
+/// Hands back a panic that the loop has caught, unless it is loom's report of a deadlock.
+pub(crate) fn contain(payload: Payload) -> Payload {
+    if !thread::panicking() && !model::answers() {
+        model::stop(payload);
+    }
+    payload
+}

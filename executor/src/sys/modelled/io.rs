@@ -1,0 +1,66 @@
+//! The reactor's driver, for a loop that can have no sources.
+
+use std::io;
+use std::net::SocketAddr;
+use std::pin::Pin;
+use std::task::Waker;
+use std::time::Duration;
+
+pub(crate) type Addresses = io::Result<Vec<SocketAddr>>;
+pub(crate) type Lookup = Box<dyn FnOnce() -> Addresses + Send>;
+type PendingLookup = Pin<Box<dyn Future<Output = Addresses>>>;
+
+/// None is ever made.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct SourceKey(());
+
+#[expect(dead_code, reason = "only a source would call them")]
+pub(crate) struct Hooks {
+    pub(crate) queue: fn(SourceKey),
+    pub(crate) look_up: fn(Lookup) -> PendingLookup,
+    pub(crate) on_wait: Option<fn(SourceKey)>,
+    pub(crate) on_close: Option<fn(SourceKey)>,
+}
+
+pub(crate) fn start(_: Hooks) {}
+
+pub(crate) fn stop() {}
+
+pub(crate) fn drain() -> Vec<Waker> {
+    Vec::new()
+}
+
+pub(crate) fn begin_turn() {}
+
+pub(crate) fn any_watched() -> bool {
+    false
+}
+
+pub(crate) fn wait(_: Option<Duration>, _: impl FnMut(SourceKey)) -> io::Result<()> {
+    Ok(())
+}
+
+pub(crate) fn is_live(_: SourceKey) -> bool {
+    false
+}
+
+pub(crate) fn fire(_: SourceKey, _: impl FnMut(Waker)) {}
+
+/// None is ever made, so no helper thread is either.
+pub(crate) struct SharedPoller(());
+
+impl SharedPoller {
+    pub(crate) fn current() -> io::Result<Self> {
+        Err(io::Error::new(
+            io::ErrorKind::Unsupported,
+            "`Builder::host` needs a real thread and a poller, which a loom model cannot have: \
+             leave it out, and call `host::pump` or `block_on`",
+        ))
+    }
+
+    pub(crate) fn notify(&self) {}
+
+    pub(crate) fn wait_for_any(&self, _: Option<Duration>) -> io::Result<bool> {
+        Ok(false)
+    }
+}

@@ -21,6 +21,7 @@
 //! | Queue a microtask | [`spawn`], [`queue_microtask`], [`next_tick`], [`yield_microtask`] |
 //! | Queue a macrotask | [`set_immediate`], [`post_task`], [`yield_now`], [`with_priority`] |
 //! | Wait for time or a frame | [`time`], [`next_frame`], [`idle`] |
+//! | Write as for a web page | [`Promise`], [`Emitter`], [`Observer`], [`Observable`] |
 //! | Work with other threads | [`Handle`], [`spawn_blocking`] |
 //!
 //! The numbered ordering rules that these pages cite are in the manual's `docs/ordering.md`.
@@ -29,7 +30,10 @@ mod builder;
 mod callback;
 mod checkpoint;
 mod diagnostic;
+mod disposal;
+mod emitter;
 mod entry;
+mod era;
 mod event_loop;
 mod explore;
 mod frame;
@@ -41,10 +45,14 @@ mod idle;
 pub mod io;
 mod macrotask;
 mod microtask;
+mod observable;
+mod observer;
 mod panics;
 mod priority;
 mod probe;
+mod promise;
 mod remote;
+mod roster;
 #[cfg(all(feature = "signal", not(loom)))]
 pub mod signal;
 mod starvation;
@@ -59,6 +67,7 @@ mod yielding;
 pub use builder::Builder;
 pub use callback::{CallbackId, post_task, set_immediate};
 pub use diagnostic::{Diagnostic, Origin};
+pub use emitter::{Emitter, Events, ListenerId};
 pub use event_loop::{EventLoop, block_on};
 pub use explore::{Explorer, explore};
 pub use frame::{NextFrame, next_frame, request_animation_frame, request_render};
@@ -71,8 +80,11 @@ pub use microtask::{next_tick, queue_microtask};
 pub use microtick_io::net;
 #[cfg(feature = "macros")]
 pub use microtick_macros::{main, test};
+pub use observable::Observable;
+pub use observer::Observer;
 pub use panics::OnPanic;
 pub use priority::{Priority, WithPriority, with_priority};
+pub use promise::{Promise, PromiseFuture, Resolver};
 pub use remote::{Handle, PostError, RemoteJoinHandle, spawn_blocking};
 pub use starvation::OnStarvation;
 pub use task::{

@@ -9,6 +9,7 @@ use std::mem::ManuallyDrop;
 
 use crate::callback::Callbacks;
 use crate::diagnostic::Reporter;
+use crate::disposal::Disposal;
 use crate::entry::Entries;
 use crate::explore::Choices;
 use crate::frame::Frames;
@@ -48,6 +49,9 @@ pub(crate) struct Loop {
     pub(crate) relays: RefCell<Relays>,
     pub(crate) frames: Frames,
     pub(crate) idle: RefCell<IdleQueue>,
+    pub(crate) disposal: Disposal,
+    /// How many tickets this thread's rosters have issued.
+    pub(crate) tickets: Cell<u64>,
     pub(crate) looks: Looks,
     pub(crate) remote: Remote,
     pub(crate) host: Host,
@@ -75,6 +79,8 @@ impl Loop {
             relays: RefCell::new(Relays::new()),
             frames: Frames::new(),
             idle: RefCell::new(IdleQueue::new()),
+            disposal: Disposal::new(),
+            tickets: Cell::new(0),
             looks: Looks::new(),
             remote: Remote::new(),
             host: Host::new(),

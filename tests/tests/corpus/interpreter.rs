@@ -3,25 +3,38 @@
 use std::cell::RefCell;
 use std::collections::HashMap;
 use std::rc::Rc;
+use std::time::Duration;
 
 use microtick::time::{TimerId, set_interval, set_timeout, sleep};
 use microtick::{
-    CallbackId, EventLoop, OnPanic, Priority, next_frame, next_tick, post_task, queue_microtask,
-    request_animation_frame, set_immediate, spawn, yield_at, yield_microtask, yield_now,
+    CallbackId, Diagnostic, EventLoop, Observer, OnPanic, Priority, Resolver, next_frame,
+    next_tick, post_task, queue_microtask, request_animation_frame, set_immediate, spawn, yield_at,
+    yield_microtask, yield_now,
 };
 use microtick_tests::{Log, ms};
 use serde_json::Value;
 
-/// Runs `program` as one macrotask on the virtual clock, until nothing is left.
+const LONGER_THAN_ANY_PROGRAM: Duration = Duration::from_secs(3600);
+const STARTING_PROMISES: u64 = 4;
+
+type Promise = microtick::Promise<(), ()>;
+
+/// Runs `program` as one macrotask on the virtual clock.
 pub(crate) fn trace_of(program: &Value) -> Vec<i64> {
     let event_loop = EventLoop::builder()
         .virtual_time()
         .on_panic(OnPanic::Propagate)
+        .on_diagnostic(|diagnostic| match diagnostic {
+            // The programs reject promises freely.
+            Diagnostic::UnobservedRejection { .. } => {}
+            _ => panic!("{diagnostic}"),
+        })
         .build()
         .unwrap();
-    let machine = Rc::new(Machine::default());
+    let machine = Rc::new(Machine::new());
     set_immediate(machine.callback(program));
-    event_loop.run();
+    // `run` would wait for ever for a task that awaits a promise which the program never settles.
+    event_loop.block_on(sleep(LONGER_THAN_ANY_PROGRAM));
     machine.trace.take()
 }
 
@@ -31,13 +44,33 @@ enum Cancellable {
     Callback(CallbackId),
 }
 
-#[derive(Default)]
 struct Machine {
     trace: Log<i64>,
     cancellables: RefCell<HashMap<u64, Cancellable>>,
+    promises: RefCell<HashMap<u64, Promise>>,
+    resolvers: Vec<Resolver<(), ()>>,
+    observer: Observer<()>,
 }
 
 impl Machine {
+    fn new() -> Self {
+        let (promises, resolvers) = (0..STARTING_PROMISES)
+            .map(|slot| {
+                let (promise, resolver) = Promise::with_resolvers();
+                ((slot, promise), resolver)
+            })
+            .unzip();
+        let trace = Log::new();
+        let log = trace.clone();
+        Self {
+            trace,
+            cancellables: RefCell::default(),
+            promises: RefCell::new(promises),
+            resolvers,
+            observer: Observer::new(move |records| log.push(-(records.len() as i64))),
+        }
+    }
+
     fn callback(self: &Rc<Self>, body: &Value) -> impl Fn() + use<> {
         let (machine, body) = (self.clone(), body.clone());
         move || list(&body).iter().for_each(|step| machine.operate(step))
@@ -79,8 +112,45 @@ impl Machine {
                 None => {}
             },
             ("task", [steps]) => drop(spawn(self.clone().task(steps.clone()))),
+            ("mutate", []) => self.observer.record(()),
+            ("resolve", [slot]) => self.resolvers[number(slot) as usize].resolve(()),
+            ("reject", [slot]) => self.resolvers[number(slot) as usize].reject(()),
+            (method, [from, slot, rest @ ..]) => {
+                if let Some(derived) = self.derive(method, from, rest) {
+                    self.promises.borrow_mut().insert(number(slot), derived);
+                }
+            }
             _ => panic!("unknown operation {operation}"),
         }
+    }
+
+    /// The promise that `method` makes, unless it names an empty slot.
+    fn derive(self: &Rc<Self>, method: &str, from: &Value, rest: &[Value]) -> Option<Promise> {
+        let run = self.callback(rest.last().expect("a body"));
+        let inputs = || -> Option<Vec<Promise>> {
+            list(from).iter().map(|slot| self.promise(slot)).collect()
+        };
+        Some(match method {
+            "then" => self.promise(from)?.then(move |()| run()),
+            "catch" => self.promise(from)?.catch(move |()| run()),
+            "finally" => self.promise(from)?.finally(run),
+            "and_then" => {
+                let next = self.promise(&rest[0])?;
+                self.promise(from)?.and_then(move |()| {
+                    run();
+                    next
+                })
+            }
+            "all" => run_after(Promise::all(inputs()?), run),
+            "race" => run_after(Promise::race(inputs()?), run),
+            "any" => run_after(Promise::any(inputs()?), run),
+            "all_settled" => run_after(Promise::all_settled(inputs()?), run),
+            _ => panic!("unknown operation {method}"),
+        })
+    }
+
+    fn promise(&self, slot: &Value) -> Option<Promise> {
+        self.promises.borrow().get(&number(slot)).cloned()
     }
 
     async fn task(self: Rc<Self>, steps: Value) {
@@ -91,6 +161,10 @@ impl Machine {
                 ("yield", []) => yield_now().await,
                 ("yield_at", [at]) => yield_at(priority(at)).await,
                 ("next_frame", []) => _ = next_frame().await,
+                ("await", [slot]) => match self.promise(slot) {
+                    Some(promise) => _ = promise.await,
+                    None => yield_microtask().await,
+                },
                 _ => self.operate(step),
             }
         }
@@ -99,6 +173,16 @@ impl Machine {
     fn keep(&self, slot: &Value, id: Cancellable) {
         self.cancellables.borrow_mut().insert(number(slot), id);
     }
+}
+
+fn run_after<T: Clone + 'static, E: Clone + 'static>(
+    combined: microtick::Promise<T, E>,
+    run: impl Fn() + 'static,
+) -> Promise {
+    combined.transform(move |outcome| {
+        run();
+        outcome.map(drop).map_err(drop)
+    })
 }
 
 fn list(value: &Value) -> &[Value] {

@@ -49,3 +49,8 @@ fn priorities_match_chromium() {
 fn frames_match_chromium() {
     check("frames.jsonl");
 }
+
+#[test]
+fn promises_match_chromium() {
+    check("promises.jsonl");
+}

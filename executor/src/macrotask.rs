@@ -92,6 +92,7 @@ impl Loop {
             return;
         };
         // Data that came during a stall beats its own timeout, whoever notices the timer.
+        self.look_for_io_in_helpers_place();
         self.look_for_io_if_overdue();
         self.append_macrotask(Macrotask::Timer(first));
         while let Some(timer) = timers::pop_due(moment) {

@@ -13,8 +13,8 @@ use crate::diagnostic::Origin;
 use crate::entry::Caller;
 use crate::panics::catch;
 use crate::state::Loop;
-use crate::sys::Alarm;
 use crate::sys::io::SharedPoller;
+use crate::sys::{self, Alarm};
 
 pub(crate) type HostWake = Box<dyn Fn() + Send + Sync>;
 pub(crate) type Helper = Handshake<PollerLookout>;
@@ -133,6 +133,22 @@ impl Loop {
             let deadline = self.next_deadline().filter(|_| !self.is_virtual.get());
             let alarm = Alarm::Hosted(helper.clone());
             helper.hand_over(deadline, || self.remote.inbox().set_alarm(alarm));
+        }
+    }
+
+    /// Looks for I/O if the helper has the poller, where the order must not depend on how soon that
+    /// thread is scheduled. Other looks are left to it, because this costs two context switches.
+    #[inline]
+    pub(crate) fn look_for_io_in_helpers_place(&self) {
+        if sys::io::any_watched()
+            && let Some(helper) = self.host.helper().filter(|helper| helper.is_watching())
+        {
+            helper.take_back();
+            self.look_for_io();
+            if self.host.is_away() {
+                // No hand-over is coming, so ask for the pump that ends in one.
+                helper.hand_over(None, || false);
+            }
         }
     }
 

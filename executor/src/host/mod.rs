@@ -50,8 +50,8 @@ pub enum Pumped {
 
 /// Runs turns until nothing is ready or `budget` is spent, and at least one if one is ready.
 ///
-/// It never blocks, and never makes a virtual clock jump. The budget is checked between turns, on
-/// the real clock and on the loop's.
+/// It never waits for an event, and never makes a virtual clock jump. The budget is checked
+/// between turns, on the real clock and on the loop's.
 ///
 /// # Panics
 ///
@@ -124,6 +124,7 @@ impl Loop {
         let (real_end, loop_end) = (timers::real_now() + budget, Instant::now() + budget);
         self.catch_up();
         self.queue_posts();
+        self.look_for_io_in_helpers_place();
         self.look_for_io();
         while !self.panics.is_halted() && self.run_next_turn() {
             let is_spent = Instant::now() >= loop_end

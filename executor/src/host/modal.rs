@@ -91,8 +91,8 @@ impl<R: 'static> Future for Modal<R> {
 impl<R> Drop for Modal<R> {
     fn drop(&mut self) {
         self.shared.waiter.take();
-        if let Some(self_queued) = self.queued {
-            CallbackId::cancel(self_queued)
+        if let Some(queued) = self.queued {
+            queued.cancel();
         }
     }
 }

@@ -1,0 +1,10 @@
+//! The loop inside another program's, with a channel in place of a toolkit.
+#![cfg(not(loom))]
+
+mod dialogs;
+mod dispatching;
+mod frames;
+mod helper_thread;
+mod pumping;
+mod toolkit;
+mod waking;

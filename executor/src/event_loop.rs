@@ -25,8 +25,8 @@ pub fn block_on<F: IntoFuture>(future: F) -> F::Output {
         false => Some(expect_built(EventLoop::new())),
     };
     let output = block_on_current(future.into_future());
-    if let Some(_own_loop) = own_loop {
-        EventLoop::close(_own_loop)
+    if let Some(own_loop) = own_loop {
+        own_loop.close();
     }
     output
 }

@@ -111,12 +111,10 @@ impl Loop {
 
     /// A diagnostic handler's panic is how a test says "fail", and it cannot be reported there.
     pub(crate) fn unwind_from_handler(&self, payload: Payload) {
-        let refused = match self.entries.is_driving() {
-            true => self.keep_panic(payload).err(),
-            false => Some(payload),
-        };
-        if let Some(_refused) = refused {
-            discard(_refused)
+        if self.entries.is_driving() {
+            self.keep_panic(payload).unwrap_or_else(discard);
+        } else {
+            discard(payload);
         }
     }
 

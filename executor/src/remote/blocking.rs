@@ -78,8 +78,8 @@ fn deliver<T>(address: &Weak<Mutex<Delivery<T>>>, result: Option<Result<T, Paylo
     if let Some(delivery) = address.upgrade() {
         lock(&delivery).result = result;
         let waiter = lock(&delivery).waiter.take();
-        if let Some(_waiter) = waiter {
-            Waker::wake(_waiter)
+        if let Some(waiter) = waiter {
+            waiter.wake();
         }
     } else if let Some(Err(payload)) = result {
         // Nobody will collect it, so it is reported as this macrotask's own.

@@ -83,8 +83,8 @@ impl<T> RemoteJoinHandle<T> {
         state.is_aborted = true;
         let runner = state.runner.take();
         drop(state);
-        if let Some(_runner) = runner {
-            Waker::wake(_runner)
+        if let Some(runner) = runner {
+            runner.wake();
         }
     }
 
@@ -199,8 +199,8 @@ impl<T> Drop for Sender<T> {
         state.has_ended = true;
         let joiner = state.joiner.take();
         drop(state);
-        if let Some(_joiner) = joiner {
-            Waker::wake(_joiner)
+        if let Some(joiner) = joiner {
+            joiner.wake();
         }
     }
 }

@@ -24,7 +24,8 @@ pub fn block_on<F: IntoFuture>(future: F) -> F::Output {
         true => None,
         false => Some(expect_built(EventLoop::new())),
     };
-    let output = block_on_current(future.into_future());
+    forbid_nested_block_on();
+    let output = task::scoped(future.into_future(), Location::caller(), task::run_root);
     if let Some(own_loop) = own_loop {
         own_loop.close();
     }
@@ -52,9 +53,8 @@ fn expect_built(built: io::Result<EventLoop>) -> EventLoop {
 }
 
 #[track_caller]
-fn block_on_current<F: Future>(future: F) -> F::Output {
+fn forbid_nested_block_on() {
     forbid_nesting("`block_on`", "`.await` the future, or `spawn` it");
-    task::run_root(future, Location::caller())
 }
 
 #[track_caller]
@@ -117,7 +117,8 @@ impl EventLoop {
     /// If the future does, or if this is called from a task or callback.
     #[track_caller]
     pub fn block_on<F: IntoFuture>(&self, future: F) -> F::Output {
-        block_on_current(future.into_future())
+        forbid_nested_block_on();
+        task::scoped(future.into_future(), Location::caller(), task::run_root)
     }
 
     /// Runs the loop until no task, queued callback, blocking job, requested frame or referenced

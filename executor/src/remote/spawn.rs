@@ -42,7 +42,7 @@ impl Handle {
         });
         let sender = Sender(link.clone());
         self.post_with(make, location, move |make| {
-            task::spawn_at(sender.run(async move { make().await }), location);
+            task::spawn_at(sender.run(make), location);
         })?;
         Ok(RemoteJoinHandle {
             link,
@@ -167,8 +167,8 @@ impl<T> Link<T> {
 struct Sender<T>(Arc<Link<T>>);
 
 impl<T> Sender<T> {
-    async fn run(self, future: impl Future<Output = T>) {
-        let mut future = pin!(future);
+    async fn run<F: IntoFuture<Output = T>>(self, make: impl FnOnce() -> F) {
+        let mut future = pin!(async { make().await });
         let result = poll_fn(|cx| {
             let mut state = self.0.lock();
             if state.is_aborted {

@@ -25,7 +25,7 @@
 
 use std::cell::{Cell, UnsafeCell};
 use std::marker::PhantomData;
-use std::mem::{ManuallyDrop, MaybeUninit};
+use std::mem::{self, ManuallyDrop, MaybeUninit};
 use std::panic::Location;
 use std::pin::Pin;
 use std::ptr::NonNull;
@@ -89,7 +89,7 @@ pub(super) type Stray = Option<Box<Payload>>;
 pub(crate) struct TaskRef(NonNull<Header>);
 
 /// The reference through which a task's outcome is taken.
-pub(super) struct OutcomeRef<T> {
+pub(crate) struct OutcomeRef<T> {
     pub(super) task: TaskRef,
     output: PhantomData<fn(T) -> T>,
 }
@@ -103,14 +103,18 @@ pub(super) enum Outcome<T> {
 
 #[inline]
 pub(super) fn new<F: Future + 'static>(future: F, label: impl Label) -> OutcomeRef<F::Output> {
-    // SAFETY: T6, by the bound on `F`.
-    unsafe { allocate(&mut ManuallyDrop::new(future), label) }
+    // SAFETY: T3 and T4 by the write, and T6 by the bound on `F`.
+    unsafe {
+        let (outcome, place) = allocate::<F, _>(label);
+        place.write(future);
+        outcome
+    }
 }
 
 /// Makes a task of a future that may borrow, and lends it to `f`.
 ///
 /// `f` should end the task. What it leaves in the cell is leaked.
-pub(super) fn scoped<F: Future, R>(
+pub(crate) fn scoped<F: Future, R>(
     future: F,
     location: &'static Location<'static>,
     f: impl FnOnce(&OutcomeRef<F::Output>) -> R,
@@ -125,22 +129,26 @@ pub(super) fn scoped<F: Future, R>(
             }
         }
     }
-    // SAFETY: T6, by the drop of `Scope`. Any poll is made inside `f`, so none is under way then.
-    let scope = Scope(unsafe { allocate(&mut ManuallyDrop::new(future), location) });
+    // SAFETY: T3 and T4 by the write, and T6 by the drop of `Scope`. Any poll is made inside `f`,
+    // so none is under way then.
+    let scope = unsafe {
+        let (outcome, place) = allocate::<F, _>(location);
+        place.write(future);
+        Scope(outcome)
+    };
     f(&scope.0)
 }
 
-/// Moves `future` out, straight to the heap: in a debug build each further move of a large future
-/// would take its size from the stack.
+/// Makes a cell, and gives the place for its future.
+///
+/// In a debug build each call that takes a future by value takes its size from the stack. So this
+/// does not, and the public functions call [`new`] and [`scoped`] directly.
 ///
 /// # Safety
 ///
-/// The caller upholds T6, and does not use `future` again.
+/// The caller writes the future before it uses the reference, and upholds T6.
 #[inline]
-unsafe fn allocate<F: Future, L: Label>(
-    future: &mut ManuallyDrop<F>,
-    label: L,
-) -> OutcomeRef<F::Output> {
+unsafe fn allocate<F: Future, L: Label>(label: L) -> (OutcomeRef<F::Output>, *mut F) {
     let header = Header {
         vtable: &TaskCell::<F, L>::VTABLE,
         joiner: Cell::new(None),
@@ -152,17 +160,17 @@ unsafe fn allocate<F: Future, L: Label>(
     };
     let cell = Box::<TaskCell<F, L>>::new_uninit();
     let cell = NonNull::from(Box::leak(cell)).cast::<TaskCell<F, L>>();
-    // SAFETY: the allocation is new. These writes establish T1, T3 and T4.
-    unsafe {
+    // SAFETY: the allocation is new. These writes establish T1.
+    let place = unsafe {
         (&raw mut (*cell.as_ptr()).header).write(header);
         (&raw mut (*cell.as_ptr()).label).write(label);
-        let contents = (&raw mut (*cell.as_ptr()).contents).cast::<ManuallyDrop<F>>();
-        contents.copy_from_nonoverlapping(future, 1);
-    }
-    OutcomeRef {
+        (&raw mut (*cell.as_ptr()).contents).cast()
+    };
+    let outcome = OutcomeRef {
         task: TaskRef(cell.cast()),
         output: PhantomData,
-    }
+    };
+    (outcome, place)
 }
 
 impl<F: Future, L: Label> TaskCell<F, L> {
@@ -172,7 +180,7 @@ impl<F: Future, L: Label> TaskCell<F, L> {
         drop_outcome: Self::drop_outcome,
         info: Self::info,
         free: Self::free,
-        contents_offset: std::mem::offset_of!(Self, contents),
+        contents_offset: mem::offset_of!(Self, contents),
     };
 
     /// # Safety

@@ -4,6 +4,7 @@ use std::cell::RefCell;
 use std::collections::VecDeque;
 use std::fmt;
 use std::future::poll_fn;
+use std::panic::Location;
 use std::pin::Pin;
 use std::rc::Rc;
 use std::task::{Context, Poll, Waker};
@@ -11,7 +12,7 @@ use std::task::{Context, Poll, Waker};
 use futures_core::Stream;
 use slab::Slab;
 
-use super::{AbortOnDrop, JoinError, spawn};
+use super::{AbortOnDrop, JoinError, JoinHandle, cell};
 
 /// Tasks that are joined in the order they end, and aborted when the group is dropped.
 ///
@@ -53,7 +54,7 @@ impl<T> TaskGroup<T> {
         }
     }
 
-    /// Starts a task in the group, as [`spawn`] does.
+    /// Starts a task in the group, as [`spawn`](crate::spawn) does.
     ///
     /// # Panics
     ///
@@ -62,14 +63,17 @@ impl<T> TaskGroup<T> {
     pub fn spawn(&mut self, future: impl IntoFuture<Output = T> + 'static) {
         crate::state::require_loop("`TaskGroup::spawn`");
         let entry = self.members.vacant_entry();
-        let member = Member {
-            future: future.into_future(),
-            notice: Notice {
-                member: entry.key(),
-                ended: self.ended.clone(),
+        let task = cell::new(
+            Member {
+                future: future.into_future(),
+                notice: Notice {
+                    member: entry.key(),
+                    ended: self.ended.clone(),
+                },
             },
-        };
-        entry.insert(spawn(member).abort_on_drop());
+            Location::caller(),
+        );
+        entry.insert(JoinHandle::start(task).abort_on_drop());
     }
 
     /// Waits for the next task to end, or gives `None` if the group is empty.

@@ -16,8 +16,10 @@ use crate::state;
 pub struct JoinHandle<T>(OutcomeRef<T>);
 
 impl<T> JoinHandle<T> {
+    /// Queues a new task, on a thread that is known to have a loop.
     #[inline]
-    pub(super) fn new(outcome: OutcomeRef<T>) -> Self {
+    pub(super) fn start(outcome: OutcomeRef<T>) -> Self {
+        state::with(|state| state.start_task(outcome.task.clone()));
         Self(outcome)
     }
 

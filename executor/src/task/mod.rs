@@ -12,6 +12,7 @@ mod table;
 mod waker;
 mod word;
 
+pub(crate) use cell::scoped;
 pub use error::JoinError;
 pub use group::TaskGroup;
 pub use info::TaskInfo;

@@ -1,27 +1,23 @@
 //! The future given to `block_on`: a task like any other, but it may borrow.
 
-use std::panic::Location;
-
-use super::cell::{self, Outcome, TaskRef};
+use super::cell::{Outcome, OutcomeRef, TaskRef};
 use crate::entry::Caller;
 use crate::macrotask::Macrotask;
 use crate::state::{self, Loop};
 use crate::sys::hooks;
 
-/// Runs this thread's loop until `future` has finished.
-pub(crate) fn run_root<F: Future>(future: F, location: &'static Location<'static>) -> F::Output {
-    cell::scoped(future, location, |root| {
-        let outcome = state::with(|state| {
-            state.enter(Caller::Driver, || {
-                state.drive_root(&root.task);
-                root.take_outcome()
-            })
-        });
-        match outcome {
-            Some(Outcome::Returned(output)) => output,
-            _ => unreachable!("a root without an output has halted the loop, which unwinds"),
-        }
-    })
+/// Runs this thread's loop until `root` has finished.
+pub(crate) fn run_root<T>(root: &OutcomeRef<T>) -> T {
+    let outcome = state::with(|state| {
+        state.enter(Caller::Driver, || {
+            state.drive_root(&root.task);
+            root.take_outcome()
+        })
+    });
+    match outcome {
+        Some(Outcome::Returned(output)) => output,
+        _ => unreachable!("a root without an output has halted the loop, which unwinds"),
+    }
 }
 
 impl Loop {

@@ -26,7 +26,7 @@ use crate::state::{self, Loop};
 #[track_caller]
 pub fn spawn<F: IntoFuture + 'static>(future: F) -> JoinHandle<F::Output> {
     state::require_loop("`spawn`");
-    spawn_at(future.into_future(), Location::caller())
+    JoinHandle::start(cell::new(future.into_future(), Location::caller()))
 }
 
 /// As [`spawn`], with a name for diagnostics, task dumps and traces to show.
@@ -41,15 +41,13 @@ pub fn spawn_named<F: IntoFuture + 'static>(
 ) -> JoinHandle<F::Output> {
     let info = TaskInfo::new(Some(name.into()), Location::caller());
     state::require_loop("`spawn_named`");
-    spawn_at(future.into_future(), info)
+    JoinHandle::start(cell::new(future.into_future(), info))
 }
 
 /// Starts a task on a thread that is known to have a loop.
 #[inline]
 pub(crate) fn spawn_at<F: Future + 'static>(future: F, label: impl Label) -> JoinHandle<F::Output> {
-    let outcome = cell::new(future, label);
-    state::with(|state| state.start_task(outcome.task.clone()));
-    JoinHandle::new(outcome)
+    JoinHandle::start(cell::new(future, label))
 }
 
 /// Spawns on this thread's loop, for code that takes futures' [`Spawn`] or [`LocalSpawn`].

@@ -2,6 +2,11 @@
 
 mod isolation;
 mod log;
+mod loops;
+mod panics;
+pub mod stress;
 
 pub use isolation::{in_child_process, watchdog};
 pub use log::{Log, OnDrop, ms};
+pub use loops::{current_waker, poll_with, reporting_loop, virtual_loop, waker_fn};
+pub use panics::{assert_panics_here, panic_message};

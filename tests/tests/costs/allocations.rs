@@ -1,0 +1,115 @@
+//! This thread's allocations, once the loop's tables have grown.
+
+use std::future::pending;
+use std::time::Duration;
+
+use allocation_counter::{AllocationInfo, measure};
+use futures::FutureExt;
+use futures::channel::mpsc;
+use microtick::time::{set_timeout, sleep, timeout};
+use microtick::{
+    EventLoop, Priority, block_on, post_task, spawn, with_priority, yield_microtask, yield_now,
+};
+use microtick_tests::{current_waker, ms, virtual_loop, watchdog};
+
+/// The allocations of `count` steps on a warm loop, beyond those of `block_on` itself.
+fn allocations(count: u64, step: impl AsyncFn()) -> u64 {
+    let run = |count| {
+        measure(|| {
+            block_on(async {
+                for _ in 0..count {
+                    step().await;
+                }
+            });
+        })
+    };
+    run(count);
+    run(count).count_total - run(0).count_total
+}
+
+#[test]
+fn a_spawn_allocates_once() {
+    let _event_loop = EventLoop::new().unwrap();
+    let join = async || assert_eq!(spawn(async { [7; 100] }).await.unwrap(), [7; 100]);
+    assert_eq!(allocations(1000, join), 1000);
+}
+
+#[test]
+fn a_wake_or_a_yield_does_not_allocate() {
+    let _event_loop = EventLoop::new().unwrap();
+    assert_eq!(allocations(1000, async || yield_microtask().await), 0);
+    assert_eq!(allocations(1000, async || yield_now().await), 0);
+    let by_clone = async || current_waker().await.wake();
+    assert_eq!(allocations(1000, by_clone), 0);
+}
+
+#[test]
+fn a_sleep_does_not_allocate_on_either_clock() {
+    watchdog(|| {
+        for builder in [EventLoop::builder(), EventLoop::builder().virtual_time()] {
+            let _event_loop = builder.build().unwrap();
+            let delay = Duration::from_micros(200);
+            assert_eq!(allocations(100, async || sleep(delay).await), 0);
+            let cancelled = async || timeout(ms(100_000), yield_now()).await.unwrap();
+            assert_eq!(allocations(100, cancelled), 0);
+        }
+    });
+}
+
+/// Far below what keeping anything for each of a million operations would take.
+fn assert_flat(what: &str, allocated: AllocationInfo) {
+    assert!(allocated.bytes_max < 64 << 10, "{what}: {allocated:?}");
+}
+
+#[test]
+fn a_million_cancellations_leave_nothing_behind_and_run_returns() {
+    const WAYS: [(&str, fn()); 5] = [
+        ("timeouts", || set_timeout(ms(2000), || {}).cancel()),
+        ("sleeps", || _ = sleep(ms(2000)).now_or_never()),
+        ("yields", || _ = yield_now().now_or_never()),
+        ("tasks", || post_task(Priority::Background, || {}).cancel()),
+        ("relays", || {
+            with_priority(Priority::Background, yield_microtask()).now_or_never();
+        }),
+    ];
+    for (what, cancel) in WAYS {
+        watchdog(move || {
+            let event_loop = virtual_loop();
+            set_timeout(ms(1000), || {});
+            post_task(Priority::Background, || {});
+            let count = if what == "timeouts" {
+                1_000_000
+            } else {
+                50_000
+            };
+            assert_flat(what, measure(|| (0..count).for_each(|_| cancel())));
+            event_loop.run();
+        });
+    }
+}
+
+#[test]
+fn a_dropped_loop_keeps_no_memory() {
+    let life = || {
+        block_on(async {
+            let (_sender, mut receiver) = mpsc::unbounded::<()>();
+            spawn(async move { futures::StreamExt::next(&mut receiver).await });
+            spawn(with_priority(Priority::Background, pending::<()>()));
+            set_timeout(ms(1000), || {});
+            post_task(Priority::Background, || {});
+            microtick::queue_microtask(|| {});
+            microtick::next_tick(|| {});
+            yield_now().await;
+        });
+    };
+    life();
+    // Loops on other threads share a registry, and may grow or shrink it meanwhile.
+    let kept = (0..20).map(|_| measure(life).bytes_current.abs()).min();
+    assert_eq!(kept, Some(0));
+    let on_a_new_thread = |_| std::thread::spawn(move || measure(life)).join().unwrap();
+    let kept = (0..20)
+        .map(on_a_new_thread)
+        .map(|a| a.bytes_current.abs())
+        .min();
+    assert_eq!(kept, Some(0));
+}

@@ -1,0 +1,43 @@
+//! `Send`, `Sync` and `Unpin` are part of the API, so they are pinned here, at compile time.
+
+use std::error::Error;
+use std::fmt::Debug;
+use std::future::Ready;
+use std::marker::PhantomPinned;
+
+use microtick::net::{TcpListener, TcpStream, UdpSocket};
+use microtick::time::{Elapsed, Instant, Interval, Sleep, Timeout, TimerId};
+use microtick::*;
+use static_assertions::{assert_impl_all, assert_not_impl_any};
+
+macro_rules! of_the_loop_s_thread {
+    ($($type:ty),* $(,)?) => {$(
+        assert_impl_all!($type: Debug, Unpin);
+        assert_not_impl_any!($type: Send, Sync);
+    )*};
+}
+
+macro_rules! of_any_thread {
+    ($($type:ty),* $(,)?) => {$(assert_impl_all!($type: Debug, Send, Sync, Unpin);)*};
+}
+
+of_the_loop_s_thread! {
+    Builder, EventLoop, Spawner,
+    JoinHandle<PhantomPinned>, AbortOnDrop<PhantomPinned>, TaskGroup<PhantomPinned>,
+    CallbackId, TimerId, Sleep, Interval, YieldNow, NextFrame, Idle,
+    Timeout<Ready<()>>, WithPriority<Ready<()>>,
+    TcpListener, TcpStream, UdpSocket, io::Async<std::net::TcpStream>,
+}
+
+of_any_thread! {
+    Handle, PostError<fn()>, RemoteJoinHandle<PhantomPinned>, JoinError, TaskInfo,
+    Diagnostic, Origin, OnPanic, OnStarvation, Priority, Instant, Elapsed, YieldMicrotask,
+    host::Pumped,
+}
+
+assert_impl_all!(CallbackId: Copy);
+assert_impl_all!(TimerId: Copy);
+assert_impl_all!(Handle: Clone);
+assert_impl_all!(JoinError: Error);
+assert_impl_all!(Elapsed: Error);
+assert_impl_all!(PostError<fn()>: Error);

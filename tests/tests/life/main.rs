@@ -1,0 +1,13 @@
+//! How tasks and loops begin and end: wakes, aborts, panics, drops and misuse.
+
+mod abort;
+mod auto_traits;
+mod groups;
+mod misuse;
+mod outliving;
+mod panics;
+mod remote_spawn;
+mod spawning;
+mod stack;
+mod teardown;
+mod wakes;

@@ -1,0 +1,68 @@
+//! Rule 7: intervals keep to their grid.
+
+use std::time::Duration;
+
+use futures::StreamExt;
+use microtick::set_immediate;
+use microtick::time::{Instant, advance, interval, set_interval, timeout};
+use microtick_tests::{Log, ms, virtual_loop};
+
+/// Each run's work: 3 ms, but for one stall.
+const WORK: [u64; 6] = [3, 3, 55, 3, 3, 3];
+/// The run due at 40 is late, and those at 50 to 80 are dropped.
+const STARTS: [u128; 6] = [10, 20, 30, 85, 90, 100];
+
+#[test]
+fn a_callback_neither_drifts_nor_bursts() {
+    let (event_loop, log) = (virtual_loop(), Log::new());
+    let (start, starts, mut work) = (Instant::now(), log.clone(), WORK.into_iter());
+    set_interval(ms(10), move |id| {
+        starts.push(start.elapsed().as_millis());
+        advance(ms(work.next().unwrap()));
+        if work.len() == 0 {
+            id.cancel();
+        }
+    });
+    event_loop.run();
+    assert_eq!(log.take(), STARTS);
+}
+
+#[test]
+fn a_stream_neither_drifts_nor_bursts() {
+    virtual_loop().block_on(async {
+        let (start, mut ticks) = (Instant::now(), interval(ms(10)));
+        let (mut starts, mut points) = (Vec::new(), Vec::new());
+        for work in WORK {
+            points.push((ticks.next().await.unwrap() - start).as_millis());
+            starts.push(start.elapsed().as_millis());
+            advance(ms(work));
+        }
+        assert_eq!(starts, STARTS);
+        assert_eq!(points, [10, 20, 30, 40, 90, 100]);
+    });
+}
+
+#[test]
+fn a_cancelled_wait_loses_no_tick() {
+    virtual_loop().block_on(async {
+        let (start, mut ticks) = (Instant::now(), interval(ms(10)));
+        assert!(timeout(ms(4), ticks.tick()).await.is_err());
+        assert_eq!(ticks.tick().await, start + ms(10));
+    });
+}
+
+#[test]
+fn a_zero_period_goes_behind_what_is_queued() {
+    let (event_loop, log) = (virtual_loop(), Log::new());
+    let (ticks, mut runs) = (log.clone(), 0);
+    set_interval(Duration::ZERO, move |id| {
+        ticks.push("tick");
+        runs += 1;
+        if runs == 2 {
+            id.cancel();
+        }
+    });
+    set_immediate(log.pusher("queued"));
+    event_loop.run();
+    assert_eq!(log.take(), ["tick", "queued", "tick"]);
+}

@@ -1,0 +1,10 @@
+//! The ordering rules of `docs/ordering.md`, which the tests cite by number.
+
+mod checkpoint;
+mod intervals;
+mod macrotasks;
+mod random_programs;
+mod scenes;
+mod starvation;
+mod threads;
+mod timers;

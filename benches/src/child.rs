@@ -83,7 +83,9 @@ impl Measurement {
         // Callgrind numbers the dumps that it makes before the program ends.
         let counts = fs::read_to_string(directory.path().join("counts.1"))?;
         if let Some(path) = profile {
-            report::write(path, &counts)?;
+            // A call that was under way at the first marker is counted as none, which makes
+            // `callgrind_annotate` charge the caller with all that the callee did.
+            report::write(path, &counts.replace("\ncalls=0 ", "\ncalls=1 "))?;
         }
         Ok(number_after::<f64>("totals:", &counts)? / operations as f64)
     }

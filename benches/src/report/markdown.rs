@@ -1,6 +1,6 @@
 //! Markdown tables, padded so that they also read well in a terminal.
 
-use super::quantity;
+use super::{quantity, times};
 use crate::growth::{self, Growth};
 use crate::runtimes::Name;
 use crate::statistics::Summary;
@@ -43,9 +43,7 @@ fn figures(label: String, row: &Row, show: impl Fn(&Summary) -> String) -> Vec<S
         Ok(summary) => show(summary),
         Err(_) => "skipped".to_owned(),
     }));
-    // Rounded down, so that a ratio just short of its target does not seem to reach it.
-    let shown = |ratio: f64| format!("{:.2}×", (ratio * 100.0).floor() / 100.0);
-    line.push(row.ratio().map(shown).unwrap_or_default());
+    line.push(row.ratio().map(times).unwrap_or_default());
     line
 }
 

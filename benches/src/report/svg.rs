@@ -1,12 +1,12 @@
 //! A chart with a panel for each workload and a bar for each runtime.
 
-use super::quantity;
+use super::{quantity, times};
 use crate::runtimes::Name;
 use crate::table::Row;
 
 const COLUMNS: usize = 2;
 const MARGIN: usize = 20;
-const HEADING_HEIGHT: usize = 52;
+const HEADING_HEIGHT: usize = 70;
 const PANEL_WIDTH: usize = 410;
 const LINE_HEIGHT: usize = 17;
 const NAME_WIDTH: usize = 68;
@@ -33,6 +33,7 @@ pub(crate) fn chart(runtimes: &[Name], rows: &[Row]) -> String {
 {STYLE}
 <rect class="page" width="{width}" height="{height}" rx="6"/>
 <text x="{MARGIN}" y="28">Longer is better: each bar is the best figure in its panel divided by the runtime's own. Labels are medians for one operation.</text>
+<text x="{MARGIN}" y="45">A title ends with the best peer's figure divided by microtick's. Below 1×, microtick loses.</text>
 "#
     );
     for (index, row) in rows.iter().enumerate() {
@@ -48,10 +49,12 @@ fn panel(row: &Row) -> String {
         .medians()
         .map(|(_, median)| median)
         .fold(f64::INFINITY, f64::min);
-    let mut svg = format!(
-        "<text class=\"title\" y=\"8\">{}</text>\n",
-        row.workload.title
-    );
+    let ratio = row
+        .ratio()
+        .map(|ratio| format!(": {}", times(ratio)))
+        .unwrap_or_default();
+    let title = row.workload.title;
+    let mut svg = format!("<text class=\"title\" y=\"8\">{title}{ratio}</text>\n");
     for (index, (runtime, cell)) in row.cells.iter().enumerate() {
         let (length, label) = match cell {
             Ok(summary) => (
@@ -95,5 +98,6 @@ mod tests {
             .filter_map(|rest| rest.split('"').next())
             .collect();
         assert_eq!(lengths, ["130.0", "260.0", "0.0"]);
+        assert!(svg.contains(": 0.50×</text>"), "{svg}");
     }
 }

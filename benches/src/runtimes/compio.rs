@@ -26,6 +26,7 @@ impl Runtime for Compio {
         proactor.single_issuer(defer).defer_taskrun(defer);
         let runtime = compio::runtime::Runtime::builder()
             .with_proactor(proactor)
+            .event_interval(needs.event_interval() as usize)
             .build()?;
         Ok(runtime.block_on(future))
     }
@@ -43,7 +44,7 @@ impl Runtime for Compio {
     }
 
     fn yield_to_loop() -> impl Future<Output = ()> {
-        // compio has no yield of its own, and runs its driver after at most 61 polls.
+        // compio has no yield of its own, and runs its driver after each pass over its tasks.
         wake_self()
     }
 

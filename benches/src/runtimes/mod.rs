@@ -46,6 +46,17 @@ pub(crate) enum Needs {
     Io,
 }
 
+impl Needs {
+    /// How many polls tokio and compio make before they run their drivers. The default of 61 keeps
+    /// sockets served. Without sockets it only costs time: microtick drains its whole queue.
+    fn event_interval(self) -> u32 {
+        match self {
+            Self::Tasks | Self::Timers => 10_000,
+            Self::Io => 61,
+        }
+    }
+}
+
 /// A single-threaded runtime. All dispatch is static, so that this layer costs nothing.
 pub(crate) trait Runtime: 'static {
     type Listener;

@@ -24,6 +24,7 @@ impl Runtime for Tokio {
             Needs::Io => builder.enable_all(),
         };
         Ok(builder
+            .event_interval(needs.event_interval())
             .build_local(LocalOptions::default())?
             .block_on(future))
     }

@@ -1,0 +1,148 @@
+//! Runs a [`microtick`] event loop inside GLib's main context, with frames from GTK 4.
+//!
+//! [`attach`] the loop before running the main loop, and wrap signal handlers in [`handler!`].
+//!
+//! ```no_run
+//! # #[cfg(feature = "gtk4")]
+//! # fn main() -> std::io::Result<()> {
+//! use gtk4::prelude::*;
+//! use std::time::Duration;
+//!
+//! let _tasks = microtick_gtk::attach()?;
+//! let app = gtk4::Application::builder().build();
+//! app.connect_activate(|app| {
+//!     let button = gtk4::Button::with_label("Wait a second");
+//!     button.connect_clicked(microtick_gtk::handler!(|button| {
+//!         let button = button.clone();
+//!         microtick::spawn(async move {
+//!             microtick::time::sleep(Duration::from_secs(1)).await;
+//!             button.set_label("Done");
+//!         });
+//!     }));
+//!     let window = gtk4::ApplicationWindow::builder().application(app).child(&button).build();
+//!     microtick_gtk::drive_frames(&window);
+//!     window.present();
+//! });
+//! app.run();
+//! # Ok(())
+//! # }
+//! # #[cfg(not(feature = "gtk4"))]
+//! # fn main() {}
+//! ```
+
+#[cfg(feature = "gtk4")]
+mod frame_clock;
+mod frames;
+mod pumps;
+
+use std::rc::Rc;
+use std::sync::Arc;
+use std::{fmt, io};
+
+use glib::MainContext;
+use microtick::{Builder, EventLoop};
+
+#[cfg(feature = "gtk4")]
+pub use crate::frame_clock::drive_frames;
+use crate::frames::Frames;
+use crate::pumps::Pumps;
+
+/// Makes a microtick loop on this thread, which the thread's default [`MainContext`] then runs.
+///
+/// # Errors
+///
+/// Fails if this thread has a microtick loop already, or if another thread runs the context.
+pub fn attach() -> io::Result<Attachment> {
+    attach_with(EventLoop::builder())
+}
+
+/// Like [`attach`], with a configured loop. This replaces the builder's `host` and `frames`
+/// callbacks.
+///
+/// # Errors
+///
+/// As for [`attach`].
+pub fn attach_with(builder: Builder) -> io::Result<Attachment> {
+    let context = MainContext::ref_thread_default();
+    context.acquire().map(drop).map_err(|_| {
+        io::Error::other(
+            "another thread runs this thread's GLib main context: attach on that thread, or \
+             inside `MainContext::with_thread_default` with a context of this thread's own",
+        )
+    })?;
+    let pumps = Arc::new(Pumps::new(context.clone()));
+    let frames = Rc::new(Frames::new(context));
+    let tasks = builder
+        .host({
+            let pumps = Arc::clone(&pumps);
+            move || pumps.schedule()
+        })
+        .frames({
+            let frames = Rc::clone(&frames);
+            move || frames.request()
+        })
+        .build()?;
+    frames.make_current();
+    Ok(Attachment {
+        tasks: Some(tasks),
+        pumps,
+        frames,
+    })
+}
+
+/// Keeps a loop attached to its main context. Dropping it drops the loop and every task.
+#[must_use = "the loop and its tasks are dropped with this"]
+pub struct Attachment {
+    tasks: Option<EventLoop>,
+    pumps: Arc<Pumps>,
+    frames: Rc<Frames>,
+}
+
+impl Drop for Attachment {
+    fn drop(&mut self) {
+        // The tasks' destructors may still call `drive_frames`.
+        self.tasks = None;
+        self.pumps.detach();
+        self.frames.detach();
+    }
+}
+
+impl fmt::Debug for Attachment {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Attachment").finish_non_exhaustive()
+    }
+}
+
+/// Makes a signal handler a macrotask: its microtasks run before the next event and the paint.
+///
+/// It takes a closure with any number of arguments, and gives a `move` closure whose body runs
+/// inside [`microtick::host::dispatch`]. When a task or another wrapped handler emits the signal,
+/// the body just runs, so that no task is polled under the emitter's borrows.
+///
+/// ```
+/// use std::cell::Cell;
+/// use std::rc::Rc;
+///
+/// let _tasks = microtick_gtk::attach()?;
+/// let total = Rc::new(Cell::new(0));
+/// let seen = Rc::clone(&total);
+/// let on_signal = microtick_gtk::handler!(move |a, b: u32| {
+///     let total = Rc::clone(&total);
+///     microtick::queue_microtask(move || total.set(a + b));
+/// });
+/// on_signal(1, 2);
+/// assert_eq!(seen.get(), 3);
+/// # Ok::<(), std::io::Error>(())
+/// ```
+#[macro_export]
+macro_rules! handler {
+    ($(move)? || $body:expr $(,)?) => {
+        move || $crate::__dispatch(|| $body)
+    };
+    ($(move)? |$($argument:tt $(: $type:ty)?),* $(,)?| $body:expr $(,)?) => {
+        move |$($argument $(: $type)?),*| $crate::__dispatch(|| $body)
+    };
+}
+
+#[doc(hidden)]
+pub use microtick::host::dispatch as __dispatch;

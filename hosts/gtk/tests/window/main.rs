@@ -1,0 +1,137 @@
+//! Drives the adapter in a real window.
+
+#[path = "../../examples/search.rs"]
+mod example;
+mod probe;
+
+use std::process::ExitCode;
+use std::thread;
+use std::time::Duration;
+
+use gtk4::prelude::*;
+use gtk4::{DrawingArea, Label, Window};
+use microtick::time::sleep;
+use microtick::{next_frame, spawn};
+use microtick_gtk::handler;
+use microtick_host_support::window::{self, Session};
+
+fn main() -> ExitCode {
+    match window::scenario().as_deref() {
+        None => {
+            return window::run_checks(&[
+                ("frames_are_paced", window::frames_are_paced),
+                ("a_signal_that_a_task_emits_runs_no_other_task", || {
+                    passes("signal")
+                }),
+                ("frames_follow_the_frame_clock_while_there_is_one", || {
+                    passes("frame clock")
+                }),
+                ("timers_fire_while_painting_never_pauses", || {
+                    passes("slow paint")
+                }),
+                ("a_bare_glib_context_runs_timers_and_frames", bare_glib),
+                (
+                    "a_context_that_another_thread_runs_is_refused",
+                    foreign_context,
+                ),
+            ]);
+        }
+        Some("example") => return example::main().unwrap().into(),
+        Some("signal") => in_a_window(emit_a_signal),
+        Some("frame clock") => in_a_window(follow_the_frame_clock),
+        Some("slow paint") => in_a_window(sleep_through_slow_paints),
+        Some(scenario) => probe::run(scenario),
+    }
+    ExitCode::SUCCESS
+}
+
+fn passes(scenario: &str) {
+    assert_eq!(Session::start(scenario).expect("passed: "), "true");
+}
+
+fn in_a_window(test: impl AsyncFnOnce(Window) + 'static) {
+    gtk4::init().unwrap();
+    let _tasks = microtick_gtk::attach().unwrap();
+    let window = Window::new();
+    microtick_gtk::drive_frames(&window);
+    let test = spawn(test(window.clone()));
+    spawn(async { println!("passed: {}", test.await.is_ok()) });
+    probe::show_until_closed(&window);
+}
+
+async fn emit_a_signal(_: Window) {
+    let label = Label::new(None);
+    label.connect_label_notify(handler!(|label| {
+        label.set_widget_name("handler ran");
+        let label = label.clone();
+        microtick::queue_microtask(move || label.set_widget_name("microtask ran"));
+    }));
+    label.set_label("changed");
+    assert_eq!(label.widget_name(), "handler ran");
+    microtick::yield_microtask().await;
+    assert_eq!(label.widget_name(), "microtask ran");
+}
+
+async fn follow_the_frame_clock(window: Window) {
+    for _ in 0..2 {
+        let clock = window.frame_clock().unwrap();
+        next_frame().await;
+        let first = clock.frame_counter();
+        for frame in 1..=5 {
+            next_frame().await;
+            assert_eq!(clock.frame_counter(), first + frame);
+        }
+        // The requested frame must move from the clock to the timer.
+        microtick::request_render();
+        window.set_visible(false);
+        next_frame().await;
+        next_frame().await;
+        window.present();
+    }
+}
+
+async fn sleep_through_slow_paints(window: Window) {
+    let area = DrawingArea::new();
+    area.set_draw_func(|_, _, _, _| thread::sleep(Duration::from_millis(40)));
+    area.add_tick_callback(|area, _| {
+        area.queue_draw();
+        glib::ControlFlow::Continue
+    });
+    window.set_child(Some(&area));
+    for _ in 0..10 {
+        sleep(Duration::from_millis(30)).await;
+    }
+}
+
+fn bare_glib() {
+    let context = glib::MainContext::new();
+    let run = || {
+        let _tasks = microtick_gtk::attach().unwrap();
+        let task = spawn(async {
+            sleep(Duration::from_millis(5)).await;
+            next_frame().await;
+            next_frame().await;
+        });
+        let watchdog = glib::timeout_source_new_seconds(60, None, glib::Priority::HIGH, || {
+            glib::ControlFlow::Break
+        });
+        watchdog.attach(Some(&context));
+        while !task.is_finished() {
+            assert!(!watchdog.is_destroyed(), "the task never finished");
+            context.iteration(true);
+        }
+    };
+    context.with_thread_default(run).unwrap();
+}
+
+fn foreign_context() {
+    let context = glib::MainContext::default();
+    let _running_here = context.acquire().unwrap();
+    let error = thread::spawn(|| microtick_gtk::attach().unwrap_err())
+        .join()
+        .unwrap();
+    assert!(
+        error.to_string().contains("attach on that thread"),
+        "{error}"
+    );
+}

@@ -1,0 +1,90 @@
+//! Drives the adapter in a real window.
+
+#[path = "../../examples/search.rs"]
+mod example;
+mod probe;
+
+use std::process::ExitCode;
+use std::thread;
+
+use microtick_host_support::window::{self, Session};
+use winit::application::ApplicationHandler;
+use winit::event::WindowEvent;
+use winit::event_loop::{ActiveEventLoop, EventLoop};
+use winit::window::{Window, WindowId};
+
+fn main() -> ExitCode {
+    match window::scenario().as_deref() {
+        None => {
+            return window::run_checks(&[
+                ("frames_are_paced", window::frames_are_paced),
+                ("user_events_are_macrotasks", user_events_are_macrotasks),
+                ("frames_outlive_their_window", frames_outlive_their_window),
+            ]);
+        }
+        Some("example") => example::main().unwrap(),
+        Some("user events") => send_to_app(&["first", "second", "exit"]),
+        Some("drop window") => send_to_app(&["drop window"]),
+        Some(scenario) => probe::run(scenario),
+    }
+    ExitCode::SUCCESS
+}
+
+fn user_events_are_macrotasks() {
+    let mut app = Session::start("user events");
+    app.expect("exit");
+    assert_eq!(
+        app.lines(),
+        ["first", "after first", "second", "after second", "exit"]
+    );
+    app.expect_exit();
+}
+
+fn frames_outlive_their_window() {
+    let mut app = Session::start("drop window");
+    app.expect("frames came without a window");
+    app.expect_exit();
+}
+
+fn send_to_app(commands: &'static [&'static str]) {
+    let event_loop = EventLoop::with_user_event().build().unwrap();
+    let proxy = event_loop.create_proxy();
+    let send = move || {
+        commands
+            .iter()
+            .for_each(|&command| proxy.send_event(command.into()).unwrap())
+    };
+    thread::spawn(send).join().unwrap();
+    microtick_winit::run_app_with(event_loop, microtick::EventLoop::builder(), Commands).unwrap();
+}
+
+struct Commands;
+
+impl ApplicationHandler<&'static str> for Commands {
+    fn resumed(&mut self, _: &ActiveEventLoop) {}
+
+    fn window_event(&mut self, _: &ActiveEventLoop, _: WindowId, _: WindowEvent) {}
+
+    fn user_event(&mut self, _: &ActiveEventLoop, command: &'static str) {
+        println!("{command}");
+        microtick::spawn(async move {
+            match command {
+                "exit" => {}
+                "drop window" => animate_past_a_window().await,
+                _ => return println!("after {command}"),
+            }
+            microtick_winit::with_event_loop(ActiveEventLoop::exit);
+        });
+    }
+}
+
+async fn animate_past_a_window() {
+    let window = microtick_winit::create_window(Window::default_attributes()).unwrap();
+    microtick::next_frame().await;
+    microtick::request_render();
+    drop(window);
+    for _ in 0..3 {
+        microtick::next_frame().await;
+    }
+    println!("frames came without a window");
+}

@@ -26,7 +26,6 @@ use std::time::Duration;
 
 use ::hyper::rt;
 use futures_io::{AsyncRead, AsyncWrite};
-use pin_project_lite::pin_project;
 use send_wrapper::SendWrapper;
 
 use crate::time::{self, Instant};
@@ -81,77 +80,90 @@ impl Future for Sleep {
 
 impl rt::Sleep for Sleep {}
 
-pin_project! {
-    /// Gives hyper's I/O traits to a futures-io stream, such as a socket or a TLS session.
-    ///
-    /// It also gives futures-io's traits to one of hyper's streams, such as an upgraded connection.
-    #[derive(Debug)]
-    pub struct Io<S> {
-        #[pin]
-        stream: S,
-    }
-}
+/// Gives hyper's I/O traits to a futures-io stream, such as a socket or a TLS session.
+///
+/// It also gives futures-io's traits to one of hyper's streams, such as an upgraded connection.
+///
+/// hyper upgrades only a stream that is `Send`, so this is, whatever it wraps. It panics if it is
+/// used or dropped on another thread than the one that made it.
+#[derive(Debug)]
+pub struct Io<S>(SendWrapper<S>);
 
 impl<S> Io<S> {
     /// Wraps `stream`.
     pub fn new(stream: S) -> Self {
-        Self { stream }
+        Self(SendWrapper::new(stream))
     }
 
     /// The wrapped stream.
     pub fn get_ref(&self) -> &S {
-        &self.stream
+        &self.0
     }
 
     /// The wrapped stream, mutably.
     pub fn get_mut(&mut self) -> &mut S {
-        &mut self.stream
+        &mut self.0
     }
 
     /// Gives the stream back. No data is held here, so none is lost.
     pub fn into_inner(self) -> S {
-        self.stream
+        self.0.take()
     }
 }
 
-/// The most that one read takes: large enough to make its system call cheap by the byte.
-const SCRATCH_BYTES: usize = 64 * 1024;
-
-thread_local! {
-    /// hyper's buffer is uninitialised, and futures-io reads only into initialised bytes. Copying
-    /// what arrived out of this one costs less than zeroing all of hyper's before each read.
-    static SCRATCH: Cell<Vec<u8>> = const { Cell::new(Vec::new()) };
+impl<S: Unpin> Io<S> {
+    fn stream(self: Pin<&mut Self>) -> Pin<&mut S> {
+        Pin::new(&mut Pin::into_inner(self).0)
+    }
 }
 
-impl<S: AsyncRead> rt::Read for Io<S> {
+/// The most that is read or joined at once: enough to make a system call cheap by the byte.
+const SCRATCH_BYTES: usize = 64 * 1024;
+
+/// Lends `length` bytes of a buffer that the thread's connections share, and that is zeroed once.
+fn with_scratch<R>(length: usize, f: impl FnOnce(&mut [u8]) -> R) -> R {
+    thread_local! {
+        static SCRATCH: Cell<Vec<u8>> = const { Cell::new(Vec::new()) };
+    }
+
+    // Taken rather than borrowed: in a tunnel, the stream works through another `Io`.
+    let mut scratch = SCRATCH.try_with(Cell::take).unwrap_or_default();
+    if scratch.len() < length {
+        scratch.resize(length, 0);
+    }
+    let result = f(&mut scratch[..length]);
+    // It fails only while the thread ends, when the buffer is of no more use.
+    let _ = SCRATCH.try_with(|slot| slot.set(scratch));
+    result
+}
+
+impl<S: AsyncRead + Unpin> rt::Read for Io<S> {
     fn poll_read(
         self: Pin<&mut Self>,
         cx: &mut Context<'_>,
         mut buf: rt::ReadBufCursor<'_>,
     ) -> Poll<io::Result<()>> {
-        // Taken rather than borrowed: in a tunnel, the stream reads through another `Io`.
-        let mut scratch = SCRATCH.try_with(Cell::take).unwrap_or_default();
-        let room = buf.remaining().min(SCRATCH_BYTES);
-        if scratch.len() < room {
-            scratch.resize(room, 0);
-        }
-        let result = self.project().stream.poll_read(cx, &mut scratch[..room]);
-        let result = result.map_ok(|length| buf.put_slice(&scratch[..length]));
-        // It fails only while the thread ends, when the buffer is of no more use.
-        let _ = SCRATCH.try_with(|slot| slot.set(scratch));
-        result
+        // hyper's buffer is uninitialised, and futures-io reads only into initialised bytes.
+        // Copying what arrived costs less than zeroing all the room before each read.
+        with_scratch(buf.remaining().min(SCRATCH_BYTES), |scratch| {
+            let result = self.stream().poll_read(cx, scratch);
+            result.map_ok(|length| buf.put_slice(&scratch[..length]))
+        })
     }
 }
 
-// `is_write_vectored` stays false, because futures-io cannot tell. hyper then joins head and body
-// itself, where a stream without vectored writes would send them as two packets.
-impl<S: AsyncWrite> rt::Write for Io<S> {
+impl<S: AsyncWrite + Unpin> rt::Write for Io<S> {
     fn poll_write(
         self: Pin<&mut Self>,
         cx: &mut Context<'_>,
         buf: &[u8],
     ) -> Poll<io::Result<usize>> {
-        self.project().stream.poll_write(cx, buf)
+        self.stream().poll_write(cx, buf)
+    }
+
+    /// Otherwise hyper would copy every body, however large, into a buffer of each connection.
+    fn is_write_vectored(&self) -> bool {
+        true
     }
 
     fn poll_write_vectored(
@@ -159,44 +171,53 @@ impl<S: AsyncWrite> rt::Write for Io<S> {
         cx: &mut Context<'_>,
         bufs: &[IoSlice<'_>],
     ) -> Poll<io::Result<usize>> {
-        self.project().stream.poll_write_vectored(cx, bufs)
+        let length = bufs.iter().map(|buf| buf.len()).sum();
+        if bufs.len() < 2 || length > SCRATCH_BYTES {
+            return self.stream().poll_write_vectored(cx, bufs);
+        }
+        // futures-io cannot tell whether a stream has vectored writes. One that has none would send
+        // a head and a small body as two packets, and the second would wait for a delayed ACK.
+        with_scratch(length, |joined| {
+            io::Write::write_vectored(&mut &mut *joined, bufs)?;
+            self.stream().poll_write(cx, joined)
+        })
     }
 
     fn poll_flush(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        self.project().stream.poll_flush(cx)
+        self.stream().poll_flush(cx)
     }
 
     fn poll_shutdown(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        self.project().stream.poll_close(cx)
+        self.stream().poll_close(cx)
     }
 }
 
-impl<S: rt::Read> AsyncRead for Io<S> {
+impl<S: rt::Read + Unpin> AsyncRead for Io<S> {
     fn poll_read(
         self: Pin<&mut Self>,
         cx: &mut Context<'_>,
         buf: &mut [u8],
     ) -> Poll<io::Result<usize>> {
         let mut buf = rt::ReadBuf::new(buf);
-        let result = self.project().stream.poll_read(cx, buf.unfilled());
+        let result = self.stream().poll_read(cx, buf.unfilled());
         result.map_ok(|()| buf.filled().len())
     }
 }
 
-impl<S: rt::Write> AsyncWrite for Io<S> {
+impl<S: rt::Write + Unpin> AsyncWrite for Io<S> {
     fn poll_write(
         self: Pin<&mut Self>,
         cx: &mut Context<'_>,
         buf: &[u8],
     ) -> Poll<io::Result<usize>> {
-        rt::Write::poll_write(self.project().stream, cx, buf)
+        rt::Write::poll_write(self.stream(), cx, buf)
     }
 
     fn poll_flush(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        rt::Write::poll_flush(self.project().stream, cx)
+        rt::Write::poll_flush(self.stream(), cx)
     }
 
     fn poll_close(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        self.project().stream.poll_shutdown(cx)
+        self.stream().poll_shutdown(cx)
     }
 }

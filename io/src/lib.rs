@@ -6,6 +6,7 @@
 #![cfg(not(loom))]
 
 mod adapter;
+mod batch;
 #[doc(hidden)]
 pub mod driver;
 pub mod net;

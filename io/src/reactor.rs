@@ -6,9 +6,10 @@ use std::mem::ManuallyDrop;
 use std::sync::Arc;
 use std::task::Waker;
 
-use polling::{Event, Events, Poller};
+use polling::{Event, Poller};
 use slab::Slab;
 
+use crate::batch::Batch;
 use crate::driver::Hooks;
 use crate::registration::Descriptor;
 use crate::waiters::Waiters;
@@ -90,7 +91,7 @@ pub(crate) struct Reactor {
     pub(crate) woken: Vec<Waker>,
     pub(crate) sources: Slab<SourceState>,
     poller: Option<Arc<Poller>>,
-    events: Option<Events>,
+    batch: Option<Batch>,
     next_serial: u64,
 }
 
@@ -103,7 +104,7 @@ impl Reactor {
             woken: Vec::new(),
             sources: Slab::new(),
             poller: None,
-            events: None,
+            batch: None,
             next_serial: 0,
         }
     }
@@ -208,15 +209,14 @@ impl Reactor {
         timeout: Option<std::time::Duration>,
         mut ready: impl FnMut(SourceKey),
     ) -> io::Result<()> {
-        let mut events = self.events.take().unwrap_or_default();
-        events.clear();
-        self.poller()?.wait(&mut events, timeout)?;
-        for event in events.iter() {
+        let mut batch = Batch::with_room(self.batch.take(), self.watched);
+        batch.fill(self.poller()?, timeout)?;
+        for event in batch.iter() {
             if let Some(key) = self.record(event) {
                 ready(key);
             }
         }
-        self.events = Some(events);
+        self.batch = Some(batch);
         Ok(())
     }
 
@@ -249,7 +249,7 @@ impl Reactor {
                 readiness.waiters.drain_into(&mut wakers);
             }
         }
-        (self.sources, self.poller, self.events) = (Slab::new(), None, None);
+        (self.sources, self.poller, self.batch) = (Slab::new(), None, None);
         wakers
     }
 }

@@ -13,6 +13,7 @@ mod order;
 mod resources;
 #[cfg(unix)]
 mod signals;
+mod sleeping;
 mod support;
 mod tcp;
 mod udp;

@@ -8,8 +8,8 @@ use std::time::Duration;
 
 use futures::{AsyncReadExt, AsyncWriteExt, FutureExt};
 use microtick::net::{TcpListener, TcpStream, UnixStream, lookup_host};
-use microtick::time::sleep;
-use microtick::{block_on, spawn, yield_now};
+use microtick::time::{sleep, timeout};
+use microtick::{block_on, spawn, yield_microtask, yield_now};
 use microtick_tests::{in_child_process, ms};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use rustix::time::{ClockId, clock_gettime};
@@ -63,11 +63,7 @@ fn a_duplicate_of_a_dropped_socket_causes_no_events() {
         assert!(read_byte(ours).now_or_never().is_none());
         peer.write_all(&[1]).unwrap();
         let (quiet, _peer) = with_peer();
-        assert!(
-            microtick::time::timeout(ms(20), quiet.readable())
-                .await
-                .is_err()
-        );
+        assert!(timeout(ms(20), quiet.readable()).await.is_err());
     });
 }
 
@@ -168,6 +164,30 @@ fn only_a_name_needs_a_thread() {
             assert!(futures::poll!(&mut lookup).is_pending());
             assert!(status("Threads") > before);
             assert!(lookup.await.unwrap().all(|a| a.ip().is_loopback()));
+        });
+    });
+}
+
+#[test]
+fn however_many_sockets_got_data_during_a_stall_each_beats_its_own_timeout() {
+    in_child_process(|| {
+        let mut limit = getrlimit(Resource::Nofile);
+        limit.current = limit.maximum;
+        setrlimit(Resource::Nofile, limit).unwrap();
+        block_on(async {
+            // More than the 1,024 events that `polling` takes at once by default.
+            let pairs = (0..1500).map(|_| UnixStream::pair().unwrap());
+            let (readers, peers): (Vec<_>, Vec<_>) = pairs
+                .map(|(ours, peer)| (spawn(timeout(ms(1), read_byte(ours))), peer))
+                .unzip();
+            yield_microtask().await;
+            for peer in &peers {
+                peer.try_write(&[9]).unwrap();
+            }
+            std::thread::sleep(ms(5));
+            for reader in readers {
+                assert_eq!(reader.await.unwrap(), Ok(9));
+            }
         });
     });
 }

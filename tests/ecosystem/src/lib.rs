@@ -1,0 +1,1 @@
+//! Other people's crates, running unchanged on microtick. The tests are under `tests/`.

@@ -1,5 +1,6 @@
 //! Configuring and starting a loop.
 
+use std::panic::Location;
 use std::rc::Rc;
 use std::time::Duration;
 use std::{fmt, io};
@@ -10,6 +11,7 @@ use microtick_timers::driver as timers;
 use crate::diagnostic::{Diagnostic, Handler};
 use crate::frame::RenderCallback;
 use crate::host::HostWake;
+use crate::inspect::LongTurns;
 use crate::macrotask::Macrotask;
 use crate::state::{self, Loop};
 use crate::{EventLoop, OnPanic, OnStarvation, Priority, remote, starvation, sys};
@@ -25,10 +27,12 @@ pub struct Builder {
     on_starvation: OnStarvation,
     on_panic: OnPanic,
     post_limit: usize,
+    long_turn: Option<Duration>,
     on_diagnostic: Option<Handler>,
     host: Option<HostWake>,
     frames: Option<Rc<dyn Fn()>>,
     on_render: Option<RenderCallback>,
+    render_location: Option<&'static Location<'static>>,
 }
 
 impl Builder {
@@ -43,10 +47,12 @@ impl Builder {
                 OnPanic::Report
             },
             post_limit: DEFAULT_POST_LIMIT,
+            long_turn: None,
             on_diagnostic: None,
             host: None,
             frames: None,
             on_render: None,
+            render_location: None,
         }
     }
 
@@ -65,6 +71,16 @@ impl Builder {
     /// first microtask, and is checked between microtasks.
     pub fn starvation(mut self, limit: Duration, action: OnStarvation) -> Self {
         (self.starvation_limit, self.on_starvation) = (limit, action);
+        self
+    }
+
+    /// Reports each turn that takes longer than `threshold` as a [`Diagnostic::LongTurn`], which
+    /// names the task or callback that took the most of it. By default turns are not timed.
+    ///
+    /// The time is on the loop's clock, and the report comes when the turn has ended. Timing takes
+    /// wakes off their fast path.
+    pub fn long_turn(mut self, threshold: Duration) -> Self {
+        self.long_turn = Some(threshold);
         self
     }
 
@@ -109,8 +125,10 @@ impl Builder {
     }
 
     /// Calls `f` at the end of each frame, with the frame's timestamp.
+    #[track_caller]
     pub fn on_render(mut self, f: impl FnMut(Instant) + 'static) -> Self {
         self.on_render = Some(Box::new(f));
+        self.render_location = Some(Location::caller());
         self
     }
 
@@ -134,6 +152,7 @@ impl fmt::Debug for Builder {
         f.debug_struct("Builder")
             .field("virtual_time", &self.is_virtual)
             .field("starvation", &(self.starvation_limit, self.on_starvation))
+            .field("long_turn", &self.long_turn)
             .field("on_panic", &self.on_panic)
             .field("post_limit", &self.post_limit)
             .field("is_hosted", &self.host.is_some())
@@ -158,6 +177,7 @@ impl Loop {
         self.panics.action.set(builder.on_panic);
         self.reporter.handler.set(builder.on_diagnostic);
         self.frames.render.set(builder.on_render);
+        self.frames.render_location.set(builder.render_location);
         self.frames.ask_host.replace(builder.frames);
 
         timers::start(builder.is_virtual);
@@ -173,6 +193,9 @@ impl Loop {
             on_wait: None,
             on_close: None,
         });
+        if let Some(threshold) = builder.long_turn {
+            self.attach_probe(Rc::new(LongTurns::new(threshold)));
+        }
         Ok(EventLoop::owning_current())
     }
 

@@ -55,6 +55,10 @@ impl Entries {
         self.is_driving.get()
     }
 
+    pub(crate) fn dialogs(&self) -> u32 {
+        self.dialogs.get()
+    }
+
     pub(crate) fn is_behind_dialog(&self) -> bool {
         self.dialogs.get() > 0
     }

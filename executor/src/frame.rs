@@ -2,6 +2,7 @@
 
 use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
+use std::panic::Location;
 use std::pin::Pin;
 use std::rc::Rc;
 use std::task::{Context, Poll};
@@ -89,6 +90,7 @@ pub(crate) struct Frames {
     last_turn: Cell<Option<u64>>,
     is_before_render: Cell<bool>,
     pub(crate) render: Cell<Option<RenderCallback>>,
+    pub(crate) render_location: Cell<Option<&'static Location<'static>>>,
     /// Set if the host makes the frames.
     pub(crate) ask_host: RefCell<Option<Rc<dyn Fn()>>>,
     has_asked_host: Cell<bool>,
@@ -105,6 +107,7 @@ impl Frames {
             last_turn: Cell::new(None),
             is_before_render: Cell::new(false),
             render: Cell::new(None),
+            render_location: Cell::new(None),
             ask_host: RefCell::new(None),
             has_asked_host: Cell::new(false),
         }

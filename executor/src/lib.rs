@@ -23,6 +23,7 @@
 //! | Wait for time or a frame | [`time`], [`next_frame`], [`idle`] |
 //! | Write as for a web page | [`Promise`], [`Emitter`], [`Observer`], [`Observable`] |
 //! | Work with other threads | [`Handle`], [`spawn_blocking`] |
+//! | See what the loop did | [`inspect`] |
 //!
 //! The numbered ordering rules that these pages cite are in the manual's `docs/ordering.md`.
 
@@ -41,6 +42,7 @@ pub mod host;
 #[cfg(all(feature = "hyper", not(loom)))]
 pub mod hyper;
 mod idle;
+pub mod inspect;
 #[cfg(not(loom))]
 pub mod io;
 mod macrotask;

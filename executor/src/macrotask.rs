@@ -30,8 +30,8 @@ pub(crate) enum Macrotask {
     // These are never queued: each has its own rule for when it runs.
     /// The first poll of the task with this index, which `block_on` was given.
     Root(u32),
-    /// A host's handler.
-    Dispatch,
+    /// A host's handler, and where it was dispatched.
+    Dispatch(&'static Location<'static>),
     Frame(CallbackKey),
     Render,
     Idle(CallbackKey),
@@ -124,7 +124,9 @@ impl Loop {
                 self.callbacks.borrow().contains(key)
             }
             Macrotask::Relay(word) => self.relays.borrow().contains_key(&word),
-            Macrotask::Post | Macrotask::Root(_) | Macrotask::Dispatch | Macrotask::Render => true,
+            Macrotask::Post | Macrotask::Root(_) | Macrotask::Dispatch(_) | Macrotask::Render => {
+                true
+            }
         }
     }
 
@@ -143,7 +145,7 @@ impl Loop {
             Macrotask::Relay(word) => self.run_relay(word),
             Macrotask::Post => self.run_post(),
             Macrotask::Render => self.run_render_callback(),
-            Macrotask::Root(_) | Macrotask::Dispatch => unreachable!("their callers run them"),
+            Macrotask::Root(_) | Macrotask::Dispatch(_) => unreachable!("their callers run them"),
         }
     }
 
@@ -155,6 +157,8 @@ impl Loop {
                 self.callbacks.borrow().location(key)
             }
             Macrotask::Post => self.remote.next_post_location(),
+            Macrotask::Dispatch(location) => Some(location),
+            Macrotask::Render => self.frames.render_location.get(),
             _ => None,
         }
     }

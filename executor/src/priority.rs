@@ -7,6 +7,7 @@ use std::pin::Pin;
 use std::task::{Context, Poll, Waker};
 
 use crate::macrotask::Macrotask;
+use crate::probe::Event;
 use crate::state::{self, Loop};
 use crate::task::Word;
 
@@ -127,6 +128,7 @@ impl Drop for Lease {
             if state.serial.get() == self.loop_serial {
                 state.tasks.borrow_mut().remove(self.word.index());
                 let _dropped_outside_the_borrow = state.relays.borrow_mut().remove(&self.word);
+                state.probe(|| Event::RelayDropped(self.word));
             }
         });
     }

@@ -14,7 +14,7 @@ impl Loop {
     pub(crate) fn tear_down(&self) {
         self.close_inbox();
         self.dismiss_host();
-        self.set_probe(None);
+        self.detach_probes();
         // Destructors may spawn, queue and set timers, so go round until a round finds nothing.
         while self.release_work() || self.release_hooks() {}
 

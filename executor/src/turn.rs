@@ -68,6 +68,7 @@ impl Loop {
     pub(crate) fn run_turn<R>(&self, macrotask: Macrotask, run: impl FnOnce() -> R) -> R {
         self.turns.update(|turns| turns + 1);
         sys::io::begin_turn();
+        self.follow_subscriber();
         self.probe(|| Event::MacrotaskStarted(macrotask));
         let stall = self.is_virtual.get() && self.watch_virtual_clock(macrotask);
         let result = run();
@@ -81,6 +82,7 @@ impl Loop {
     }
 
     pub(crate) fn checkpoint_without_macrotask(&self) {
+        self.follow_subscriber();
         self.checkpoint();
         self.probe(|| Event::TurnFinished);
     }

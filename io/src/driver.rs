@@ -80,6 +80,14 @@ pub fn is_live(key: SourceKey) -> bool {
     reactor::with(|reactor| reactor.get_mut(key).is_some())
 }
 
+/// Whether anything waits on a source.
+pub fn has_waiters(key: SourceKey) -> bool {
+    reactor::with(|reactor| {
+        let mut directions = (reactor.get_mut(key).into_iter()).flat_map(|s| &s.directions);
+        directions.any(|readiness| !readiness.waiters.is_empty())
+    })
+}
+
 /// The number of an open source's descriptor.
 pub fn descriptor(key: SourceKey) -> Option<u64> {
     reactor::with(|reactor| Some(reactor.get_mut(key)?.descriptor?.number()))

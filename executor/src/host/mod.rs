@@ -73,14 +73,16 @@ pub fn pump(budget: Duration) -> Pumped {
 /// Pending microtasks run before it, and a checkpoint after it. From a task or callback, or with no
 /// loop, it only calls `f`, so a signal that is emitted synchronously runs no task under the
 /// emitter's borrows. A panic of `f` itself unwinds to the caller.
+#[track_caller]
 pub fn dispatch<R>(f: impl FnOnce() -> R) -> R {
+    let macrotask = Macrotask::Dispatch(std::panic::Location::caller());
     state::with(|state| {
         if !state.exists() || state.entries.is_busy() {
             return f();
         }
         state.enter(Caller::Handler, || {
             state.catch_up();
-            state.run_turn(Macrotask::Dispatch, f)
+            state.run_turn(macrotask, f)
         })
     })
 }

@@ -90,6 +90,10 @@ impl Remote {
         Some(self.queued_posts.borrow().front()?.location)
     }
 
+    pub(crate) fn next_post_time(&self) -> Option<Instant> {
+        Some(self.queued_posts.borrow().front()?.posted_at)
+    }
+
     pub(crate) fn take_queued_posts(&self) -> impl Iterator<Item = Callback> + use<> {
         self.queued_posts.take().into_iter().map(|post| Callback {
             location: post.location,

@@ -352,6 +352,10 @@ impl TaskRef {
         self.header().index.set(index);
     }
 
+    pub(super) fn is_busy(&self) -> bool {
+        self.header().stage.get() == Stage::Busy
+    }
+
     pub(super) fn mark_aborted(&self) {
         self.header().is_aborted.set(true);
     }

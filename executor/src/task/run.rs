@@ -21,6 +21,7 @@ impl Loop {
             tasks.try_queue(word);
         } else {
             drop(tasks);
+            self.probe(|| Event::Spawning);
             self.wake(word);
         }
     }

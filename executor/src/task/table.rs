@@ -143,6 +143,14 @@ impl Tasks {
         self.get(index).map(TaskRef::info)
     }
 
+    pub(crate) fn is_running(&self, index: u32) -> bool {
+        self.get(index).is_some_and(TaskRef::is_busy)
+    }
+
+    pub(crate) fn is_queued(&self, index: u32) -> bool {
+        matches!(self.slots[index as usize].occupant, Occupant::Queued)
+    }
+
     /// The index of each live task.
     pub(crate) fn indices(&self) -> impl Iterator<Item = u32> {
         let tasks = self.slots.iter().filter(|(_, slot)| slot.task.is_some());

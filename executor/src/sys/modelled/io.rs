@@ -26,6 +26,20 @@ pub(crate) fn start(_: Hooks) {}
 
 pub(crate) fn stop() {}
 
+pub(crate) fn change_hooks(_: impl FnOnce(&mut Hooks)) {}
+
+pub(crate) fn count() -> usize {
+    0
+}
+
+pub(crate) fn has_waiters(_: SourceKey) -> bool {
+    false
+}
+
+pub(crate) fn descriptor(_: SourceKey) -> Option<u64> {
+    None
+}
+
 pub(crate) fn drain() -> Vec<Waker> {
     Vec::new()
 }

@@ -1,0 +1,39 @@
+//! Numbers that the loop keeps anyway.
+
+use microtick_timers::driver as timers;
+
+use crate::{state, sys};
+
+/// What this thread's loop has done and what it holds, from [`counters`].
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Counters {
+    /// How many macrotasks have started.
+    pub turns: u64,
+    /// How many polls of tasks have started.
+    pub polls: u64,
+    /// How many tasks have not ended, that of `block_on` included.
+    pub tasks: usize,
+    /// How many timers are pending or queued.
+    pub timers: usize,
+    /// How many sockets and other sources are open.
+    pub sources: usize,
+}
+
+/// Reads the counters of this thread's loop, in constant time. It needs no recorder.
+///
+/// # Panics
+///
+/// If this thread has no event loop.
+#[must_use]
+#[track_caller]
+pub fn counters() -> Counters {
+    state::require_loop("`inspect::counters`");
+    state::with(|state| Counters {
+        turns: state.turns.get(),
+        polls: state.polls.get(),
+        tasks: state.tasks.borrow().live(),
+        timers: timers::count(),
+        sources: sys::io::count(),
+    })
+}

@@ -1,0 +1,119 @@
+//! Listing the live tasks.
+
+use std::{fmt, slice};
+
+use crate::state;
+use crate::task::TaskInfo;
+
+/// Lists every task of this thread's loop that has not ended. It needs no recorder.
+///
+/// ```
+/// microtick::block_on(async {
+///     microtick::spawn_named("stuck", std::future::pending::<()>());
+///     microtick::yield_now().await;
+///     println!("{}", microtick::inspect::tasks());
+/// });
+/// ```
+///
+/// # Panics
+///
+/// If this thread has no event loop.
+#[must_use]
+#[track_caller]
+pub fn tasks() -> TaskDump {
+    state::require_loop("`inspect::tasks`");
+    state::with(|state| {
+        let tasks = state.tasks.borrow();
+        let live = tasks.indices().filter_map(|index| {
+            let state = if tasks.is_running(index) {
+                TaskState::Running
+            } else if tasks.is_queued(index) {
+                TaskState::Queued
+            } else {
+                TaskState::Waiting
+            };
+            let info = tasks.info(index)?;
+            Some(LiveTask { info, state })
+        });
+        TaskDump(live.collect())
+    })
+}
+
+/// The live tasks at one moment, from [`tasks`], in no set order. `Display` gives a line for each.
+#[derive(Clone, Debug)]
+pub struct TaskDump(Vec<LiveTask>);
+
+impl TaskDump {
+    /// Each task.
+    pub fn iter(&self) -> slice::Iter<'_, LiveTask> {
+        self.0.iter()
+    }
+
+    /// How many tasks there are.
+    pub fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    /// Whether there is no task.
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+}
+
+impl<'a> IntoIterator for &'a TaskDump {
+    type Item = &'a LiveTask;
+    type IntoIter = slice::Iter<'a, LiveTask>;
+
+    fn into_iter(self) -> Self::IntoIter {
+        self.iter()
+    }
+}
+
+impl fmt::Display for TaskDump {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let plural = if self.len() == 1 { "" } else { "s" };
+        write!(f, "{} live task{plural}", self.len())?;
+        (self.iter()).try_for_each(|task| write!(f, "\n  {:<7}  {}", task.state, task.info))
+    }
+}
+
+/// One task of a [`TaskDump`].
+#[derive(Clone, Debug)]
+pub struct LiveTask {
+    info: TaskInfo,
+    state: TaskState,
+}
+
+impl LiveTask {
+    /// Its name and spawn location.
+    pub fn info(&self) -> &TaskInfo {
+        &self.info
+    }
+
+    /// What it was doing.
+    pub fn state(&self) -> TaskState {
+        self.state
+    }
+}
+
+/// What a live task is doing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum TaskState {
+    /// It is being polled.
+    Running,
+    /// It is in the microtask queue.
+    Queued,
+    /// It waits for a wake, or for one from another thread to join the queue.
+    Waiting,
+}
+
+impl fmt::Display for TaskState {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Running => "running",
+            Self::Queued => "queued",
+            Self::Waiting => "waiting",
+        })
+    }
+}

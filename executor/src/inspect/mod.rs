@@ -1,0 +1,49 @@
+//! Seeing what the loop does: why did that run first, and what froze my window?
+//!
+//! | To | Use |
+//! |---|---|
+//! | Keep what ran, why, and for how long | [`Recorder`], [`mark`] |
+//! | Step through that in a browser, or open it in Perfetto | `Recording::write_page` and `Recording::write_trace`, with the feature `trace` |
+//! | List the live tasks | [`tasks`] |
+//! | Count turns, polls, tasks, timers and sources | [`counters`] |
+//! | Hear of slow turns | [`Builder::long_turn`](crate::Builder::long_turn) |
+//! | Get a `tracing` span for each turn and task | the feature `tracing` |
+//!
+//! ```
+//! use microtick::inspect::{Queue, Recorder, mark};
+//!
+//! let event_loop = microtick::EventLoop::new()?;
+//! let recorder = Recorder::start();
+//! microtick::set_immediate(|| mark("second"));
+//! microtick::queue_microtask(|| mark("first"));
+//! event_loop.run();
+//!
+//! let recording = recorder.finish();
+//! let queues: Vec<Queue> = recording.runs().iter().map(|run| run.queue()).collect();
+//! assert_eq!(queues, [Queue::Microtask, Queue::Macrotask]);
+//! assert_eq!(recording.marks()[0].text(), "first");
+//! # std::io::Result::Ok(())
+//! ```
+
+mod counters;
+mod describe;
+mod dump;
+#[cfg(feature = "trace")]
+mod export;
+mod journal;
+mod long_turn;
+mod recorder;
+mod recording;
+mod run;
+#[cfg(feature = "tracing")]
+mod spans;
+mod text;
+
+pub use counters::{Counters, counters};
+pub use dump::{LiveTask, TaskDump, TaskState, tasks};
+pub(crate) use long_turn::LongTurns;
+pub use recorder::{Recorder, mark};
+pub use recording::{Mark, Recording};
+pub use run::{Cause, Kind, Queue, Run, RunId};
+#[cfg(feature = "tracing")]
+pub(crate) use spans::follow_subscriber;

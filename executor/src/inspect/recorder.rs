@@ -1,0 +1,99 @@
+//! Starting and stopping a recorder, and making marks.
+
+use std::cell::RefCell;
+use std::fmt;
+use std::rc::Rc;
+
+use super::journal::Journal;
+use super::{Recording, text};
+use crate::probe::{Event, Probe};
+use crate::state::{self, Loop};
+
+/// About 20 MB when full.
+const DEFAULT_CAPACITY: usize = 100_000;
+
+/// Records this thread's loop until it is finished or dropped.
+///
+/// It keeps the newest *events*: macrotasks and microtasks that ran or were cancelled, and marks.
+/// Beside those it has one note for each thing that is still pending in the loop. Of a mark or a
+/// task's name it keeps the first 1,024 bytes.
+///
+/// Recording makes the loop slower, but never changes its order. Several recorders can run at
+/// once. One that outlives its loop still has what it recorded.
+#[must_use = "recording stops when the recorder is dropped"]
+pub struct Recorder {
+    journal: Rc<RefCell<Journal>>,
+}
+
+impl Recorder {
+    /// Starts to record, and keeps the last 100,000 events.
+    ///
+    /// What is queued already is taken in. A timer or source that is pending already appears once
+    /// it is queued.
+    ///
+    /// # Panics
+    ///
+    /// If this thread has no event loop.
+    #[track_caller]
+    pub fn start() -> Self {
+        Self::start_with_capacity(DEFAULT_CAPACITY)
+    }
+
+    /// As [`start`](Self::start), but keeps the last `capacity` events. Memory is taken as they
+    /// come.
+    ///
+    /// # Panics
+    ///
+    /// If this thread has no event loop.
+    #[track_caller]
+    pub fn start_with_capacity(capacity: usize) -> Self {
+        state::require_loop("starting a `Recorder`");
+        state::with(|state| {
+            let journal = Rc::new(RefCell::new(Journal::new(state, capacity)));
+            state.attach_probe(journal.clone());
+            Self { journal }
+        })
+    }
+
+    /// Copies what has been recorded so far, and goes on.
+    #[must_use]
+    pub fn snapshot(&self) -> Recording {
+        state::with(|state| self.journal.borrow().to_recording(state))
+    }
+
+    /// Stops, and gives what was recorded.
+    #[must_use]
+    pub fn finish(self) -> Recording {
+        self.snapshot()
+    }
+}
+
+impl Drop for Recorder {
+    fn drop(&mut self) {
+        state::with(|state| state.detach_probe(&*self.journal));
+    }
+}
+
+impl fmt::Debug for Recorder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Recorder").finish_non_exhaustive()
+    }
+}
+
+impl Probe for RefCell<Journal> {
+    fn notice(&self, state: &Loop, event: Event<'_>) {
+        self.borrow_mut().notice(state, event);
+    }
+}
+
+/// Adds a note to what is being recorded on this thread.
+///
+/// While nothing watches the loop, and with no loop, `text` is not even formatted, so
+/// `mark(format_args!("row {row}"))` can stay in a program.
+#[inline]
+pub fn mark(text: impl fmt::Display) {
+    if state::with(|state| state.probes.is_attached()) {
+        let text = text::clip(text);
+        state::with(|state| state.probe(|| Event::Marked(&text)));
+    }
+}

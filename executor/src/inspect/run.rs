@@ -8,7 +8,7 @@ use crate::diagnostic::Origin;
 use crate::priority::Priority;
 
 /// When something happened. On a virtual clock many things share a time, but never a step.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) struct Moment {
     pub(super) step: NonZeroU64,
     /// Since the recorder started.

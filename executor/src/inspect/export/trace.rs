@@ -1,0 +1,201 @@
+//! Trace Event JSON, which Perfetto reads.
+
+use std::collections::HashMap;
+use std::io::{self, BufWriter, Write};
+use std::path::Path;
+use std::time::Duration;
+
+use serde_json::{Value, json};
+
+use crate::inspect::run::Moment;
+use crate::inspect::{Cause, Queue, Recording, Run, RunId};
+use crate::priority::Priority;
+
+/// Raised when a reader of an earlier version would misread a file. Added keys do not raise it.
+const FORMAT_VERSION: u32 = 1;
+
+/// Viewers nest slices and attach arrows by time alone, so steps are kept this many nanoseconds
+/// apart: enough to survive a reader's rounding of microseconds.
+const SPACING: u64 = 8;
+/// How far a turn reaches beyond its first and last run.
+const MARGIN: u64 = 3;
+
+impl Recording {
+    /// Writes Trace Event JSON, for [Perfetto](https://ui.perfetto.dev). It needs the feature
+    /// `trace`.
+    ///
+    /// Each turn is a slice that holds its `macrotask` and `microtask` slices. An arrow leads to
+    /// each from its cause. The manual's `docs/inspecting.md` gives the format. `out` need not be
+    /// buffered.
+    ///
+    /// # Errors
+    ///
+    /// If `out` fails.
+    pub fn write_trace(&self, out: impl Write) -> io::Result<()> {
+        let mut out = BufWriter::new(out);
+        let about = json!({
+            "format": "microtick-trace",
+            "version": FORMAT_VERSION,
+            "clock": if self.is_virtual { "virtual" } else { "real" },
+            "dropped": self.dropped,
+        });
+        write!(
+            out,
+            r#"{{"otherData":{about},"displayTimeUnit":"ns","traceEvents":["#
+        )?;
+        let mut separator = "\n";
+        for mut event in Trace::new(self).events() {
+            (event["pid"], event["tid"]) = (1.into(), 1.into());
+            out.write_all(std::mem::replace(&mut separator, ",\n").as_bytes())?;
+            serde_json::to_writer(&mut out, &event)?;
+        }
+        out.write_all(b"\n]}\n")?;
+        out.flush()
+    }
+}
+
+struct Trace<'a> {
+    recording: &'a Recording,
+    /// The time at which each moment is drawn.
+    spaced: HashMap<Moment, u64>,
+    /// By the first run of each turn that is yet to be written.
+    turn_ends: HashMap<RunId, Moment>,
+}
+
+impl<'a> Trace<'a> {
+    fn new(recording: &'a Recording) -> Self {
+        let runs = recording.runs.iter();
+        let mut moments: Vec<Moment> = (runs.clone())
+            .flat_map(|run| [run.caused(), run.started, run.ended])
+            .flatten()
+            .chain(recording.marks.iter().map(|mark| mark.moment))
+            .collect();
+        moments.sort_unstable();
+        moments.dedup();
+        let mut last = 0_u64;
+        let spaced = moments.into_iter().map(|moment| {
+            last = moment.nanos.max(last.saturating_add(SPACING));
+            (moment, last)
+        });
+        Self {
+            recording,
+            spaced: spaced.collect(),
+            turn_ends: (runs.filter_map(|run| Some((run.turn?.first, run.ended?)))).collect(),
+        }
+    }
+
+    fn events(mut self) -> impl Iterator<Item = Value> {
+        let recording = self.recording;
+        let names = [("process_name", "microtick"), ("thread_name", "event loop")];
+        let names =
+            names.map(|(key, name)| json!({"ph": "M", "name": key, "args": {"name": name}}));
+        let marks: Vec<u64> = (recording.marks.iter())
+            .map(|mark| self.spaced[&mark.moment])
+            .collect();
+        let marks = recording.marks.iter().zip(marks).map(|(mark, at)| {
+            json!({"ph": "i", "s": "t", "cat": "mark", "name": mark.text(), "ts": micros(at)})
+        });
+        let runs = recording.runs.iter().flat_map(move |run| {
+            let slices = [self.turn_opened_by(run), self.slice(run)];
+            slices
+                .into_iter()
+                .flatten()
+                .chain(self.arrow_to(run).into_iter().flatten())
+        });
+        names.into_iter().chain(runs).chain(marks)
+    }
+
+    fn turn_opened_by(&mut self, run: &Run) -> Option<Value> {
+        let end = self.turn_ends.remove(&run.turn?.first)?;
+        let start = self.spaced[&run.started?] - MARGIN;
+        let end = self.spaced[&end].saturating_add(MARGIN);
+        Some(json!({
+            "ph": "X",
+            "cat": "turn",
+            "name": if run.turn().is_some() { "turn" } else { "checkpoint" },
+            "ts": micros(start),
+            "dur": micros(end - start),
+            "args": {"turn": run.turn()},
+        }))
+    }
+
+    fn slice(&self, run: &Run) -> Option<Value> {
+        let (start, end) = (self.spaced[&run.started?], self.spaced[&run.ended?]);
+        let is_macrotask = run.queue == Queue::Macrotask;
+        let priority = match run.priority {
+            Priority::UserBlocking => "user-blocking",
+            Priority::UserVisible => "user-visible",
+            Priority::Background => "background",
+        };
+        let cause = match run.cause {
+            Cause::Run(id) => json!(id.0),
+            Cause::OtherThread => json!("other thread"),
+            Cause::Outside => json!("outside"),
+        };
+        let nanos = |duration: Duration| duration.as_nanos() as u64;
+        let mut args = json!({
+            "id": run.id.0,
+            "kind": run.kind.name(),
+            "task": run.task_name(),
+            "location": run.location().map(ToString::to_string),
+            "cause": cause,
+            "turn": run.turn(),
+            "priority": is_macrotask.then_some(priority),
+            "descriptor": run.descriptor,
+            "started_ns": nanos(run.started()),
+            "waited_ns": nanos(run.waited()),
+            "ran_ns": nanos(run.ran()),
+        });
+        args.as_object_mut()?.retain(|_, value| !value.is_null());
+        Some(json!({
+            "ph": "X",
+            "cat": if is_macrotask { "macrotask" } else { "microtask" },
+            "name": title(run),
+            "ts": micros(start),
+            "dur": micros(end - start),
+            "args": args,
+        }))
+    }
+
+    /// Each end lies inside its slice, which is how a viewer finds that slice.
+    fn arrow_to(&self, run: &Run) -> Option<[Value; 2]> {
+        let Cause::Run(cause) = run.cause else {
+            return None;
+        };
+        self.recording.run(cause)?;
+        let from = self.spaced[&run.caused()?];
+        let to = self.spaced[&run.started?].saturating_add(MARGIN);
+        Some([("s", from), ("f", to)].map(|(phase, at)| {
+            json!({
+                "ph": phase,
+                "bp": "e",
+                "cat": "cause",
+                "name": "cause",
+                "id": run.id.0,
+                "ts": micros(at),
+            })
+        }))
+    }
+}
+
+impl Run {
+    /// When its cause asked for it.
+    fn caused(&self) -> Option<Moment> {
+        self.requested.or(self.queued)
+    }
+}
+
+fn title(run: &Run) -> String {
+    match (run.task_name(), run.location()) {
+        (Some(name), _) => format!("{} {name}", run.kind),
+        (None, Some(location)) => {
+            let file = Path::new(location.file()).file_name().unwrap_or_default();
+            format!("{} {}:{}", run.kind, file.display(), location.line())
+        }
+        (None, None) => run.kind.to_string(),
+    }
+}
+
+fn micros(nanos: u64) -> f64 {
+    nanos as f64 / 1000.0
+}

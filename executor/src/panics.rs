@@ -5,7 +5,7 @@
 
 use std::any::Any;
 use std::cell::Cell;
-use std::panic::{self, AssertUnwindSafe};
+use std::panic::AssertUnwindSafe;
 use std::task::Waker;
 
 use crate::diagnostic::{Diagnostic, Origin};
@@ -27,7 +27,7 @@ pub(crate) type Payload = Box<dyn Any + Send>;
 
 #[inline]
 pub(crate) fn catch<R>(f: impl FnOnce() -> R) -> Result<R, Payload> {
-    panic::catch_unwind(AssertUnwindSafe(f)).map_err(hooks::contain)
+    hooks::catch_unwind(AssertUnwindSafe(f))
 }
 
 pub(crate) fn message(payload: &Payload) -> String {

@@ -68,7 +68,8 @@ pub(crate) fn sleep(inbox: &LoopInbox, timeout: Option<Duration>, poll: impl FnO
 
 /// Where the loop tells loom what it is doing. `modelled/hooks.rs` says what each is for.
 pub(crate) mod hooks {
-    use crate::panics::Payload;
+    pub(crate) use std::panic::catch_unwind;
+
     use crate::task::Word;
 
     #[inline(always)]
@@ -96,10 +97,5 @@ pub(crate) mod hooks {
     #[inline(always)]
     pub(crate) fn must_leak_root() -> bool {
         false
-    }
-
-    #[inline(always)]
-    pub(crate) fn contain(payload: Payload) -> Payload {
-        payload
     }
 }

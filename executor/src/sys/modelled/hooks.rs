@@ -1,16 +1,16 @@
 //! Where the loop tells loom what it is doing.
 
 use std::cell::{Cell, RefCell};
+use std::panic::{self, AssertUnwindSafe, UnwindSafe};
 use std::sync::Arc;
-use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::Ordering::{self, Relaxed, SeqCst};
 use std::{mem, thread};
 
 use loom::sync::Notify;
 use loom::sync::atomic::{AtomicUsize, fence};
 
 use super::primitives::IS_OPAQUE;
-use super::{model, per_thread, read_registry, write_registry};
-use crate::panics::Payload;
+use super::{REGISTRY, model, per_thread};
 use crate::task::Word;
 
 /// Each of these doubles the number of runs, so a loop's later jumps let other threads go first.
@@ -26,7 +26,7 @@ impl Drop for Run {
     fn drop(&mut self) {
         // The loops of a failed run never close, and their wakers may be woken after it.
         if thread::panicking() {
-            write_registry(|loops| mem::forget(mem::take(&mut loops.inboxes)));
+            REGISTRY.with(|loops| mem::forget(mem::take(&mut loops.borrow_mut().inboxes)));
         }
     }
 }
@@ -52,9 +52,23 @@ pub(crate) fn loop_started() {
 
 /// Lets loom try other threads' steps before this one. It orders no memory, so it hides no race.
 pub(crate) fn interleave() {
-    if IS_OPAQUE && !model::has_stopped() {
-        let crossing = CROSSING.with_borrow(Option::clone);
-        crossing.inspect(|crossing| _ = crossing.fetch_add(1, Relaxed));
+    if IS_OPAQUE {
+        cross(Relaxed);
+    }
+}
+
+/// In this crate's own models, stands for the registry's lock.
+pub(super) fn before_registry(ordering: Ordering) {
+    if !IS_OPAQUE {
+        cross(ordering);
+    }
+}
+
+fn cross(ordering: Ordering) {
+    if !model::has_stopped()
+        && let Some(crossing) = CROSSING.with_borrow(Option::clone)
+    {
+        switch(|| _ = crossing.fetch_add(1, ordering));
     }
 }
 
@@ -71,16 +85,17 @@ pub(crate) fn before_clock_jump() {
     if JUMPS.with(|jumps| jumps.replace(jumps.get() + 1)) < JUMPS_TRIED_BOTH_WAYS {
         // Loom tries a wait that yields and returns for no reason, and one that takes the notice.
         let choice = Notify::new();
-        choice.notify();
-        choice.wait();
+        switch(|| choice.notify());
+        switch(|| choice.wait());
     } else {
-        loom::thread::yield_now();
+        switch(loom::thread::yield_now);
     }
 }
 
 /// Whether a waker has outlived its loop or its model, so that `wake` must not call loom.
 pub(crate) fn must_ignore_wake(word: Word) -> bool {
-    !read_registry(|loops| loops.inboxes.contains_key(&word.loop_id())) || model::has_stopped()
+    let is_live = REGISTRY.with(|loops| loops.borrow().inboxes.contains_key(&word.loop_id()));
+    (IS_OPAQUE && !is_live) || model::has_stopped()
 }
 
 /// Whether the model is failing. A destructor that called loom now could abort the process.
@@ -93,10 +108,19 @@ pub(crate) fn must_leak_root() -> bool {
     model::has_stopped()
 }
 
-/// Hands back a panic that the loop has caught, unless it is loom's report of a deadlock.
-pub(crate) fn contain(payload: Payload) -> Payload {
-    if !thread::panicking() && !model::answers() {
+/// As std's, but it lets through the panics with which loom ends a failed model: the report of a
+/// deadlock, and the one that unwinds each other thread.
+pub(crate) fn catch_unwind<R>(f: impl FnOnce() -> R + UnwindSafe) -> thread::Result<R> {
+    let is_in_destructor = thread::panicking();
+    panic::catch_unwind(f).map_err(|payload| match is_in_destructor || model::answers() {
+        true => payload,
+        false => model::stop(payload),
+    })
+}
+
+/// Makes a call at which loom may switch threads. If that panics, the model is over.
+pub(super) fn switch(call: impl FnOnce()) {
+    if let Err(payload) = panic::catch_unwind(AssertUnwindSafe(call)) {
         model::stop(payload);
     }
-    payload
 }

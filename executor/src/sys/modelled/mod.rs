@@ -15,8 +15,8 @@ mod opaque;
 
 use std::cell::RefCell;
 use std::mem::ManuallyDrop;
-use std::panic::{self, AssertUnwindSafe};
 use std::sync::Arc;
+use std::sync::atomic::Ordering::{AcqRel, Acquire};
 use std::time::Duration;
 
 #[cfg(test)]
@@ -46,16 +46,21 @@ std::thread_local! {
 }
 
 pub(crate) fn read_registry<R>(f: impl FnOnce(&Registry) -> R) -> R {
+    hooks::before_registry(Acquire);
     REGISTRY.with(|registry| f(&registry.borrow()))
 }
 
 pub(crate) fn write_registry<R>(f: impl FnOnce(&mut Registry) -> R) -> R {
+    hooks::before_registry(AcqRel);
     REGISTRY.with(|registry| f(&mut registry.borrow_mut()))
 }
 
 pub(crate) fn run_blocking(job: impl FnOnce() + Send + 'static) {
     let builder = loom::thread::Builder::new().stack_size(JOB_STACK);
-    builder.spawn(job).expect("loom's `spawn` has no errors");
+    // A model that fails before the job starts would drop it with loom gone.
+    let job = ManuallyDrop::new(job);
+    let spawned = builder.spawn(move || ManuallyDrop::into_inner(job)());
+    spawned.expect("loom's `spawn` has no errors");
 }
 
 /// How another thread gets a sleeping loop's attention.
@@ -77,10 +82,6 @@ impl Alarm {
 pub(crate) fn sleep(inbox: &LoopInbox, _timeout: Option<Duration>, _poll: impl FnOnce()) {
     hooks::interleave();
     let parker = Parker::current();
-    inbox.sleep(Alarm::Parked(parker.clone()), || {
-        // This is where loom reports a lost wake.
-        if let Err(deadlock) = panic::catch_unwind(AssertUnwindSafe(|| parker.park())) {
-            model::stop(deadlock);
-        }
-    });
+    let alarm = Alarm::Parked(parker.clone());
+    inbox.sleep(alarm, || hooks::switch(|| parker.park()));
 }

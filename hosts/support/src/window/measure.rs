@@ -17,28 +17,28 @@ pub(super) const UNLOADED: &str = "measure unloaded";
 pub(super) const FLOODED: &str = "measure flooded";
 pub(super) const RESULT: &str = "result ";
 
-/// Each round runs ours and then the comparison, so that a drift in the machine touches both.
-const ROUNDS: usize = 3;
-const SAMPLES: usize = 61;
+const SAMPLES: usize = 21;
 
 /// Lets the toolkit finish any repaints and fall asleep between two samples.
-const GAP: Duration = Duration::from_millis(50);
+const GAP: Duration = Duration::from_millis(40);
 
 /// Measures the app that this executable becomes when [`scenario`](super::scenario) is set.
 pub fn report(toolkit: &str) {
-    compare(
+    // Latency differs more between two processes than within one, so it gets many short rounds.
+    compare::<9>(
         toolkit,
         "socket to UI thread in µs, microtick / tokio",
         [LATENCY, TOKIO],
     );
-    compare(
+    compare::<3>(
         toolkit,
         "paints a second, flooded / unloaded",
         [FLOODED, UNLOADED],
     );
 }
 
-fn compare(toolkit: &str, what: &str, scenarios: [&str; 2]) {
+/// Each round runs both scenarios, so that a drift in the machine touches both.
+fn compare<const ROUNDS: usize>(toolkit: &str, what: &str, scenarios: [&str; 2]) {
     let run = |scenario| {
         Session::start(scenario)
             .expect(RESULT)
@@ -47,8 +47,12 @@ fn compare(toolkit: &str, what: &str, scenarios: [&str; 2]) {
     };
     let rounds = [(); ROUNDS].map(|()| scenarios.map(run));
     let [ours, other] = [0, 1].map(|side| median(rounds.map(|round| round[side])));
-    let ratio = ours / other;
-    println!("{toolkit}: {what}: {ours:.1} / {other:.1} = {ratio:.2}; rounds {rounds:.1?}");
+    let mut ratios = rounds.map(|[ours, other]| ours / other);
+    ratios.sort_by(f64::total_cmp);
+    let (ratio, lowest, highest) = (ours / other, ratios[0], ratios[ROUNDS - 1]);
+    println!(
+        "{toolkit}: {what}: {ours:.1} / {other:.1} = {ratio:.2} ({lowest:.2} to {highest:.2})"
+    );
 }
 
 fn median<const N: usize>(mut values: [f64; N]) -> f64 {

@@ -88,6 +88,7 @@ impl Loop {
         if caller == Caller::Driver {
             entries.is_driving.set(true);
         }
+        self.forget_unwanted_frame();
         self.take_over_from_host(caller);
         Leave(self)
     }

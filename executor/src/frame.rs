@@ -46,6 +46,7 @@ pub fn request_render() {
     state::require_loop("`request_render`");
     state::with(|state| {
         if !state.frames.is_before_render.get() {
+            state.forget_unwanted_frame_outside_turns();
             state.frames.wants_render.set(true);
             state.schedule_frame();
         }
@@ -136,8 +137,7 @@ impl Frames {
 
 impl Loop {
     fn add_to_frame(&self, key: CallbackKey) {
-        // Forget a frame whose requests were all cancelled: its time may have passed.
-        self.next_frame_time();
+        self.forget_unwanted_frame_outside_turns();
         self.push_key(&mut self.frames.requested.borrow_mut(), key);
         self.probe(|| Event::Requested(Macrotask::Frame(key)));
         self.schedule_frame();
@@ -168,11 +168,26 @@ impl Loop {
         self.frames.wants_render.get() || self.has_live_key(&mut self.frames.requested.borrow_mut())
     }
 
+    /// Forgets a frame whose requests were all cancelled, before its time passes.
+    ///
+    /// Not for use within a turn: one that cancels a request and makes another keeps the frame, or
+    /// a run of such turns would put it off for ever.
+    #[inline]
+    pub(crate) fn forget_unwanted_frame(&self) {
+        if self.frames.due.get().is_some() && !self.is_frame_requested() {
+            self.frames.due.set(None);
+        }
+    }
+
+    fn forget_unwanted_frame_outside_turns(&self) {
+        if !self.entries.is_busy() {
+            self.forget_unwanted_frame();
+        }
+    }
+
     /// When the loop's own next frame is due.
     pub(crate) fn next_frame_time(&self) -> Option<Instant> {
-        let due = self.frames.due.get().filter(|_| self.is_frame_requested());
-        self.frames.due.set(due);
-        due
+        self.frames.due.get().filter(|_| self.is_frame_requested())
     }
 
     /// When the next frame is likely, whoever makes it.
@@ -187,8 +202,11 @@ impl Loop {
 
     #[inline]
     pub(crate) fn is_frame_due(&self) -> bool {
-        self.frames.due.get().is_some()
-            && (self.next_frame_time()).is_some_and(|due| due <= Instant::now())
+        self.forget_unwanted_frame();
+        self.frames
+            .due
+            .get()
+            .is_some_and(|due| due <= Instant::now())
     }
 
     /// Two frames never run back to back while a macrotask waits.

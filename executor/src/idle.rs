@@ -44,37 +44,36 @@ pub fn request_idle_callback_with_timeout(
     f: impl FnOnce(IdleDeadline) + 'static,
 ) -> CallbackId {
     // Whichever of the two comes first takes `f`, and cancels the other.
-    let when_idle = Rc::new(Race {
+    let race = Rc::new(Race {
         f: Cell::new(Some(f)),
         timer: Cell::new(None),
     });
-    let when_late = Rc::downgrade(&when_idle);
-    let id = request_idle_callback(move |deadline| when_idle.finish(deadline));
-    let race = when_late.upgrade();
-    let timer = set_timeout(timeout, move || {
+    let (when_idle, when_late) = (race.clone(), Rc::downgrade(&race));
+    let on_idle = || when_idle.finish(IdleDeadline::of_this_period);
+    let what = "`request_idle_callback_with_timeout`";
+    let id = callback::add(what, on_idle, Loop::add_to_idle);
+    race.timer.set(Some(set_timeout(timeout, move || {
         if let Some(race) = when_late.upgrade() {
             id.cancel();
-            race.finish(IdleDeadline {
-                deadline: Instant::now(),
-                did_timeout: true,
-            });
+            race.finish(IdleDeadline::timed_out);
         }
-    });
-    race.inspect(|race| race.timer.set(Some(timer)));
+    })));
     id
 }
 
+/// Owned by the idle callback. Dropping it cancels the timer.
 struct Race<F> {
     f: Cell<Option<F>>,
     timer: Cell<Option<TimerId>>,
 }
 
 impl<F: FnOnce(IdleDeadline)> Race<F> {
-    fn finish(self: Rc<Self>, deadline: IdleDeadline) {
+    fn finish(self: Rc<Self>, deadline: fn() -> IdleDeadline) {
         let f = self.f.take();
+        // First, so that the callback's own timer does not end its period.
         drop(self);
         if let Some(f) = f {
-            f(deadline);
+            f(deadline());
         }
     }
 }
@@ -122,10 +121,16 @@ pub struct IdleDeadline {
 
 impl IdleDeadline {
     fn of_this_period() -> Self {
-        let end = state::with(|state| state.idle.borrow().period_end);
         Self {
-            deadline: end.unwrap_or_else(Instant::now),
+            deadline: state::with(Loop::idle_period_end).unwrap_or_else(Instant::now),
             did_timeout: false,
+        }
+    }
+
+    fn timed_out() -> Self {
+        Self {
+            deadline: Instant::now(),
+            did_timeout: true,
         }
     }
 
@@ -150,6 +155,7 @@ pub(crate) struct IdleQueue {
     runnable: VecDeque<CallbackKey>,
     /// Requested since.
     waiting: VecDeque<CallbackKey>,
+    /// `None` once the loop has seen the latest period end.
     period_end: Option<Instant>,
 }
 
@@ -170,12 +176,14 @@ impl Loop {
         self.host.notice_work();
     }
 
-    /// Ends the period sooner if a timer or a frame has been set for within it.
-    fn shorten_idle_period(&self, idle: &mut IdleQueue, now: Instant) {
-        if let Some(end) = &mut idle.period_end {
-            let others = [timers::next_deadline(), self.expected_frame_time(now)];
-            *end = others.into_iter().flatten().fold(*end, Instant::min);
-        }
+    /// When the period under way ends. A timer or frame that has been set for within it ends it.
+    fn idle_period_end(&self) -> Option<Instant> {
+        let idle = &mut *self.idle.borrow_mut();
+        let (end, now) = (idle.period_end?, Instant::now());
+        let others = [timers::next_deadline(), self.expected_frame_time(now)];
+        let end = others.into_iter().flatten().fold(end, Instant::min);
+        idle.period_end = (now < end).then_some(end);
+        idle.period_end
     }
 
     pub(crate) fn has_ready_idle_callback(&self) -> bool {
@@ -187,25 +195,25 @@ impl Loop {
 
     /// The idle callback to run now that nothing else is queued. It may start a period.
     pub(crate) fn take_idle_callback(&self) -> Option<CallbackKey> {
-        if !self.has_ready_idle_callback() {
+        let is_in_period = self.idle_period_end().is_some();
+        let idle = &mut *self.idle.borrow_mut();
+        if !is_in_period && !idle.waiting.is_empty() {
+            idle.runnable.append(&mut idle.waiting);
+        }
+        if !self.has_live_key(&mut idle.runnable) {
             return None;
         }
-        let (idle, now) = (&mut *self.idle.borrow_mut(), Instant::now());
-        if idle.period_end.is_none_or(|end| end <= now) {
-            idle.runnable.append(&mut idle.waiting);
-            idle.period_end = Some(now + LONGEST_PERIOD);
+        if !is_in_period {
+            idle.period_end = Some(Instant::now() + LONGEST_PERIOD);
         }
-        self.shorten_idle_period(idle, now);
         idle.runnable.pop_front()
     }
 
     /// When the callbacks that were requested during this period may run.
     pub(crate) fn next_idle_period(&self) -> Option<Instant> {
-        let idle = &mut *self.idle.borrow_mut();
-        if !self.has_live_key(&mut idle.waiting) {
-            return None;
-        }
-        self.shorten_idle_period(idle, Instant::now());
-        idle.period_end
+        let end = self.idle_period_end();
+        // The period may have ended since the loop last looked.
+        (self.has_live_key(&mut self.idle.borrow_mut().waiting))
+            .then(|| end.unwrap_or_else(Instant::now))
     }
 }

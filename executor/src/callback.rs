@@ -51,7 +51,7 @@ pub(crate) fn add(
 }
 
 #[inline]
-fn store(job: Job, queue: impl FnOnce(&Loop, CallbackKey)) -> CallbackKey {
+pub(crate) fn store(job: Job, queue: impl FnOnce(&Loop, CallbackKey)) -> CallbackKey {
     state::with(|state| {
         let key = state.callbacks.borrow_mut().insert(job);
         queue(state, key);

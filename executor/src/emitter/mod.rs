@@ -1,5 +1,6 @@
 //! Events and their listeners, as a DOM `EventTarget` has them.
 
+mod delivery;
 mod events;
 
 use std::cell::{Cell, RefCell};
@@ -7,13 +8,13 @@ use std::fmt;
 use std::panic::Location;
 use std::rc::Rc;
 
+use delivery::Delivery;
 pub use events::Events;
 
-use crate::diagnostic::Origin;
 use crate::disposal::Link;
 use crate::roster::{Roster, Ticket};
 use crate::set_immediate;
-use crate::state::{self, Loop};
+use crate::state;
 
 /// Calls listeners with events of one type, such as a button's clicks.
 ///
@@ -109,8 +110,7 @@ impl<E: 'static> Emitter<E> {
     ///
     /// It needs no event loop.
     pub fn emit(&self, event: E) {
-        let mut delivery = Delivery::begin(self.clone(), event);
-        state::with(|state| while delivery.call_next(state) {});
+        Delivery::begin(self.clone(), event).run_at_once();
     }
 
     /// Delivers `event` in a macrotask, with a checkpoint after each listener, as a browser does a
@@ -126,7 +126,7 @@ impl<E: 'static> Emitter<E> {
     pub fn post(&self, event: E) {
         state::require_loop("`Emitter::post`");
         let emitter = self.clone();
-        set_immediate(|| Delivery::begin(emitter, event).run_with_checkpoints());
+        set_immediate(|| Delivery::begin(emitter, event).run_in_turns());
     }
 
     /// A stream of every event from now on.
@@ -156,60 +156,6 @@ impl<E: 'static> Emitter<E> {
             "`latest_events(0)` would drop every event: give it a limit of at least 1"
         );
         Events::new(limit, self, |feed| move |event| feed.push(event.clone()))
-    }
-}
-
-/// One event on its way through the listeners.
-struct Delivery<E> {
-    emitter: Emitter<E>,
-    event: E,
-    last_called: Ticket,
-    /// Listeners from this one on were added during the delivery.
-    end: Ticket,
-}
-
-impl<E: 'static> Delivery<E> {
-    fn begin(emitter: Emitter<E>, event: E) -> Self {
-        Self {
-            emitter,
-            event,
-            last_called: Ticket::START,
-            end: Ticket::issue(),
-        }
-    }
-
-    fn peek<R>(&self, f: impl FnOnce(Ticket, &Listener<E>) -> R) -> Option<R> {
-        let listeners = self.emitter.0.borrow();
-        let (ticket, listener) = listeners.after(self.last_called).next()?;
-        (ticket < self.end).then(|| f(ticket, listener))
-    }
-
-    /// Calls one listener, or returns `false` if none is left.
-    fn call_next(&mut self, state: &Loop) -> bool {
-        let next = self.peek(|ticket, l| (ticket, l.callback.clone(), l.location, l.is_once));
-        let Some((ticket, callback, location, is_once)) = next else {
-            return false;
-        };
-        self.last_called = ticket;
-        if is_once {
-            self.emitter.off(ListenerId(ticket));
-        }
-        state.call(Origin::Callback(location), || callback(&self.event));
-        true
-    }
-
-    /// The macrotask of a post. Its turn has the checkpoint that follows the last listener.
-    fn run_with_checkpoints(mut self) {
-        state::with(|state| {
-            while self.call_next(state) && self.peek(|_, _| ()).is_some() {
-                state.checkpoint();
-                if state.panics.is_halted() {
-                    // A panic is leaving the loop. The rest get the event if it runs again.
-                    set_immediate(|| self.run_with_checkpoints());
-                    return;
-                }
-            }
-        });
     }
 }
 

@@ -159,7 +159,7 @@ pub enum Kind {
     Timer,
     /// A socket or other source became ready.
     Source,
-    /// A `set_immediate` or `post_task` callback.
+    /// A `set_immediate` or `post_task` callback, or a listener of a posted event.
     Immediate,
     /// The end of a `yield_now` or `yield_at`.
     Yield,

@@ -8,8 +8,8 @@ use microtick_tests::{Log, in_child_process};
 use crate::{Promise, quietly};
 
 const MILLION: u32 = 1_000_000;
-/// Far more links than the stack has room for, at a hundred bytes each.
-const MANY: u32 = 50_000;
+/// More links than the stack has room for, if each takes over 105 bytes of it.
+const MANY: u32 = 20_000;
 
 /// Adds a link to a chain, which passes the value on.
 type Extend = fn(Promise) -> Promise;

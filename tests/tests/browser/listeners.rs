@@ -3,11 +3,13 @@
 use std::cell::Cell;
 use std::rc::Rc;
 
-use microtick::time::set_timeout;
+use microtick::inspect::{Cause, Kind, Recorder};
+use microtick::time::{advance, set_timeout};
 use microtick::{
-    Emitter, ListenerId, Priority, block_on, post_task, queue_microtask, set_immediate, yield_now,
+    Diagnostic, Emitter, EventLoop, ListenerId, Origin, Priority, block_on, post_task,
+    queue_microtask, set_immediate, yield_now,
 };
-use microtick_tests::{Log, OnDrop, ms, panic_message, virtual_loop, watchdog};
+use microtick_tests::{Log, OnDrop, ms, panic_message, reporting_loop, virtual_loop, watchdog};
 
 use crate::{at, log_of, quietly, reports_of};
 
@@ -173,5 +175,34 @@ fn a_post_that_a_propagating_panic_cuts_short_goes_on_in_the_next_run() {
         assert_eq!(log.take(), [('a', 1)]);
         block_on(yield_now());
         assert_eq!(log.take(), [('b', 1)]);
+    });
+}
+
+#[test]
+fn to_the_loop_s_instruments_each_listener_of_a_post_is_a_turn() {
+    watchdog(|| {
+        let builder = EventLoop::builder().virtual_time().long_turn(ms(5));
+        let ((event_loop, reports), recorder) = (reporting_loop(builder), Recorder::start());
+        let emitter = Emitter::new();
+        emitter.on(|()| queue_microtask(|| advance(ms(1))));
+        emitter.on(|()| advance(ms(9)));
+        let slow_line = line!() - 1;
+        emitter.post(());
+        event_loop.run();
+
+        let recording = recorder.finish();
+        let runs = recording.runs();
+        let seen = Vec::from_iter(runs.iter().map(|run| (run.kind(), run.turn(), run.ran())));
+        let expected = [
+            (Kind::Immediate, Some(1), ms(0)),
+            (Kind::Microtask, Some(1), ms(1)),
+            (Kind::Immediate, Some(2), ms(9)),
+        ];
+        assert_eq!(seen, expected);
+        assert_eq!(runs[2].cause(), Cause::Run(runs[0].id()));
+        let [Diagnostic::LongTurn { culprit, .. }] = &reports.take()[..] else {
+            panic!("expected one long turn");
+        };
+        assert!(matches!(culprit, Origin::Callback(at) if at.line() == slow_line));
     });
 }

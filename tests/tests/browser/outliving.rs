@@ -1,6 +1,7 @@
 //! Promises, observers and emitters before their loop, during its teardown and after it.
 
 use std::cell::RefCell;
+use std::marker::PhantomPinned;
 use std::thread;
 
 use microtick::time::{set_timeout, timeout};
@@ -128,3 +129,8 @@ fn they_can_be_left_in_thread_locals() {
     thread.join().unwrap();
     assert_eq!(dropped.try_recv(), Ok(()));
 }
+
+static_assertions::assert_not_impl_any!(Promise: Send, Sync);
+static_assertions::assert_not_impl_any!(microtick::ListenerId: Send, Sync);
+static_assertions::assert_impl_all!(microtick::PromiseFuture<PhantomPinned, ()>: Unpin);
+static_assertions::assert_impl_all!(microtick::Events<PhantomPinned>: Unpin);

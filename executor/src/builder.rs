@@ -183,7 +183,6 @@ impl Loop {
         timers::start(builder.is_virtual);
         if builder.is_virtual {
             self.frames.origin.set(Some(Instant::now()));
-            self.follow_timer_changes();
         }
         sys::io::start(sys::io::Hooks {
             queue: |source| {
@@ -199,8 +198,9 @@ impl Loop {
         Ok(EventLoop::owning_current())
     }
 
-    /// A host has to learn of a new deadline. And on a virtual clock, where a post carries no time
-    /// of its own, it takes its place before a timer is armed or the clock moves.
+    /// Call it once there is a host or there can be posts. A host has to learn of a new deadline.
+    /// A post has to take its place before a timer is armed or a virtual clock moves, because
+    /// neither need read the real time, which is what the post carries.
     pub(crate) fn follow_timer_changes(&self) {
         timers::change_hooks(|hooks| {
             hooks.before_change = Some(|| {

@@ -76,8 +76,22 @@ impl Loop {
     #[inline]
     pub(crate) fn gather(&self) {
         self.queue_posts();
-        self.look_for_io_if_overdue();
-        self.queue_due_timers();
+        if io::any_watched() {
+            let now = Instant::now();
+            self.look_for_io_if_overdue(now);
+            self.queue_timers_due_by(now);
+        } else if timers::any_armed() && !self.can_timers_wait() {
+            self.queue_timers_due_by(Instant::now());
+        }
+    }
+
+    /// Due timers go behind what is queued, and whatever is queued next collects them first. So
+    /// unless somebody sees the queue, the clock need not be read while that has a turn to give.
+    #[inline]
+    fn can_timers_wait(&self) -> bool {
+        let is_seen = self.is_virtual.get() || self.probes.is_attached();
+        let visible = Priority::UserVisible.rank();
+        !is_seen && (self.peek_macrotask()).is_some_and(|(rank, _)| rank <= visible)
     }
 
     #[inline]
@@ -87,13 +101,22 @@ impl Loop {
         }
     }
 
+    #[inline]
     pub(crate) fn queue_timers_due_by(&self, moment: Instant) {
+        if timers::may_be_due(moment) {
+            self.take_timers_due_by(moment);
+        }
+    }
+
+    fn take_timers_due_by(&self, moment: Instant) {
         let Some(first) = timers::pop_due(moment) else {
             return;
         };
         // Data that came during a stall beats its own timeout, whoever notices the timer.
         self.look_for_io_in_helpers_place();
-        self.look_for_io_if_overdue();
+        if io::any_watched() {
+            self.look_for_io_if_overdue(Instant::now());
+        }
         self.append_macrotask(Macrotask::Timer(first));
         while let Some(timer) = timers::pop_due(moment) {
             self.append_macrotask(Macrotask::Timer(timer));

@@ -10,11 +10,12 @@ use crate::macrotask::Macrotask;
 use crate::state::Loop;
 use crate::sys::{self, io};
 
-/// A look costs about five system calls, so a busy loop spreads it over this many turns...
+/// A look costs up to five system calls, so a busy loop spreads it over this many turns...
 const TURNS_BETWEEN_LOOKS: u64 = 64;
 /// ...unless they are slow.
 const TIME_BETWEEN_LOOKS: Duration = Duration::from_millis(1);
 
+/// When the next look is due, by whichever comes first.
 #[derive(Clone, Copy)]
 struct Look {
     turn: u64,
@@ -23,7 +24,7 @@ struct Look {
 }
 
 pub(crate) struct Looks {
-    last: Cell<Option<Look>>,
+    next: Cell<Option<Look>>,
     /// Reused by each look.
     found: RefCell<Vec<io::SourceKey>>,
 }
@@ -31,45 +32,41 @@ pub(crate) struct Looks {
 impl Looks {
     pub(crate) const fn new() -> Self {
         Self {
-            last: Cell::new(None),
+            next: Cell::new(None),
             found: RefCell::new(Vec::new()),
         }
     }
 
     pub(crate) fn reset(&self) {
-        self.last.set(None);
+        self.next.set(None);
         self.found.take();
     }
 }
 
 impl Loop {
+    /// `now` is on the loop's clock.
     #[inline]
-    pub(crate) fn look_for_io_if_overdue(&self) {
-        if io::any_watched() && self.is_look_overdue() {
+    pub(crate) fn look_for_io_if_overdue(&self, now: Instant) {
+        let is_overdue = self.looks.next.get().is_none_or(|next| {
+            self.turns.get() >= next.turn
+                || now > next.loop_time
+                || (self.is_virtual.get() && timers::real_now() > next.real_time)
+        });
+        if is_overdue {
             self.look_for_io();
         }
     }
 
-    fn is_look_overdue(&self) -> bool {
-        self.looks.last.get().is_none_or(|last| {
-            let now = self.look_now();
-            now.turn - last.turn >= TURNS_BETWEEN_LOOKS
-                || now.real_time > last.real_time + TIME_BETWEEN_LOOKS
-                || now.loop_time > last.loop_time + TIME_BETWEEN_LOOKS
-        })
-    }
-
-    fn look_now(&self) -> Look {
-        let loop_time = Instant::now();
-        Look {
-            turn: self.turns.get(),
-            real_time: if self.is_virtual.get() {
-                timers::real_now()
-            } else {
-                loop_time
+    fn plan_next_look(&self) {
+        let loop_time = Instant::now() + TIME_BETWEEN_LOOKS;
+        self.looks.next.set(Some(Look {
+            turn: self.turns.get() + TURNS_BETWEEN_LOOKS,
+            real_time: match self.is_virtual.get() {
+                true => timers::real_now() + TIME_BETWEEN_LOOKS,
+                false => loop_time,
             },
             loop_time,
-        }
+        }));
     }
 
     /// Queues the sources that are ready, without waiting.
@@ -86,7 +83,7 @@ impl Loop {
             self.append_macrotask(Macrotask::Source(source));
         }
         self.looks.found.replace(found);
-        self.looks.last.set(Some(self.look_now()));
+        self.plan_next_look();
         result.expect("the operating system's poller failed");
     }
 

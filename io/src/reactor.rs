@@ -23,7 +23,9 @@ thread_local! {
 /// Borrows the reactor. `f` must not call, clone or drop a waker, nor call a hook.
 #[inline]
 pub(crate) fn with<R>(f: impl FnOnce(&mut Reactor) -> R) -> R {
-    REACTOR.with(|reactor| f(&mut reactor.borrow_mut()))
+    // `LocalKey::with` is not `#[inline]`, and `try_with` is.
+    let result = REACTOR.try_with(|reactor| f(&mut reactor.borrow_mut()));
+    result.expect("it is never destroyed")
 }
 
 /// Names one source. Serials are never reused on a thread, so a stale key matches nothing, in this

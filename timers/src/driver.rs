@@ -94,6 +94,12 @@ pub fn next_deadline() -> Option<Instant> {
     timers::with(|timers| timers.next_deadline())
 }
 
+/// If not, [`pop_due`] would find nothing. It is much the cheaper.
+#[inline]
+pub fn may_be_due(by: Instant) -> bool {
+    timers::with(|timers| timers.may_be_due(by))
+}
+
 /// The first timer that was ready by `by`, which is not in the future. It can still be cancelled.
 #[inline]
 pub fn pop_due(by: Instant) -> Option<TimerKey> {

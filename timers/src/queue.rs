@@ -54,6 +54,10 @@ pub(crate) struct Queue<T> {
     occupied_buckets: [u64; LEVELS],
     occupied_levels: u16,
     cursor: u64,
+    /// No key that was scheduled since the queue was last empty is larger, nor is the cursor.
+    ceiling: u64,
+    /// No key is smaller.
+    floor: u64,
 }
 
 impl<T> Queue<T> {
@@ -64,6 +68,8 @@ impl<T> Queue<T> {
             occupied_buckets: [0; LEVELS],
             occupied_levels: 0,
             cursor: 0,
+            ceiling: 0,
+            floor: u64::MAX,
         }
     }
 
@@ -74,6 +80,12 @@ impl<T> Queue<T> {
     #[inline]
     pub(crate) fn has_scheduled(&self) -> bool {
         self.occupied_levels != 0
+    }
+
+    /// Whether `key` is known to go behind every entry that is scheduled.
+    #[inline]
+    pub(crate) fn goes_last(&self, key: u64) -> bool {
+        key >= self.ceiling
     }
 
     /// Stores `value`, not yet scheduled, and returns its index.
@@ -108,13 +120,25 @@ impl<T> Queue<T> {
         self.entries.into_iter().map(|(_, entry)| entry.value)
     }
 
-    /// Schedules an unscheduled entry. `key` must not be below any limit given to `pop_due`.
+    /// Schedules an unscheduled entry. `key` goes last, or is not below any limit given to
+    /// `pop_due`.
     #[inline]
     pub(crate) fn schedule(&mut self, index: u32, key: u64) {
         debug_assert!(key >= self.cursor);
         if self.buckets.is_empty() {
-            self.buckets = vec![Bucket::EMPTY; LEVELS * BUCKETS_PER_LEVEL];
+            self.make_buckets();
         }
+        (self.floor, self.ceiling) = (self.floor.min(key), self.ceiling.max(key));
+        self.link(index, key);
+    }
+
+    #[cold]
+    fn make_buckets(&mut self) {
+        self.buckets = vec![Bucket::EMPTY; LEVELS * BUCKETS_PER_LEVEL];
+    }
+
+    #[inline(always)]
+    fn link(&mut self, index: u32, key: u64) {
         let (level, digit) = self.place_of(key);
         let bucket = &mut self.buckets[level * BUCKETS_PER_LEVEL + digit];
         let previous = std::mem::replace(&mut bucket.tail, index);
@@ -130,13 +154,23 @@ impl<T> Queue<T> {
         (entry.key, entry.previous, entry.next) = (key, previous, END);
     }
 
+    /// If not, `pop_due` would give nothing.
+    #[inline]
+    pub(crate) fn may_be_due(&self, limit: u64) -> bool {
+        self.floor <= limit
+    }
+
     /// Unschedules the first entry if its key is at most `limit`. The entry stays stored.
     #[inline]
     pub(crate) fn pop_due(&mut self, limit: u64) -> Option<u32> {
         loop {
-            let (level, digit) = self.first_place()?;
+            let Some((level, digit)) = self.first_place() else {
+                self.floor = u64::MAX;
+                return None;
+            };
             let bucket = self.buckets[level * BUCKETS_PER_LEVEL + digit];
             if bucket.floor > limit {
+                self.floor = bucket.floor;
                 return None;
             }
             // The oldest entry is first if none has a smaller key, as always on level 0.
@@ -190,6 +224,9 @@ impl<T> Queue<T> {
         let (level, digit) = self.place_of(key);
         if (previous, next) == (END, END) {
             self.vacate(level, digit);
+            if !self.has_scheduled() {
+                self.ceiling = self.cursor;
+            }
             return;
         }
         let bucket = &mut self.buckets[level * BUCKETS_PER_LEVEL + digit];
@@ -221,7 +258,7 @@ impl<T> Queue<T> {
         let mut index = bucket.head;
         while index != END {
             let Entry { key, next, .. } = self.entries[index as usize];
-            self.schedule(index, key);
+            self.link(index, key);
             index = next;
         }
     }
@@ -248,6 +285,9 @@ mod tests {
                 match random.u8(0..20) {
                     0..12 => {
                         let (index, key) = (queue.insert(()), now + span(&mut random));
+                        let is_last = sorted.last().is_none_or(|last| last.0 <= key);
+                        assert!(is_last || !queue.goes_last(key), "seed {seed}");
+                        assert!(!sorted.is_empty() || queue.goes_last(key), "seed {seed}");
                         queue.schedule(index, key);
                         let behind_equals = sorted.partition_point(|entry| entry.0 <= key);
                         sorted.insert(behind_equals, (key, index));
@@ -258,7 +298,9 @@ mod tests {
                     }
                     _ => {
                         now += span(&mut random) / 4;
-                        while let Some(index) = queue.pop_due(now) {
+                        while queue.may_be_due(now)
+                            && let Some(index) = queue.pop_due(now)
+                        {
                             let (key, expected) = sorted.remove(0);
                             assert!(key <= now && index == expected, "seed {seed}");
                             queue.remove(index);

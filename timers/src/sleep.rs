@@ -64,8 +64,7 @@ impl Sleep {
 
     #[inline]
     pub(crate) fn arm(&mut self, waker: Waker) {
-        let key = timers::set(self.deadline, Instant::now(), Action::Wake(waker));
-        self.state = State::Armed(key);
+        self.state = State::Armed(timers::set_sleep(self.deadline, waker));
     }
 
     #[inline]

@@ -3,17 +3,42 @@
 /// A model must take the same path each time it is replayed, so real time stands still in one.
 pub(crate) const REAL_TIME_PASSES: bool = cfg!(not(loom));
 
-#[cfg(not(loom))]
-macro_rules! per_thread {
-    (static $name:ident: $type:ty = $value:expr;) => {
-        std::thread_local!(static $name: $type = const { $value });
-    };
-}
-
 #[cfg(loom)]
-pub(crate) use model::per_thread;
+pub use model::per_thread;
 #[cfg(not(loom))]
-pub(crate) use per_thread;
+pub use native::per_thread;
+
+/// Thread-locals that cost no call.
+#[cfg(not(loom))]
+pub mod native {
+    use std::thread::LocalKey;
+
+    pub use crate::__per_thread as per_thread;
+
+    /// A value for each thread, which has no destructor.
+    #[derive(Debug)]
+    pub struct PerThread<T: 'static>(pub LocalKey<T>);
+
+    impl<T> PerThread<T> {
+        /// Lends this thread's value. `LocalKey::with` is not `#[inline]`, and `try_with` is.
+        #[inline(always)]
+        pub fn with<R>(&'static self, f: impl FnOnce(&T) -> R) -> R {
+            self.0.try_with(f).expect("it is never destroyed")
+        }
+    }
+
+    /// Declares a [`PerThread`].
+    #[doc(hidden)]
+    #[macro_export]
+    macro_rules! __per_thread {
+        (static $name:ident: $type:ty = $value:expr;) => {
+            const $name: $crate::sys::native::PerThread<$type> = {
+    std::thread_local!(static KEY: $type = const { $value });
+                $crate::sys::native::PerThread(KEY)
+            };
+        };
+    }
+}
 
 /// What both crates need to survive a failed model.
 ///

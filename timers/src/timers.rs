@@ -89,6 +89,34 @@ pub(crate) fn set(deadline: Instant, now: Instant, action: Action) -> TimerKey {
     key
 }
 
+/// Makes a timer that wakes `waker`, and arms it.
+///
+/// A timer armed past its deadline takes its place by the time of arming. But one whose deadline is
+/// the latest goes last whatever that time is, which spares most timeouts a reading of the clock.
+#[inline]
+pub(crate) fn set_sleep(deadline: Instant, waker: Waker) -> TimerKey {
+    before_change();
+    let is_watched = hooks().lateness.is_some() || hooks().on_armed.is_some();
+    let action = Action::Wake(waker);
+    if is_watched || deadline == Instant::NEVER {
+        return set_watched(deadline, action);
+    }
+    with(|timers| {
+        let mut ready_at = deadline.to_key();
+        if !timers.queue.goes_last(ready_at) {
+            ready_at = ready_at.max(Instant::now().to_key());
+        }
+        let key = timers.insert(action);
+        timers.queue.schedule(key.index, ready_at);
+        key
+    })
+}
+
+#[cold]
+fn set_watched(deadline: Instant, action: Action) -> TimerKey {
+    set(deadline, Instant::now(), action)
+}
+
 /// Arms a timer that is neither armed nor queued.
 #[inline]
 pub(crate) fn arm(key: TimerKey, deadline: Instant, now: Instant) {
@@ -176,6 +204,11 @@ impl Timers {
     #[inline]
     pub(crate) fn is_of_this_loop(&self, key: TimerKey) -> bool {
         key.serial >= self.first_serial
+    }
+
+    #[inline]
+    pub(crate) fn may_be_due(&self, by: Instant) -> bool {
+        self.queue.may_be_due(by.to_key())
     }
 
     #[inline]

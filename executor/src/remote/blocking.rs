@@ -55,7 +55,7 @@ fn start<T: Send + 'static>(
     let address = Arc::downgrade(&delivery);
     let inbox = state::with(|state| {
         state.remote.jobs_out.update(|jobs| jobs + 1);
-        state.remote.inbox().clone()
+        state.share_inbox()
     });
     sys::run_blocking(move || {
         let is_wanted = address.strong_count() > 0;

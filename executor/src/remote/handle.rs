@@ -7,7 +7,8 @@ use std::sync::Arc;
 
 use super::inbox::Refusal;
 use super::mail::{LoopInbox, Post};
-use crate::{state, sys};
+use crate::state::{self, Loop};
+use crate::sys;
 
 /// A way for other threads to reach a loop. It does not keep the loop alive or running.
 ///
@@ -35,7 +36,7 @@ impl Handle {
         state::require_loop("`Handle::current`");
         sys::hooks::synchronize();
         Self {
-            inbox: state::with(|state| state.remote.inbox().clone()),
+            inbox: state::with(Loop::share_inbox),
         }
     }
 

@@ -119,6 +119,12 @@ impl Loop {
         Ok(id)
     }
 
+    /// The inbox, for another thread to post to.
+    pub(super) fn share_inbox(&self) -> Arc<LoopInbox> {
+        self.follow_timer_changes();
+        self.remote.inbox().clone()
+    }
+
     /// Refuses later mail, and queues the posts that were accepted, to be dropped on this thread.
     pub(crate) fn close_inbox(&self) {
         self.remote.inbox().close();

@@ -7,19 +7,13 @@ use std::thread::{self, Thread};
 use std::time::Duration;
 
 pub(crate) use microtick_io::driver as io;
+pub(crate) use microtick_timers::sys::per_thread;
 
 use crate::host::Helper;
 use crate::remote::{LoopInbox, Registry};
 
 /// Whether the loop runs inside a loom model.
 pub(crate) const IN_MODEL: bool = false;
-
-macro_rules! per_thread {
-    (static $name:ident: $type:ty = $value:expr;) => {
-        std::thread_local!(static $name: $type = const { $value });
-    };
-}
-pub(crate) use per_thread;
 
 static REGISTRY: RwLock<Registry> = RwLock::new(Registry::new());
 

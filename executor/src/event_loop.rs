@@ -35,11 +35,20 @@ pub fn block_on<F: IntoFuture>(future: F) -> F::Output {
 /// What `#[microtick::test]` expands to: any uncollected panic, and starvation, fail the test.
 #[track_caller]
 pub fn run_test<F: IntoFuture>(builder: Builder, make: impl FnOnce() -> F) -> F::Output {
+    run_test_at(Location::caller(), builder, make)
+}
+
+#[track_caller]
+pub(crate) fn run_test_at<F: IntoFuture>(
+    location: &'static Location<'static>,
+    builder: Builder,
+    make: impl FnOnce() -> F,
+) -> F::Output {
     let strict = builder
         .on_panic(OnPanic::Propagate)
         .starvation(starvation::DEFAULT_LIMIT, OnStarvation::Panic);
     let event_loop = expect_built(strict.build());
-    let output = event_loop.block_on(make());
+    let output = task::scoped(make().into_future(), location, task::run_root);
     event_loop.close();
     output
 }

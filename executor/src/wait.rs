@@ -107,7 +107,7 @@ impl Loop {
         {
             self.jump_unless_ready(deadline);
         } else {
-            self.sleep(None);
+            self.sleep(self.patience());
         }
     }
 

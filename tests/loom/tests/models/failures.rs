@@ -124,6 +124,11 @@ fn a_future_that_is_never_woken_is_a_deadlock() {
         });
     });
     assert_fails("deadlock", || {
+        // The deadlock is found as this thread ends, not as the loop parks.
+        thread::spawn(|| {});
+        block_on(hold_loom_objects());
+    });
+    assert_fails("deadlock", || {
         let event_loop = EventLoop::new().unwrap();
         spawn(hold_loom_objects());
         event_loop.run();

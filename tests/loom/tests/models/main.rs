@@ -6,9 +6,13 @@ mod channels;
 mod failures;
 mod loops;
 mod oneshot;
+mod promises;
 mod threads;
 mod timers;
 mod wakes;
+
+// The models in `docs/testing.md`.
+include!(concat!(env!("OUT_DIR"), "/manual.rs"));
 
 use std::collections::BTreeSet;
 use std::panic::{self, AssertUnwindSafe};

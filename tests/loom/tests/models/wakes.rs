@@ -5,6 +5,8 @@ use std::sync::{Arc, Mutex};
 use std::task::Poll;
 
 use loom::cell::Cell;
+use loom::sync::atomic::AtomicBool;
+use loom::sync::atomic::Ordering::{Acquire, Release};
 use loom::thread;
 use microtick::{Priority, block_on, spawn, with_priority};
 
@@ -74,6 +76,21 @@ fn what_came_before_a_wake_is_seen_by_its_poll() {
             })
             .await;
             assert_eq!(cell.get(), 7);
+        });
+    });
+}
+
+#[test]
+fn a_task_may_spin_on_a_flag_if_it_yields_to_loom() {
+    loom::model(|| {
+        let flag = Arc::new(AtomicBool::new(false));
+        let set = flag.clone();
+        thread::spawn(move || set.swap(true, Release));
+        block_on(async {
+            while !flag.load(Acquire) {
+                thread::yield_now();
+                microtick::yield_now().await;
+            }
         });
     });
 }

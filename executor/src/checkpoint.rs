@@ -13,9 +13,11 @@ impl Loop {
         self.microtasks.countdown.set(unattended);
         let mut has_joined_remote_wakes = false;
         while !self.panics.is_halted() {
-            self.run_next_ticks();
+            if self.has_next_ticks() {
+                self.run_next_ticks();
+            }
             self.run_microtasks();
-            let has_more = !self.microtasks.next_ticks.borrow().is_empty()
+            let has_more = self.has_next_ticks()
                 || (!std::mem::replace(&mut has_joined_remote_wakes, true)
                     && self.join_remote_wakes())
                 || self.run_one_at_end();
@@ -26,6 +28,11 @@ impl Loop {
     }
 
     #[inline]
+    fn has_next_ticks(&self) -> bool {
+        !self.microtasks.next_ticks.borrow().is_empty()
+    }
+
+    #[inline(never)]
     fn run_next_ticks(&self) {
         let next_ticks = &self.microtasks.next_ticks;
         loop {
@@ -44,15 +51,17 @@ impl Loop {
 
     #[inline]
     fn run_microtasks(&self) {
-        while self.run_microtasks_until_countdown() {
-            let next = self.next_microtask().expect("one is left");
-            if !self.attend(next) {
-                return;
-            }
-            if self.probes.is_attached() {
-                self.run_probed(next, || _ = self.run_microtasks_until_countdown());
-            }
+        while self.run_microtasks_until_countdown() && self.attend_to_next_microtask() {}
+    }
+
+    #[cold]
+    fn attend_to_next_microtask(&self) -> bool {
+        let next = self.next_microtask().expect("one is left");
+        let goes_on = self.attend(next);
+        if goes_on && self.probes.is_attached() {
+            self.run_probed(next, || _ = self.run_microtasks_until_countdown());
         }
+        goes_on
     }
 
     /// Everything that is not worth a test for each microtask happens here, when the countdown has

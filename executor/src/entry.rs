@@ -25,9 +25,8 @@ pub(crate) struct Entries {
     dialogs: Cell<u32>,
     /// The `EventLoop` was dropped while the loop ran.
     is_doomed: Cell<bool>,
-    /// Whether `block_on` is running, and until its future ends, that task's index.
-    pub(crate) has_root: Cell<bool>,
-    pub(crate) root: Cell<Option<u32>>,
+    /// The future of `block_on` has ended, and its checkpoint has not.
+    pub(crate) has_finished_root: Cell<bool>,
 }
 
 impl Entries {
@@ -38,8 +37,7 @@ impl Entries {
             is_driving: Cell::new(false),
             dialogs: Cell::new(0),
             is_doomed: Cell::new(false),
-            has_root: Cell::new(false),
-            root: Cell::new(None),
+            has_finished_root: Cell::new(false),
         }
     }
 
@@ -66,7 +64,7 @@ impl Entries {
     /// Whether the call that runs this checkpoint would return if only it ended.
     pub(crate) fn has_waiting_caller(&self) -> bool {
         let is_hosted = !self.is_driving() || self.is_behind_dialog();
-        is_hosted || (self.has_root.get() && self.root.get().is_none())
+        is_hosted || self.has_finished_root.get()
     }
 }
 

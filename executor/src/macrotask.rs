@@ -15,6 +15,9 @@ use crate::state::Loop;
 use crate::sys::io::{self, SourceKey};
 use crate::task::Word;
 
+/// Where timers can wait, they join the queue in batches, which stay in the processor's cache.
+const TIMERS_AT_ONCE: usize = 64;
+
 /// One event, which gets a turn.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Macrotask {
@@ -52,7 +55,7 @@ impl Macrotasks {
 
 impl Loop {
     /// Queues a macrotask that becomes ready now, behind the posts and timers that already are.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn queue_macrotask(&self, priority: Priority, macrotask: Macrotask) {
         self.queue_posts();
         self.queue_due_timers();
@@ -73,7 +76,7 @@ impl Loop {
     }
 
     /// Between turns: queues what has become ready.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn gather(&self) {
         self.queue_posts();
         if io::any_watched() {
@@ -81,7 +84,12 @@ impl Loop {
             self.look_for_io_if_overdue(now);
             self.queue_timers_due_by(now);
         } else if timers::any_armed() && !self.can_timers_wait() {
-            self.queue_timers_due_by(Instant::now());
+            let limit = if self.is_queue_seen() {
+                usize::MAX
+            } else {
+                TIMERS_AT_ONCE
+            };
+            self.take_timers_due_by(Instant::now(), limit);
         }
     }
 
@@ -89,9 +97,14 @@ impl Loop {
     /// unless somebody sees the queue, the clock need not be read while that has a turn to give.
     #[inline]
     fn can_timers_wait(&self) -> bool {
-        let is_seen = self.is_virtual.get() || self.probes.is_attached();
         let visible = Priority::UserVisible.rank();
-        !is_seen && (self.peek_macrotask()).is_some_and(|(rank, _)| rank <= visible)
+        !self.is_queue_seen() && (self.peek_macrotask()).is_some_and(|(rank, _)| rank <= visible)
+    }
+
+    /// By `explore`, or by a probe.
+    #[inline]
+    fn is_queue_seen(&self) -> bool {
+        self.is_virtual.get() || self.probes.is_attached()
     }
 
     #[inline]
@@ -104,11 +117,11 @@ impl Loop {
     #[inline]
     pub(crate) fn queue_timers_due_by(&self, moment: Instant) {
         if timers::may_be_due(moment) {
-            self.take_timers_due_by(moment);
+            self.take_timers_due_by(moment, usize::MAX);
         }
     }
 
-    fn take_timers_due_by(&self, moment: Instant) {
+    fn take_timers_due_by(&self, moment: Instant, limit: usize) {
         let Some(first) = timers::pop_due(moment) else {
             return;
         };
@@ -118,13 +131,13 @@ impl Loop {
             self.look_for_io_if_overdue(Instant::now());
         }
         self.append_macrotask(Macrotask::Timer(first));
-        while let Some(timer) = timers::pop_due(moment) {
+        for timer in std::iter::from_fn(|| timers::pop_due(moment)).take(limit - 1) {
             self.append_macrotask(Macrotask::Timer(timer));
         }
     }
 
     /// The macrotask that goes next, and the rank of its queue.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn peek_macrotask(&self) -> Option<(usize, Macrotask)> {
         let mut queues = self.macrotasks.queues.borrow_mut();
         for (rank, queue) in queues.iter_mut().enumerate() {
@@ -138,7 +151,7 @@ impl Loop {
         None
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn is_live(&self, macrotask: Macrotask) -> bool {
         match macrotask {
             Macrotask::Timer(key) => timers::is_live(key),
@@ -154,7 +167,7 @@ impl Loop {
     }
 
     /// Runs a macrotask that has left its queue, without its checkpoint.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn run_macrotask(&self, macrotask: Macrotask) {
         match macrotask {
             Macrotask::Timer(key) => {

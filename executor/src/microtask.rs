@@ -89,7 +89,7 @@ impl Loop {
     pub(crate) fn queue_microtask(&self, callback: Callback) {
         self.probe(|| Event::MicrotaskQueued(Microtask::Callback(callback.location)));
         self.microtasks.callbacks.borrow_mut().push_back(callback);
-        self.tasks.borrow_mut().queue.push_back(CALLBACK);
+        self.tasks.borrow_mut().queue.push(CALLBACK);
         self.host.notice_work();
     }
 
@@ -111,7 +111,7 @@ impl Loop {
 
     /// The front of the microtask queue.
     pub(crate) fn next_microtask(&self) -> Option<Microtask> {
-        Some(match *self.tasks.borrow().queue.front()? {
+        Some(match *self.tasks.borrow().queue.as_slice().first()? {
             CALLBACK => Microtask::Callback(self.microtasks.callbacks.borrow().front()?.location),
             index => Microtask::Task(index),
         })

@@ -141,10 +141,14 @@ impl Loop {
 
         let (tasks, callbacks) = (self.tasks.borrow(), self.microtasks.callbacks.borrow());
         let mut callbacks = callbacks.iter();
-        let microtasks = tasks.queue.iter().filter_map(|&index| match index {
-            CALLBACK => Some(Microtask::Callback(callbacks.next()?.location)),
-            index => Some(Microtask::Task(index)),
-        });
+        let microtasks = tasks
+            .queue
+            .as_slice()
+            .iter()
+            .filter_map(|&index| match index {
+                CALLBACK => Some(Microtask::Callback(callbacks.next()?.location)),
+                index => Some(Microtask::Task(index)),
+            });
 
         let queues = self.macrotasks.queues.borrow();
         let priorities = [

@@ -6,6 +6,9 @@
 
 use std::cell::{Cell, RefCell};
 use std::mem::ManuallyDrop;
+use std::task::Waker;
+
+use slab::Slab;
 
 use crate::callback::Callbacks;
 use crate::diagnostic::Reporter;
@@ -43,6 +46,8 @@ pub(crate) struct Loop {
     pub(crate) polls: Cell<u64>,
     pub(crate) entries: Entries,
     pub(crate) tasks: RefCell<Tasks>,
+    /// Other libraries' wakers that wait on join handles.
+    pub(crate) joiners: RefCell<Slab<Waker>>,
     pub(crate) microtasks: Microtasks,
     pub(crate) macrotasks: Macrotasks,
     pub(crate) callbacks: RefCell<Callbacks>,
@@ -73,6 +78,7 @@ impl Loop {
             polls: Cell::new(0),
             entries: Entries::new(),
             tasks: RefCell::new(Tasks::new()),
+            joiners: RefCell::new(Slab::new()),
             microtasks: Microtasks::new(),
             macrotasks: Macrotasks::new(),
             callbacks: RefCell::new(Callbacks::new()),

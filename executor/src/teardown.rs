@@ -21,6 +21,7 @@ impl Loop {
         timers::stop();
         io::stop();
         self.tasks.replace(Tasks::new());
+        self.joiners.take();
         self.macrotasks.queues.take();
         self.idle.replace(IdleQueue::new());
         self.frames.reset();

@@ -16,6 +16,7 @@ impl Loop {
     }
 
     /// Runs one turn, or returns `false` if nothing is ready.
+    #[inline(always)]
     pub(crate) fn run_next_turn(&self) -> bool {
         self.gather();
         if self.is_frame_due() && !self.owes_a_turn_between_frames() {
@@ -42,6 +43,7 @@ impl Loop {
     }
 
     /// Runs the turn of the first queued macrotask, or returns `false` if there is none.
+    #[inline(always)]
     pub(crate) fn run_queued_turn(&self) -> bool {
         if self.is_virtual.get() {
             self.choose_next_source();
@@ -53,18 +55,21 @@ impl Loop {
             self.checkpoint_without_macrotask();
         } else {
             self.macrotasks.queues.borrow_mut()[rank].pop_front();
-            self.run_turn_of(macrotask);
+            self.run_turn(
+                macrotask,
+                #[inline(always)]
+                || self.run_macrotask(macrotask),
+            );
         }
         true
     }
 
-    #[inline]
     pub(crate) fn run_turn_of(&self, macrotask: Macrotask) {
         self.run_turn(macrotask, || self.run_macrotask(macrotask));
     }
 
     /// A turn: one macrotask, which `run` carries out, and the checkpoint after it.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn run_turn<R>(&self, macrotask: Macrotask, run: impl FnOnce() -> R) -> R {
         self.turns.update(|turns| turns + 1);
         sys::io::begin_turn();

@@ -1,19 +1,20 @@
 //! A task's one allocation, which holds its future and later its outcome.
 //!
 //! ```text
-//!         poll, cancel         end                  take_outcome, drop_outcome
-//! Future <------------> Busy --+--> Returned  --+-----------------------------> Empty
-//!                              +--> Panicked  --+
-//!                              |       | take_panic
-//!                              |       v        |
-//!                              +--> Cancelled --+
+//!        claim_future         end                  take_outcome, drop_outcome
+//! Future <-----------> Busy --+--> Returned  --+-----------------------------> Empty
+//!        poll                 +--> Panicked  --+
+//!                             |       | take_panic
+//!                             |       v        |
+//!                             +--> Cancelled --+
 //! ```
 //!
 //! # Safety rules
 //!
 //! - **T1.** A [`TaskRef`] points to the header at the start of a live `TaskCell`, whose vtable was
-//!   made for that cell's types. References are counted, and the last one frees the cell.
-//! - **T2.** A `TaskRef` is neither `Send` nor `Sync`, so one thread does everything to a cell.
+//!   made for that cell's types. References are counted, and the last one frees the cell if its
+//!   task has ended. A [`Claim`] is not counted: its task is `Busy`, so has not ended.
+//! - **T2.** Neither is `Send` or `Sync`, so one thread does everything to a cell.
 //! - **T3.** `stage` says which field of `contents` is initialised. Whoever uses `contents` first
 //!   moves `stage` on, which keeps out any user code that runs meanwhile.
 //! - **T4.** The future is pinned: it is written once and dropped in place.
@@ -29,10 +30,10 @@ use std::mem::{self, ManuallyDrop, MaybeUninit};
 use std::panic::Location;
 use std::pin::Pin;
 use std::ptr::NonNull;
-use std::task::{Context, Poll, Waker};
+use std::task::{Context, Poll};
 
-use super::TaskInfo;
 use super::info::Label;
+use super::{TaskInfo, Word};
 use crate::panics::{Payload, catch};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -45,15 +46,39 @@ enum Stage {
     Empty,
 }
 
+/// Who gets a task's outcome.
+#[derive(Clone, Copy)]
+pub(super) enum Joiner {
+    /// The join handle, which is not waiting.
+    Absent,
+    /// Nobody: the join handle has been dropped.
+    Detached,
+    /// The join handle, which was last polled with this task's waker.
+    Task(Word),
+    /// The join handle, which was last polled with the waker that the loop keeps under this key.
+    Foreign(usize),
+    BlockOn,
+}
+
+/// A [`Joiner`] without its number. Kept apart, they make the header a word shorter.
+#[derive(Clone, Copy)]
+enum JoinerKind {
+    Absent,
+    Detached,
+    Task,
+    Foreign,
+    BlockOn,
+}
+
 struct Header {
     vtable: &'static Vtable,
-    joiner: Cell<Option<Waker>>,
+    joiner_number: Cell<usize>,
     index: Cell<u32>,
     /// At most the table, the join handle and a few frames of the loop's own stack.
     references: Cell<u8>,
     stage: Cell<Stage>,
     is_aborted: Cell<bool>,
-    has_handle: Cell<bool>,
+    joiner_kind: Cell<JoinerKind>,
 }
 
 #[repr(C)]
@@ -66,7 +91,8 @@ struct TaskCell<F: Future, L> {
 #[repr(C)]
 union Contents<F: Future> {
     future: ManuallyDrop<F>,
-    outcome: ManuallyDrop<Result<F::Output, Payload>>,
+    output: ManuallyDrop<F::Output>,
+    panic: ManuallyDrop<Box<Payload>>,
 }
 
 /// Each function takes the header of a cell of its own types (T1).
@@ -75,8 +101,8 @@ struct Vtable {
     poll: unsafe fn(NonNull<Header>, &mut Context<'_>) -> Poll<Stray>,
     /// As `poll`.
     cancel: unsafe fn(NonNull<Header>) -> Stray,
-    /// The stage must have just moved on from `Returned` or `Panicked`.
-    drop_outcome: unsafe fn(NonNull<Header>) -> Stray,
+    /// The stage must have just moved on from `Returned`.
+    drop_output: unsafe fn(NonNull<Header>) -> Stray,
     info: unsafe fn(NonNull<Header>) -> TaskInfo,
     free: unsafe fn(NonNull<Header>),
     contents_offset: usize,
@@ -87,6 +113,10 @@ pub(super) type Stray = Option<Box<Payload>>;
 
 /// A counted reference to a task of any type.
 pub(crate) struct TaskRef(NonNull<Header>);
+
+/// The sole right to use a task's future (T3).
+#[must_use]
+pub(super) struct Claim(NonNull<Header>);
 
 /// The reference through which a task's outcome is taken.
 pub(crate) struct OutcomeRef<T> {
@@ -151,12 +181,12 @@ pub(crate) fn scoped<F: Future, R>(
 unsafe fn allocate<F: Future, L: Label>(label: L) -> (OutcomeRef<F::Output>, *mut F) {
     let header = Header {
         vtable: &TaskCell::<F, L>::VTABLE,
-        joiner: Cell::new(None),
+        joiner_number: Cell::new(0),
         index: Cell::new(0),
         references: Cell::new(1),
         stage: Cell::new(Stage::Future),
         is_aborted: Cell::new(false),
-        has_handle: Cell::new(true),
+        joiner_kind: Cell::new(JoinerKind::Absent),
     };
     let cell = Box::<TaskCell<F, L>>::new_uninit();
     let cell = NonNull::from(Box::leak(cell)).cast::<TaskCell<F, L>>();
@@ -177,7 +207,7 @@ impl<F: Future, L: Label> TaskCell<F, L> {
     const VTABLE: Vtable = Vtable {
         poll: Self::poll,
         cancel: Self::cancel,
-        drop_outcome: Self::drop_outcome,
+        drop_output: Self::drop_output,
         info: Self::info,
         free: Self::free,
         contents_offset: mem::offset_of!(Self, contents),
@@ -185,7 +215,7 @@ impl<F: Future, L: Label> TaskCell<F, L> {
 
     /// # Safety
     ///
-    /// `header` is that of a `Self` (T1), and a reference to it is held for `'a`.
+    /// `header` is that of a `Self` (T1), and a reference or claim is held for `'a`.
     #[inline]
     unsafe fn of<'a>(header: NonNull<Header>) -> &'a Self {
         // SAFETY: T1.
@@ -232,24 +262,28 @@ impl<F: Future, L: Label> TaskCell<F, L> {
                 return None;
             }
         };
-        let stage = if outcome.is_ok() {
-            Stage::Returned
-        } else {
-            Stage::Panicked
-        };
+        let contents = self.contents.get();
         // SAFETY: T3.
-        unsafe { (*self.contents.get()).outcome = ManuallyDrop::new(outcome) };
+        let stage = unsafe {
+            match outcome {
+                Ok(output) => {
+                    (*contents).output = ManuallyDrop::new(output);
+                    Stage::Returned
+                }
+                Err(payload) => {
+                    (*contents).panic = ManuallyDrop::new(Box::new(payload));
+                    Stage::Panicked
+                }
+            }
+        };
         self.header.stage.set(stage);
         stray
     }
 
-    /// Gives the task's own panic, or else one from the destructor of its output.
-    unsafe fn drop_outcome(header: NonNull<Header>) -> Stray {
+    unsafe fn drop_output(header: NonNull<Header>) -> Stray {
         // SAFETY: T1 and T3.
-        let outcome =
-            unsafe { ManuallyDrop::take(&mut (*Self::of(header).contents.get()).outcome) };
-        let dropped = outcome.and_then(|output| catch(|| drop(output)));
-        dropped.err().map(Box::new)
+        let output = unsafe { ManuallyDrop::take(&mut (*Self::of(header).contents.get()).output) };
+        catch(|| drop(output)).err().map(Box::new)
     }
 
     unsafe fn info(header: NonNull<Header>) -> TaskInfo {
@@ -285,50 +319,41 @@ impl TaskRef {
         is_there
     }
 
+    /// Moves the contents out.
+    ///
+    /// # Safety
+    ///
+    /// The caller has just moved the stage on from one at which they are a `T` (T3).
     #[inline]
-    fn claim_outcome(&self) -> bool {
-        self.claim(Stage::Returned, Stage::Empty) || self.claim(Stage::Panicked, Stage::Empty)
+    unsafe fn read_contents<T>(&self) -> T {
+        let offset = self.header().vtable.contents_offset;
+        // SAFETY: T1 and T3. The union is `repr(C)`, so its fields start where it does.
+        unsafe { self.0.byte_add(offset).cast().read() }
     }
 
-    /// Polls the future, or drops it if the task was aborted. Ready when this ends the task.
+    /// `None` if the task has ended, or is being polled.
     #[inline]
-    pub(super) fn poll(&self, cx: &mut Context<'_>) -> Poll<Stray> {
-        if self.header().is_aborted.get() {
-            return self.cancel();
-        }
-        if !self.claim(Stage::Future, Stage::Busy) {
-            return Poll::Pending;
-        }
-        // SAFETY: T1 and T3.
-        unsafe { (self.header().vtable.poll)(self.0, cx) }
+    pub(super) fn claim_future(&self) -> Option<Claim> {
+        self.claim(Stage::Future, Stage::Busy)
+            .then(|| Claim(self.0))
     }
 
-    /// Drops the future. Ready when this ends the task.
-    pub(super) fn cancel(&self) -> Poll<Stray> {
-        if !self.claim(Stage::Future, Stage::Busy) {
-            return Poll::Pending;
-        }
-        // SAFETY: T1 and T3.
-        Poll::Ready(unsafe { (self.header().vtable.cancel)(self.0) })
-    }
-
-    /// Drops the outcome, if there is one, and gives the panic in it.
+    /// Drops the outcome, and gives the task's own panic or one from its output's destructor.
     #[inline]
     pub(super) fn drop_outcome(&self) -> Stray {
-        if !self.claim_outcome() {
-            return None;
+        if !self.claim(Stage::Returned, Stage::Empty) {
+            return self.take_panic();
         }
         // SAFETY: T1 and T3.
-        unsafe { (self.header().vtable.drop_outcome)(self.0) }
+        unsafe { (self.header().vtable.drop_output)(self.0) }
     }
 
     /// Takes the outcome if it is a panic, and leaves the task cancelled.
-    pub(super) fn take_panic(&self) -> Option<Payload> {
-        if !self.claim(Stage::Panicked, Stage::Cancelled) {
-            return None;
-        }
-        // SAFETY: T1 and T3.
-        unsafe { (self.header().vtable.drop_outcome)(self.0) }.map(|payload| *payload)
+    #[inline]
+    pub(super) fn take_panic(&self) -> Stray {
+        let has_panicked = self.claim(Stage::Panicked, Stage::Cancelled);
+        // SAFETY: T3.
+        has_panicked.then(|| unsafe { self.read_contents() })
     }
 
     pub(crate) fn info(&self) -> TaskInfo {
@@ -361,19 +386,49 @@ impl TaskRef {
     }
 
     #[inline]
-    pub(super) fn has_handle(&self) -> bool {
-        self.header().has_handle.get()
+    pub(super) fn joiner(&self) -> Joiner {
+        let number = self.header().joiner_number.get();
+        match self.header().joiner_kind.get() {
+            JoinerKind::Absent => Joiner::Absent,
+            JoinerKind::Detached => Joiner::Detached,
+            JoinerKind::Task => Joiner::Task(Word(number)),
+            JoinerKind::Foreign => Joiner::Foreign(number),
+            JoinerKind::BlockOn => Joiner::BlockOn,
+        }
     }
 
     #[inline]
-    pub(super) fn mark_detached(&self) {
-        self.header().has_handle.set(false);
+    pub(super) fn set_joiner(&self, joiner: Joiner) {
+        let (kind, number) = match joiner {
+            Joiner::Absent => (JoinerKind::Absent, 0),
+            Joiner::Detached => (JoinerKind::Detached, 0),
+            Joiner::Task(word) => (JoinerKind::Task, word.0),
+            Joiner::Foreign(key) => (JoinerKind::Foreign, key),
+            Joiner::BlockOn => (JoinerKind::BlockOn, 0),
+        };
+        self.header().joiner_kind.set(kind);
+        self.header().joiner_number.set(number);
+    }
+}
+
+impl Claim {
+    /// Polls the future, or drops it if the task was aborted. Ready when this ends the task.
+    #[inline]
+    pub(super) fn poll(self, cx: &mut Context<'_>) -> Poll<Stray> {
+        // SAFETY: T1 and T3.
+        unsafe {
+            let header = self.0.as_ref();
+            match header.is_aborted.get() {
+                false => (header.vtable.poll)(self.0, cx),
+                true => Poll::Ready((header.vtable.cancel)(self.0)),
+            }
+        }
     }
 
-    /// Swaps the waker of whoever awaits the join handle.
-    #[inline]
-    pub(super) fn replace_joiner(&self, joiner: Option<Waker>) -> Option<Waker> {
-        self.header().joiner.replace(joiner)
+    /// Drops the future. Its destructor's panic becomes the outcome.
+    pub(super) fn cancel(self) {
+        // SAFETY: T1 and T3.
+        unsafe { (self.0.as_ref().vtable.cancel)(self.0) };
     }
 }
 
@@ -392,7 +447,7 @@ impl Drop for TaskRef {
         let header = self.header();
         header.references.update(|count| count - 1);
         // T4: a future still here, which only a full task table can cause, keeps its memory.
-        if header.references.get() == 0 && header.stage.get() != Stage::Future {
+        if header.references.get() == 0 && self.has_ended() {
             let free = header.vtable.free;
             // SAFETY: T1.
             unsafe { free(self.0) }
@@ -404,19 +459,14 @@ impl<T> OutcomeRef<T> {
     /// `None` if the task has not ended, or its outcome was taken before.
     #[inline]
     pub(super) fn take_outcome(&self) -> Option<Outcome<T>> {
-        if !self.task.claim_outcome() {
-            let was_cancelled = self.task.claim(Stage::Cancelled, Stage::Empty);
-            return was_cancelled.then_some(Outcome::Cancelled);
+        if self.task.claim(Stage::Returned, Stage::Empty) {
+            // SAFETY: T3 and T5.
+            return Some(Outcome::Returned(unsafe { self.task.read_contents() }));
         }
-        let offset = self.task.header().vtable.contents_offset;
-        // SAFETY: T1, T3 and T5. The union is `repr(C)`, so its fields start where it does.
-        let outcome = unsafe {
-            self.task
-                .0
-                .byte_add(offset)
-                .cast::<Result<T, Payload>>()
-                .read()
-        };
-        Some(outcome.map_or_else(Outcome::Panicked, Outcome::Returned))
+        let panic = self.task.take_panic();
+        let failure = panic.map_or(Outcome::Cancelled, |payload| Outcome::Panicked(*payload));
+        self.task
+            .claim(Stage::Cancelled, Stage::Empty)
+            .then_some(failure)
     }
 }

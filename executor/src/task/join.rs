@@ -3,11 +3,11 @@
 use std::fmt;
 use std::ops::Deref;
 use std::pin::Pin;
-use std::task::{Context, Poll};
+use std::task::{Context, Poll, Waker};
 
-use super::cell::{Outcome, OutcomeRef};
-use super::{JoinError, TaskInfo};
-use crate::state;
+use super::cell::{Joiner, Outcome, OutcomeRef, TaskRef};
+use super::{JoinError, TaskInfo, Word};
+use crate::state::{self, Loop};
 
 /// A future for a task's output.
 ///
@@ -55,7 +55,8 @@ impl<T> Future for JoinHandle<T> {
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
         let task = &self.0.task;
         if !task.has_ended() {
-            task.replace_joiner(Some(cx.waker().clone()));
+            let joiner = Word::of(cx.waker()).map_or_else(|| keep(cx.waker()), Joiner::Task);
+            replace_joiner(task, joiner);
             return Poll::Pending;
         }
         Poll::Ready(match self.0.take_outcome() {
@@ -74,8 +75,7 @@ impl<T> Drop for JoinHandle<T> {
     #[inline]
     fn drop(&mut self) {
         let task = &self.0.task;
-        task.mark_detached();
-        task.replace_joiner(None);
+        replace_joiner(task, Joiner::Detached);
         if let stray @ Some(_) = task.drop_outcome() {
             state::with(|state| state.report_stray(task, stray));
         }
@@ -88,6 +88,37 @@ impl<T> fmt::Debug for JoinHandle<T> {
             .field("task", &self.info())
             .field("is_finished", &self.is_finished())
             .finish()
+    }
+}
+
+/// Has the loop keep another library's waker, for which a task's cell has no room.
+fn keep(waker: &Waker) -> Joiner {
+    let waker = waker.clone();
+    Joiner::Foreign(state::with(|state| {
+        state.joiners.borrow_mut().insert(waker)
+    }))
+}
+
+#[inline]
+fn replace_joiner(task: &TaskRef, joiner: Joiner) {
+    let replaced = task.joiner();
+    task.set_joiner(joiner);
+    if let Joiner::Foreign(key) = replaced {
+        state::with(|state| state.take_foreign_joiner(key));
+    }
+}
+
+impl Loop {
+    #[inline(never)]
+    fn take_foreign_joiner(&self, key: usize) -> Option<Waker> {
+        self.joiners.borrow_mut().try_remove(key)
+    }
+
+    pub(super) fn wake_foreign_joiner(&self, task: &TaskRef, key: usize) {
+        task.set_joiner(Joiner::Absent);
+        if let Some(waker) = self.take_foreign_joiner(key) {
+            self.wake_foreign(waker);
+        }
     }
 }
 

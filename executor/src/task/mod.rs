@@ -5,6 +5,7 @@ mod error;
 mod group;
 mod info;
 mod join;
+mod queue;
 mod root;
 mod run;
 mod spawn;

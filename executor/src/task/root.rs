@@ -1,6 +1,7 @@
 //! The future given to `block_on`: a task like any other, but it may borrow.
 
-use super::cell::{Outcome, OutcomeRef, TaskRef};
+use super::cell::{Joiner, Outcome, OutcomeRef, TaskRef};
+use crate::diagnostic::Origin;
 use crate::entry::Caller;
 use crate::macrotask::Macrotask;
 use crate::state::{self, Loop};
@@ -23,15 +24,27 @@ pub(crate) fn run_root<T>(root: &OutcomeRef<T>) -> T {
 impl Loop {
     fn drive_root(&self, task: &TaskRef) {
         let word = self.tasks.borrow_mut().insert(self.id.get(), task.clone());
-        self.entries.root.set(Some(word.index()));
-        self.entries.has_root.set(true);
+        task.set_joiner(Joiner::BlockOn);
         let _unlink = Unlink { state: self, task };
         // What was queued from outside the loop comes before the first poll, which is a macrotask.
         self.checkpoint_without_macrotask();
         if !self.panics.is_halted() {
-            self.run_turn(Macrotask::Root(word.index()), || self.poll_task(task, word));
+            self.run_turn(Macrotask::Root(word.index()), || {
+                if let Some(claim) = task.claim_future() {
+                    self.poll_task(claim, word);
+                }
+            });
         }
         self.run_until(|| task.has_ended());
+    }
+
+    /// The root has ended, so `block_on` waits only for the checkpoint to.
+    #[cold]
+    pub(super) fn retire_root(&self, task: &TaskRef) {
+        self.entries.has_finished_root.set(true);
+        if let Some(payload) = task.take_panic() {
+            self.unwind(Origin::Task(task.info()), *payload);
+        }
     }
 }
 
@@ -43,8 +56,8 @@ struct Unlink<'a> {
 
 impl Drop for Unlink<'_> {
     fn drop(&mut self) {
-        self.state.entries.has_root.set(false);
-        self.state.entries.root.set(None);
+        self.state.entries.has_finished_root.set(false);
+        self.task.set_joiner(Joiner::Absent);
         if !hooks::must_leak_root() {
             self.state.cancel_task(self.task);
         }

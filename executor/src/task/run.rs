@@ -4,7 +4,7 @@ use std::mem::ManuallyDrop;
 use std::task::{Context, Poll};
 
 use super::Word;
-use super::cell::{Stray, TaskRef};
+use super::cell::{Claim, Joiner, Stray, TaskRef};
 use crate::diagnostic::Origin;
 use crate::microtask::Microtask;
 use crate::probe::Event;
@@ -15,23 +15,26 @@ impl Loop {
     /// Puts a new task at the back of the microtask queue.
     #[inline]
     pub(super) fn start_task(&self, task: TaskRef) {
-        let mut tasks = self.tasks.borrow_mut();
-        let word = tasks.insert(self.id.get(), task);
         if self.fast_path_id.get() == self.id.get() {
-            tasks.try_queue(word);
+            self.tasks.borrow_mut().insert_queued(task);
         } else {
-            drop(tasks);
-            self.probe(|| Event::Spawning);
-            self.wake(word);
+            self.start_task_slowly(task);
         }
+    }
+
+    #[cold]
+    fn start_task_slowly(&self, task: TaskRef) {
+        let word = self.tasks.borrow_mut().insert(self.id.get(), task);
+        self.probe(|| Event::Spawning);
+        self.wake(word);
     }
 
     /// A wake on the loop's thread, with everything that the waker's fast path leaves out.
     pub(crate) fn wake(&self, word: Word) {
         let mut tasks = self.tasks.borrow_mut();
-        let queued_before = tasks.queue.len();
+        let queued_before = tasks.queue.as_slice().len();
         let is_task = tasks.try_queue(word);
-        let is_newly_queued = tasks.queue.len() > queued_before;
+        let is_newly_queued = tasks.queue.as_slice().len() > queued_before;
         drop(tasks);
         if is_newly_queued {
             self.probe(|| Event::MicrotaskQueued(Microtask::Task(word.index())));
@@ -50,6 +53,7 @@ impl Loop {
     }
 
     /// Runs microtasks until the countdown or the queue runs out, and says whether any is left.
+    #[inline(always)]
     pub(crate) fn run_microtasks_until_countdown(&self) -> bool {
         let countdown = &self.microtasks.countdown;
         loop {
@@ -57,43 +61,42 @@ impl Loop {
             if countdown.get() == 0 {
                 return !tasks.queue.is_empty();
             }
-            let Some(index) = tasks.queue.pop_front() else {
+            let Some(index) = tasks.queue.pop() else {
                 return false;
             };
             countdown.update(|left| left - 1);
             if index == super::CALLBACK {
                 drop(tasks);
                 self.run_microtask_callback();
-            } else if let Some((task, word)) = tasks.pop(self.id.get(), index) {
+            } else if let Some((claim, word)) = tasks.claim(self.id.get(), index) {
                 drop(tasks);
-                self.poll_task(&task, word);
+                self.poll_task(claim, word);
             }
         }
     }
 
-    #[inline]
-    pub(super) fn poll_task(&self, task: &TaskRef, word: Word) {
+    #[inline(always)]
+    pub(super) fn poll_task(&self, claim: Claim, word: Word) {
         hooks::interleave();
         self.polls.update(|polls| polls + 1);
         let waker = ManuallyDrop::new(word.waker());
-        if let Poll::Ready(stray) = task.poll(&mut Context::from_waker(&waker)) {
-            self.retire_task(task, stray);
+        if let Poll::Ready(stray) = claim.poll(&mut Context::from_waker(&waker)) {
+            self.retire_task(word.index(), stray);
         }
     }
 
     /// Takes a task that has just ended out of the table, and tells whoever wants its outcome.
-    fn retire_task(&self, task: &TaskRef, stray: Stray) {
-        let _table_reference = self.tasks.borrow_mut().remove(task.index());
-        self.report_stray(task, stray);
-        if !task.has_handle() {
-            self.report_stray(task, task.drop_outcome());
-        } else if let Some(joiner) = task.replace_joiner(None) {
-            self.call(Origin::Foreign, || joiner.wake());
-        } else if self.entries.root.get() == Some(task.index()) {
-            self.entries.root.set(None);
-            if let Some(payload) = task.take_panic() {
-                self.unwind(Origin::Task(task.info()), payload);
-            }
+    #[inline]
+    fn retire_task(&self, index: u32, stray: Stray) {
+        let task = self.tasks.borrow_mut().remove(index);
+        let task = task.expect("a task keeps its slot until it ends");
+        self.report_stray(&task, stray);
+        match task.joiner() {
+            Joiner::Absent => {}
+            Joiner::Detached => self.report_stray(&task, task.drop_outcome()),
+            Joiner::Task(word) => word.wake(),
+            Joiner::Foreign(key) => self.wake_foreign_joiner(&task, key),
+            Joiner::BlockOn => self.retire_root(&task),
         }
     }
 
@@ -116,8 +119,9 @@ impl Loop {
 
     /// Ends a task now. Its destructor's panic is reported, since its handle says "cancelled".
     pub(super) fn cancel_task(&self, task: &TaskRef) {
-        if task.cancel().is_ready() {
-            self.retire_task(task, task.take_panic().map(Box::new));
+        if let Some(claim) = task.claim_future() {
+            claim.cancel();
+            self.retire_task(task.index(), task.take_panic());
         }
     }
 }

@@ -2,55 +2,58 @@
 //!
 //! ```text
 //!           insert            try_queue
-//!  (vacant) ------> Waiting ------------> Queued
+//!   Vacant -------> Waiting ------------> Queued
 //!      ^              |  ^                 |  |
-//!      |     remove   |  +------ pop ------+  | remove
+//!      |     remove   |  +----- claim -----+  | remove
 //!      +--------------+                       v
-//!      +---------------------- pop ------- Leaving
+//!      +--------------------- claim ------ Leaving
 //! ```
 //!
 //! A task that is being polled is `Waiting`, so a wake during its poll queues it again.
 
-use std::collections::VecDeque;
-
-use slab::Slab;
-
-use super::cell::TaskRef;
+use super::cell::{Claim, TaskRef};
+use super::queue::Queue;
 use super::{LoopId, TaskInfo, Word};
 
 /// In the queue, stands for the next `queue_microtask` callback.
 pub(crate) const CALLBACK: u32 = u32::MAX;
+/// Ends the list of vacant slots.
+const END: u32 = u32::MAX;
 
-enum Occupant {
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum State {
     Waiting,
     Queued,
     /// The task has ended, but the queue still names the slot, so it must not be reused yet.
     Leaving,
+    Vacant,
     /// The waker of a `with_priority` future.
     Relay,
 }
 
+/// Not a `Slab`'s entry, whose insertion is a call and whose every use tests for vacancy.
 struct Slot {
     task: Option<TaskRef>,
+    next_vacant: u32,
     generation: u16,
-    occupant: Occupant,
+    state: State,
 }
 
 pub(crate) struct Tasks {
-    slots: Slab<Slot>,
+    slots: Vec<Slot>,
+    first_vacant: u32,
     /// The microtask queue: indices of slots, and [`CALLBACK`].
-    pub(crate) queue: VecDeque<u32>,
+    pub(crate) queue: Queue,
     live: usize,
-    generation: u16,
 }
 
 impl Tasks {
     pub(crate) const fn new() -> Self {
         Self {
-            slots: Slab::new(),
-            queue: VecDeque::new(),
+            slots: Vec::new(),
+            first_vacant: END,
+            queue: Queue::new(),
             live: 0,
-            generation: 0,
         }
     }
 
@@ -59,62 +62,96 @@ impl Tasks {
         self.live
     }
 
-    #[inline]
+    /// Gives a task a slot, in which it waits for a wake.
     pub(super) fn insert(&mut self, loop_id: LoopId, task: TaskRef) -> Word {
-        task.set_index(self.slots.vacant_key() as u32);
-        self.live += 1;
-        self.occupy(loop_id, Some(task), Occupant::Waiting)
+        let index = self.occupy_with(task, State::Waiting);
+        self.word(loop_id, index)
+    }
+
+    /// Gives a task a slot, and queues it.
+    #[inline]
+    pub(super) fn insert_queued(&mut self, task: TaskRef) {
+        let index = self.occupy_with(task, State::Queued);
+        self.queue.push(index);
     }
 
     pub(crate) fn insert_relay(&mut self, loop_id: LoopId) -> Word {
-        self.occupy(loop_id, None, Occupant::Relay)
+        let (index, _) = self.occupy(State::Relay);
+        self.word(loop_id, index)
     }
 
     #[inline]
-    fn occupy(&mut self, loop_id: LoopId, task: Option<TaskRef>, occupant: Occupant) -> Word {
+    fn occupy_with(&mut self, task: TaskRef, state: State) -> u32 {
+        let (index, slot) = self.occupy(state);
+        task.set_index(index);
+        // It was vacant, and this spares a test of that.
+        std::mem::forget(slot.task.replace(task));
+        self.live += 1;
+        index
+    }
+
+    #[inline]
+    fn occupy(&mut self, state: State) -> (u32, &mut Slot) {
+        if self.first_vacant == END {
+            self.add_slot();
+        }
+        let index = self.first_vacant;
+        let slot = &mut self.slots[index as usize];
+        self.first_vacant = slot.next_vacant;
+        slot.generation = Word::next_generation(slot.generation);
+        slot.state = state;
+        (index, slot)
+    }
+
+    #[cold]
+    fn add_slot(&mut self) {
         assert!(
             self.slots.len() < Word::SLOT_LIMIT,
             "a loop holds at most {} tasks: let some finish before spawning more",
             Word::SLOT_LIMIT
         );
-        self.generation = Word::next_generation(self.generation);
-        let index = self.slots.insert(Slot {
-            task,
-            generation: self.generation,
-            occupant,
+        self.first_vacant = self.slots.len() as u32;
+        self.slots.push(Slot {
+            task: None,
+            next_vacant: END,
+            generation: 0,
+            state: State::Vacant,
         });
-        Word::new(loop_id, self.generation, index as u32)
+    }
+
+    #[inline]
+    fn vacate(&mut self, index: u32) {
+        let slot = &mut self.slots[index as usize];
+        slot.state = State::Vacant;
+        slot.next_vacant = std::mem::replace(&mut self.first_vacant, index);
     }
 
     /// Queues the task that `word` names. Returns `false` if it names a relay instead.
     #[inline]
     pub(super) fn try_queue(&mut self, word: Word) -> bool {
         let index = word.index();
-        if let Some(slot) = self.slots.get_mut(index as usize)
-            && slot.generation == word.generation()
-        {
-            match slot.occupant {
-                Occupant::Waiting => {
-                    slot.occupant = Occupant::Queued;
-                    self.queue.push_back(index);
-                }
-                Occupant::Queued | Occupant::Leaving => {}
-                Occupant::Relay => return false,
+        match self.slots.get_mut(index as usize) {
+            Some(slot) if slot.generation != word.generation() => true,
+            Some(slot) if slot.state == State::Waiting => {
+                slot.state = State::Queued;
+                self.queue.push(index);
+                true
             }
+            slot => slot.is_none_or(|slot| slot.state != State::Relay),
         }
-        true
     }
 
-    /// Lends the task in a slot that has just left the queue, unless it has ended.
+    /// Claims the future in a slot that has just left the queue, unless its task has ended.
     #[inline]
-    pub(super) fn pop(&mut self, loop_id: LoopId, index: u32) -> Option<(TaskRef, Word)> {
+    pub(super) fn claim(&mut self, loop_id: LoopId, index: u32) -> Option<(Claim, Word)> {
         let slot = &mut self.slots[index as usize];
         let Some(task) = &slot.task else {
-            self.slots.remove(index as usize);
+            self.vacate(index);
             return None;
         };
-        slot.occupant = Occupant::Waiting;
-        Some((task.clone(), Word::new(loop_id, slot.generation, index)))
+        slot.state = State::Waiting;
+        let word = Word::new(loop_id, slot.generation, index);
+        Some((task.claim_future()?, word))
     }
 
     /// Empties a slot, and hands over the table's reference to its task.
@@ -123,10 +160,10 @@ impl Tasks {
         let slot = &mut self.slots[index as usize];
         let task = slot.task.take();
         self.live -= usize::from(task.is_some());
-        if let Occupant::Queued = slot.occupant {
-            slot.occupant = Occupant::Leaving;
+        if slot.state == State::Queued {
+            slot.state = State::Leaving;
         } else {
-            self.slots.remove(index as usize);
+            self.vacate(index);
         }
         task
     }
@@ -148,12 +185,12 @@ impl Tasks {
     }
 
     pub(crate) fn is_queued(&self, index: u32) -> bool {
-        matches!(self.slots[index as usize].occupant, Occupant::Queued)
+        self.slots[index as usize].state == State::Queued
     }
 
     /// The index of each live task.
     pub(crate) fn indices(&self) -> impl Iterator<Item = u32> {
-        let tasks = self.slots.iter().filter(|(_, slot)| slot.task.is_some());
-        tasks.map(|(index, _)| index as u32)
+        let slots = self.slots.iter().zip(0..);
+        slots.filter_map(|(slot, index)| slot.task.is_some().then_some(index))
     }
 }

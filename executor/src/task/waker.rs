@@ -24,6 +24,26 @@ impl Word {
         // SAFETY: W1.
         unsafe { Waker::new(ptr::without_provenance(self.0), &VTABLE) }
     }
+
+    /// The word in `waker`, unless it is another library's.
+    #[inline]
+    pub(crate) fn of(waker: &Waker) -> Option<Self> {
+        ptr::eq(waker.vtable(), &VTABLE).then(|| Self(waker.data().addr()))
+    }
+
+    /// Wakes the task, from any thread.
+    #[inline]
+    pub(crate) fn wake(self) {
+        if hooks::must_ignore_wake(self) {
+            return;
+        }
+        let is_done = state::with(|state| {
+            self.loop_id() == state.fast_path_id.get() && state.tasks.borrow_mut().try_queue(self)
+        });
+        if !is_done {
+            wake_slowly(self);
+        }
+    }
 }
 
 fn clone(data: *const ()) -> RawWaker {
@@ -31,15 +51,7 @@ fn clone(data: *const ()) -> RawWaker {
 }
 
 fn wake(data: *const ()) {
-    let word = Word(data.addr());
-    if hooks::must_ignore_wake(word) {
-        return;
-    }
-    state::with(|state| {
-        if word.loop_id() != state.fast_path_id.get() || !state.tasks.borrow_mut().try_queue(word) {
-            wake_slowly(word);
-        }
-    });
+    Word(data.addr()).wake();
 }
 
 #[cold]

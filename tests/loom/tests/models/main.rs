@@ -2,6 +2,7 @@
 
 #![cfg(loom)]
 
+mod browser;
 mod channels;
 mod failures;
 mod loops;

@@ -38,6 +38,7 @@ mod era;
 mod event_loop;
 mod explore;
 mod frame;
+mod gather;
 pub mod host;
 #[cfg(all(feature = "hyper", not(loom)))]
 pub mod hyper;

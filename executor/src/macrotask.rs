@@ -1,10 +1,9 @@
-//! The macrotask queues, and the order in which events join them: rules 4 and 5.
+//! The macrotask queues, and what each kind of macrotask does: rule 4.
 
 use std::cell::RefCell;
 use std::collections::VecDeque;
 use std::panic::Location;
 
-use microtick_timers::Instant;
 use microtick_timers::driver::{self as timers, TimerKey};
 
 use crate::callback::{CallbackKey, make_room};
@@ -14,9 +13,6 @@ use crate::probe::Event;
 use crate::state::Loop;
 use crate::sys::io::{self, SourceKey};
 use crate::task::Word;
-
-/// Where timers can wait, they join the queue in batches, which stay in the processor's cache.
-const TIMERS_AT_ONCE: usize = 64;
 
 /// One event, which gets a turn.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -73,67 +69,6 @@ impl Loop {
         let priority = Priority::UserVisible;
         self.macrotasks.queues.borrow_mut()[priority.rank()].push_back(macrotask);
         self.probe(|| Event::MacrotaskQueued(priority, macrotask));
-    }
-
-    /// Between turns: queues what has become ready.
-    #[inline(always)]
-    pub(crate) fn gather(&self) {
-        self.queue_posts();
-        if io::any_watched() {
-            let now = Instant::now();
-            self.look_for_io_if_overdue(now);
-            self.queue_timers_due_by(now);
-        } else if timers::any_armed() && !self.can_timers_wait() {
-            let limit = if self.is_queue_seen() {
-                usize::MAX
-            } else {
-                TIMERS_AT_ONCE
-            };
-            self.take_timers_due_by(Instant::now(), limit);
-        }
-    }
-
-    /// Due timers go behind what is queued, and whatever is queued next collects them first. So
-    /// unless somebody sees the queue, the clock need not be read while that has a turn to give.
-    #[inline]
-    fn can_timers_wait(&self) -> bool {
-        let visible = Priority::UserVisible.rank();
-        !self.is_queue_seen() && (self.peek_macrotask()).is_some_and(|(rank, _)| rank <= visible)
-    }
-
-    /// By `explore`, or by a probe.
-    #[inline]
-    fn is_queue_seen(&self) -> bool {
-        self.is_virtual.get() || self.probes.is_attached()
-    }
-
-    #[inline]
-    fn queue_due_timers(&self) {
-        if timers::any_armed() {
-            self.queue_timers_due_by(Instant::now());
-        }
-    }
-
-    #[inline]
-    pub(crate) fn queue_timers_due_by(&self, moment: Instant) {
-        if timers::may_be_due(moment) {
-            self.take_timers_due_by(moment, usize::MAX);
-        }
-    }
-
-    fn take_timers_due_by(&self, moment: Instant, limit: usize) {
-        let Some(first) = timers::pop_due(moment) else {
-            return;
-        };
-        // Data that came during a stall beats its own timeout, whoever notices the timer.
-        self.look_for_io_in_helpers_place();
-        if io::any_watched() {
-            self.look_for_io_if_overdue(Instant::now());
-        }
-        self.append_macrotask(Macrotask::Timer(first));
-        for timer in std::iter::from_fn(|| timers::pop_due(moment)).take(limit - 1) {
-            self.append_macrotask(Macrotask::Timer(timer));
-        }
     }
 
     /// The macrotask that goes next, and the rank of its queue.

@@ -1,6 +1,7 @@
 //! What only the loop calls. Not a public API: `microtick` pins this crate's exact version.
 
 use std::panic::Location;
+use std::task::Waker;
 use std::time::Duration;
 
 pub use crate::timers::TimerKey;
@@ -118,6 +119,15 @@ pub fn location(key: TimerKey) -> Option<&'static Location<'static>> {
     timers::with(|timers| match timers.get_mut(key)? {
         Action::Call(callback) => Some(callback.location),
         Action::Wake(_) => None,
+    })
+}
+
+/// Lends the waker of a sleep to `read`, which must not call into this crate.
+#[inline]
+pub fn read_waker<R>(key: TimerKey, read: impl FnOnce(&Waker) -> Option<R>) -> Option<R> {
+    timers::with(|timers| match timers.get_mut(key)? {
+        Action::Wake(waker) => read(waker),
+        Action::Call(_) => None,
     })
 }
 

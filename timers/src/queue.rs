@@ -255,9 +255,16 @@ impl<T> Queue<T> {
     fn split(&mut self, level: usize, digit: usize) {
         let bucket = self.vacate(level, digit);
         self.cursor = bucket.floor;
-        let mut index = bucket.head;
+        // Each step of a long list waits for memory. A scout that walks from the other end waits
+        // at the same time, and leaves the second half in the cache.
+        let (mut index, mut scout) = (bucket.head, bucket.tail);
         while index != END {
             let Entry { key, next, .. } = self.entries[index as usize];
+            scout = match scout {
+                END => END,
+                _ if scout == index || scout == next => END,
+                _ => self.entries[scout as usize].previous,
+            };
             self.link(index, key);
             index = next;
         }

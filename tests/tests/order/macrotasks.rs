@@ -106,6 +106,30 @@ fn on_the_real_clock_too_a_late_sleep_is_ready_from_its_arming() {
 }
 
 #[test]
+fn on_the_real_clock_a_crowd_of_due_timers_keeps_its_place() {
+    let (event_loop, log) = (microtick::EventLoop::new().unwrap(), Log::new());
+    let inner = log.clone();
+    post_task(Background, log.pusher(502));
+    set_immediate(log.pusher(0));
+    set_timeout(ms(50), move || {
+        inner.push(1);
+        set_timeout(Duration::ZERO, inner.pusher(500));
+    });
+    for number in 2..500 {
+        let (log, is_halfway) = (log.clone(), number == 250);
+        set_timeout(ms(50), move || {
+            log.push(number);
+            if is_halfway {
+                set_immediate(log.pusher(501));
+            }
+        });
+    }
+    std::thread::sleep(ms(51));
+    event_loop.run();
+    assert_eq!(log.take(), (0..=502).collect::<Vec<_>>());
+}
+
+#[test]
 fn a_ready_future_beats_its_timeout() {
     virtual_loop().block_on(async {
         assert_eq!(timeout(Duration::ZERO, ready(1)).await, Ok(1));

@@ -6,7 +6,7 @@ use std::sync::{Arc, mpsc};
 use std::task::{Poll, Waker};
 use std::thread;
 
-use microtick::time::{advance, set_timeout};
+use microtick::time::{advance, set_timeout, sleep};
 use microtick::{
     EventLoop, Handle, queue_microtask, set_immediate, spawn, spawn_blocking, yield_microtask,
     yield_now,
@@ -159,6 +159,18 @@ fn on_the_real_clock_too_a_post_takes_its_place_among_timers() {
     event_loop.run();
     let entries: Vec<_> = entries.try_iter().collect();
     assert_eq!(entries, ["due before", "post", "due after"]);
+}
+
+#[test]
+fn a_post_goes_ahead_of_a_sleep_that_was_due_before_it_but_armed_after() {
+    let (log, entries) = mpsc::channel();
+    microtick::block_on(async {
+        let (handle, late) = (Handle::current(), sleep(ms(1)));
+        thread::sleep(ms(2));
+        elsewhere(|| handle.post(pusher(&log, "post")).unwrap());
+        late.await;
+        assert_eq!(entries.try_recv(), Ok("post"));
+    });
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote, quote_spanned};
-use syn::{Error, ItemFn};
+use syn::{AttrStyle, Error, ItemFn};
 
 use crate::options::{Options, Role};
 
@@ -16,8 +16,12 @@ pub(crate) fn expand(role: Role, options: TokenStream, function: TokenStream) ->
 
 fn try_expand(role: Role, options: TokenStream, function: TokenStream) -> syn::Result<TokenStream> {
     let options = Options::parse(role, options)?;
-    let function: ItemFn = syn::parse2(function)?;
+    let mut function: ItemFn = syn::parse2(function)?;
     check(role, &function)?;
+    // Those inside the body, such as `#![allow(..)]`, go before the wrapper with the rest.
+    for attribute in &mut function.attrs {
+        attribute.style = AttrStyle::Outer;
+    }
 
     let ItemFn {
         attrs,

@@ -22,6 +22,7 @@ fn main_runs_its_function_on_a_loop_and_returns_the_result() {
 
     #[renamed::main(crate = renamed)]
     async fn early() -> ExitCode {
+        //! An attribute may stand inside the body.
         if spawn(async { true }).await.unwrap() {
             return ExitCode::from(3);
         }

@@ -21,7 +21,8 @@ use crate::source::Source;
 ///
 /// It is [`AsyncRead`] if `&T` is [`Read`], and [`AsyncWrite`] if `&T` is [`Write`]; so is a
 /// reference to it. Any number of tasks may wait on it at once. It never lends `&mut T`, through
-/// which the descriptor could be closed while the loop watches it.
+/// which the descriptor could be closed while the loop watches it. So a type that reads only
+/// through `&mut`, as `ChildStdout` does, has to become a `PipeReader` first, by way of `OwnedFd`.
 ///
 /// # Cancelling
 ///

@@ -331,3 +331,26 @@ fn an_always_ready_source_starves_neither_timers_nor_other_sockets() {
         flooder.join().unwrap();
     });
 }
+
+#[test]
+fn however_long_the_queue_a_socket_keeps_its_place_ahead_of_later_macrotasks() {
+    let ways_to_queue: [fn(Log<&'static str>); 2] = [
+        |log| _ = set_immediate(log.pusher("later")),
+        |log| _ = set_timeout(ms(0), log.pusher("later")),
+    ];
+    for queue in ways_to_queue {
+        run(async move || {
+            let (log, (ours, mut peer)) = (Log::new(), pair());
+            let (reader_log, later_log) = (log.clone(), log.clone());
+            let reader = spawn(read_byte(ours).map(move |_| reader_log.push("socket")));
+            yield_now().await;
+            set_immediate(move || peer.write_all(&[1]).unwrap());
+            (0..100).for_each(|_| _ = set_immediate(|| {}));
+            set_immediate(move || queue(later_log));
+            (0..200).for_each(|_| _ = set_immediate(|| {}));
+            reader.await.unwrap();
+            sleep(ms(0)).await;
+            assert_eq!(log.take(), ["socket", "later"]);
+        });
+    }
+}

@@ -123,6 +123,16 @@ fn a_regular_file_or_a_directory_is_refused_and_left_as_it_was() {
     });
 }
 
+#[cfg(all(target_os = "linux", not(polling_test_poll_backend)))]
+#[test]
+fn a_device_that_epoll_refuses_is_explained() {
+    run(async || {
+        let error = Async::new(File::open("/dev/null").unwrap()).unwrap_err();
+        assert_eq!(error.kind(), ErrorKind::InvalidInput);
+        assert!(error.to_string().starts_with("this device"), "{error}");
+    });
+}
+
 #[test]
 fn a_descriptor_that_is_watched_already_is_refused_and_its_first_owner_goes_on() {
     run(async || {

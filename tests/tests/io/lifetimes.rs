@@ -1,14 +1,15 @@
 //! Sockets that outlive their task, their loop or their thread.
 
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
 use std::io::{Read, Write};
 use std::pin::pin;
+use std::rc::Rc;
 use std::thread;
 
 use futures::FutureExt;
 use microtick::net::{TcpListener, TcpStream, UdpSocket, lookup_host};
 use microtick::time::set_timeout;
-use microtick::{EventLoop, block_on, spawn, yield_now};
+use microtick::{EventLoop, JoinHandle, block_on, spawn, yield_now};
 use microtick_tests::{ms, watchdog};
 
 use crate::support::{ANY_PORT, assert_loop_is_whole, read_byte, run, with_peer};
@@ -27,6 +28,22 @@ fn aborting_a_task_closes_its_socket_though_the_handle_is_kept() {
             assert_eq!(peer.read(&mut [0]).unwrap(), 0);
             assert!(task.await.unwrap_err().is_cancelled());
         }
+    });
+}
+
+#[test]
+fn a_task_that_aborts_itself_closes_its_socket() {
+    run(async || {
+        let ((ours, mut peer), handle) = (with_peer(), Rc::new(OnceCell::<JoinHandle<u8>>::new()));
+        let own = handle.clone();
+        handle.get_or_init(|| {
+            spawn(async move {
+                own.get().unwrap().abort();
+                read_byte(ours).await
+            })
+        });
+        yield_now().await;
+        assert_eq!(peer.read(&mut [0]).unwrap(), 0);
     });
 }
 

@@ -39,10 +39,12 @@ pub(crate) async fn connected() -> (TcpStream, TcpStream) {
 }
 
 /// An address that refuses connections, and the socket that keeps anyone else from taking it.
-pub(crate) fn refusing() -> (SocketAddr, TcpSocket) {
+pub(crate) fn refusing() -> (SocketAddr, Option<TcpSocket>) {
     let socket = TcpSocket::new_v4().unwrap();
     socket.bind(ANY_PORT.parse().unwrap()).unwrap();
-    (socket.local_addr().unwrap(), socket)
+    let address = socket.local_addr().unwrap();
+    // Other systems may ignore a client of a port that is bound, rather than refuse it.
+    (address, cfg!(target_os = "linux").then_some(socket))
 }
 
 pub(crate) async fn read_byte(mut reader: impl AsyncReadExt + Unpin) -> u8 {

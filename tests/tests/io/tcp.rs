@@ -220,7 +220,7 @@ fn a_connection_past_the_backlog_waits_for_room() {
     run(async || {
         let (address, socket) = refusing();
         // Linux admits one more than it is told.
-        let listener = socket.listen(0).unwrap();
+        let listener = socket.unwrap().listen(0).unwrap();
         let _first = TcpStream::connect(address).await.unwrap();
         microtick::time::sleep(ms(20)).await;
         let mut second = spawn(TcpStream::connect(address));

@@ -6,7 +6,6 @@ use std::{env, fs};
 
 use futures::{AsyncReadExt, AsyncWriteExt, FutureExt, StreamExt};
 use microtick::net::{UnixDatagram, UnixListener, UnixStream};
-use microtick::spawn;
 
 use crate::support::{read_byte, run};
 
@@ -117,7 +116,7 @@ fn datagrams_go_by_path_and_name_their_sender() {
 fn a_sender_waits_for_a_full_receiver_and_loses_nothing() {
     run(async || {
         let (sender, receiver) = UnixDatagram::pair().unwrap();
-        let sending = spawn(async move {
+        let sending = microtick::spawn(async move {
             for number in 0..2000_u16 {
                 sender.send(&number.to_le_bytes()).await.unwrap();
             }

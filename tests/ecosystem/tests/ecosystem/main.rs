@@ -9,15 +9,38 @@ mod tls;
 mod tokio_crates;
 mod websocket;
 
+use std::collections::BTreeSet;
+use std::fs;
+
 use microtick::net::{TcpListener, TcpStream};
 
-/// Runs a test on a loop in which any panic fails it, under a watchdog.
+/// Runs a test of a crate that brings no thread.
 #[track_caller]
 fn run(test: impl AsyncFnOnce() + Send + 'static) {
-    microtick_tests::watchdog(|| {
+    run_with_threads(&[], test);
+}
+
+/// Runs a test alone in a process, and checks which named threads it leaves behind.
+#[track_caller]
+fn run_with_threads(expected: &'static [&str], test: impl AsyncFnOnce() + Send + 'static) {
+    microtick_tests::in_child_process(move || {
         let builder = microtick::EventLoop::builder().on_panic(microtick::OnPanic::Propagate);
+        let before = cfg!(target_os = "linux").then(thread_names);
         builder.build().unwrap().block_on(test());
+        if let Some(before) = before {
+            assert_eq!(Vec::from_iter(&thread_names() - &before), expected);
+        }
     });
+}
+
+/// Without their numbers. A thread with no name of its own has its parent's.
+fn thread_names() -> BTreeSet<String> {
+    let threads = fs::read_dir("/proc/self/task").unwrap();
+    let names = threads.flat_map(|thread| fs::read_to_string(thread?.path().join("comm")));
+    let is_numbering = |c: char| !c.is_alphabetic();
+    names
+        .map(|name| name.trim_end_matches(is_numbering).to_owned())
+        .collect()
 }
 
 /// The client's and the server's end of one connection.

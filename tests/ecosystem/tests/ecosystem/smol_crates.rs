@@ -4,11 +4,11 @@ use std::path::Path;
 
 use futures::{AsyncWriteExt, StreamExt};
 
-use crate::{payload, run};
+use crate::{payload, run_with_threads};
 
 #[test]
 fn async_fs_writes_lists_and_reads() {
-    run(async || {
+    run_with_threads(&["blocking"], async || {
         let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join(std::process::id().to_string());
         async_fs::create_dir_all(&folder).await.unwrap();
         let mut file = async_fs::File::create(folder.join("data")).await.unwrap();
@@ -26,7 +26,7 @@ fn async_fs_writes_lists_and_reads() {
 fn async_process_pipes_through_a_child_and_reaps_it() {
     use async_process::{Command, Stdio};
 
-    run(async || {
+    run_with_threads(&["async-io", "async-process"], async || {
         let mut command = Command::new("sh");
         command.args(["-c", "cat; exit 3"]);
         let mut child = (command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()).unwrap();

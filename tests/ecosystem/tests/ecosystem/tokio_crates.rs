@@ -15,7 +15,7 @@ use microtick::{Priority, spawn, with_priority};
 use microtick_tests::ms;
 use tokio::sync::{Mutex, Notify, Semaphore, broadcast, mpsc, oneshot, watch};
 
-use crate::{payload, run};
+use crate::{payload, run, run_with_threads};
 
 #[test]
 fn channels_carry_values_from_another_thread() {
@@ -91,7 +91,7 @@ fn tokios_yield_now_holds_off_timers_unless_it_is_given_a_priority() {
 
 #[test]
 fn reqwest_works_through_async_compat() {
-    run(async || {
+    run_with_threads(&["async-compat/to"], async || {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let url = format!("http://{}/", listener.local_addr().unwrap());
         spawn(async move {

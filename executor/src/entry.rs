@@ -3,6 +3,7 @@
 use std::cell::Cell;
 use std::panic;
 
+use crate::probe::Event;
 use crate::state::Loop;
 use crate::sys::hooks;
 
@@ -150,6 +151,7 @@ struct Leave<'a>(&'a Loop);
 
 impl Drop for Leave<'_> {
     fn drop(&mut self) {
+        self.0.probe(|| Event::Leaving);
         let entries = &self.0.entries;
         if entries.depth.get() == 1 {
             entries.is_driving.set(false);

@@ -38,10 +38,11 @@ pub(crate) enum Event<'a> {
     CallbackCancelled(CallbackKey),
     RelayDropped(Word),
     MacrotaskStarted(Macrotask),
-    /// Not sent if a host's handler unwinds.
     MacrotaskFinished,
     /// Also sent after a checkpoint that followed no macrotask.
     TurnFinished,
+    /// The call that ran the loop is over. If a host's handler unwinds, its turn has no other end.
+    Leaving,
     Marked(&'a str),
 }
 

@@ -1,11 +1,13 @@
 //! What the tests share. The tests themselves are under `tests/`, one folder an area.
 
+mod examples;
 mod isolation;
 mod log;
 mod loops;
 mod panics;
 pub mod stress;
 
+pub use examples::example;
 pub use isolation::{in_child_process, watchdog};
 pub use log::{Log, OnDrop, ms};
 pub use loops::{current_waker, poll_with, reporting_loop, virtual_loop, waker_fn};

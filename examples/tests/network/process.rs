@@ -1,38 +1,11 @@
-//! Building and running an example.
+//! Running an example as a server.
 
 use std::io::{BufRead, BufReader, Lines};
 use std::net::{SocketAddr, TcpStream};
-use std::process::{Child, ChildStdout, Command, Stdio};
+use std::process::{Child, ChildStdout, Stdio};
 use std::time::Duration;
 
-/// A command that runs the example `name`, built first so that it is never stale.
-pub(crate) fn example(name: &str) -> Command {
-    let mut cargo = Command::new(env!("CARGO"));
-    // From the root, and without this package's variables, which ring's build script watches, the
-    // build is the one that `cargo test` has just done.
-    cargo.current_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/.."));
-    for (variable, _) in std::env::vars_os() {
-        let text = variable.to_string_lossy();
-        if text.starts_with("CARGO_PKG_") || text.starts_with("CARGO_MANIFEST_") {
-            cargo.env_remove(&variable);
-        }
-    }
-    cargo.args([
-        "build",
-        "--quiet",
-        "--message-format=json",
-        "--example",
-        name,
-    ]);
-    let output = cargo.stderr(Stdio::inherit()).output().unwrap();
-    let messages = String::from_utf8(output.stdout).unwrap();
-    assert!(output.status.success(), "{messages}");
-    let path = messages.lines().find_map(|line| {
-        let message: serde_json::Value = serde_json::from_str(line).unwrap();
-        message["executable"].as_str().map(str::to_owned)
-    });
-    Command::new(path.expect("cargo names the executable"))
-}
+pub(crate) use microtick_tests::example;
 
 /// An example that has said where it listens. Dropping it ends the process.
 pub(crate) struct Server {

@@ -71,10 +71,6 @@ impl Clock {
 
     fn tick(&mut self) -> Moment {
         self.last.nanos = self.nanos(Instant::now());
-        self.tick_in_no_time()
-    }
-
-    fn tick_in_no_time(&mut self) -> Moment {
         self.last.step = self.last.step.saturating_add(1);
         self.last
     }
@@ -143,9 +139,6 @@ impl Journal {
     }
 
     pub(super) fn notice(&mut self, state: &Loop, event: Event<'_>) {
-        if !state.entries.is_busy() {
-            self.end_abandoned_runs(state);
-        }
         match event {
             Event::Spawning => self.is_spawning = true,
             Event::JoiningRemoteWakes => self.is_joining_remote_wakes = true,
@@ -166,7 +159,7 @@ impl Journal {
             Event::RelayDropped(word) => self.cancel(Key::Relay(word)),
             Event::MacrotaskStarted(macrotask) => self.start_macrotask(state, macrotask),
             Event::MacrotaskFinished => self.end_macrotask(state),
-            Event::TurnFinished => {
+            Event::TurnFinished | Event::Leaving => {
                 self.end_abandoned_runs(state);
                 self.is_joining_remote_wakes = false;
                 self.turn = None;
@@ -358,7 +351,6 @@ impl Journal {
 
     fn end(&mut self, state: &Loop, queue: Queue) {
         let dialogs = state.entries.dialogs();
-        self.end_runs_from_depth(dialogs + 1);
         if let Some((mut run, _)) = self.running.pop_if(|(_, depth)| *depth == dialogs) {
             if run.kind == Kind::Underway {
                 run.queue = queue;
@@ -369,20 +361,19 @@ impl Journal {
     }
 
     /// Ends what cannot be running any more, though its end was not announced: a host's handler
-    /// that unwound, or a hook that started the recorder.
+    /// that unwound, or a microtask that started the recorder.
     fn end_abandoned_runs(&mut self, state: &Loop) {
-        self.end_runs_from_depth(state.entries.dialogs());
+        let dialogs = state.entries.dialogs();
+        while let Some((mut run, _)) = self.running.pop_if(|(_, depth)| *depth >= dialogs) {
+            if run.kind == Kind::Underway {
+                run.queue = Queue::Microtask;
+            }
+            self.turn = None;
+            self.keep_run(run);
+        }
         // A checkpoint behind a dialog is no part of the turn that shows the dialog.
         if self.current().is_some_and(|run| run.turn == self.turn) {
             self.turn = None;
-        }
-    }
-
-    fn end_runs_from_depth(&mut self, dialogs: u32) {
-        while let Some((mut run, _)) = self.running.pop_if(|(_, depth)| *depth >= dialogs) {
-            run.ended = Some(self.clock.tick_in_no_time());
-            self.turn = None;
-            self.keep(Entry::Run(run));
         }
     }
 

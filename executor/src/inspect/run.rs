@@ -183,7 +183,8 @@ pub enum Kind {
     Microtask,
     /// A `next_tick` callback.
     NextTick,
-    /// The rest of whatever was running when the recorder started.
+    /// The rest of whatever was running when the recorder started. Its [`Queue`] is known only
+    /// once it has ended, and is given as `Macrotask` until then.
     Underway,
 }
 

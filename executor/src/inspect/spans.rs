@@ -68,7 +68,7 @@ impl Probe for Spans {
                 self.enter(state, run, || span_of(origin));
             }
             Event::MacrotaskFinished | Event::MicrotaskFinished => self.exit(state, run),
-            Event::TurnFinished => self.exit(state, turn),
+            Event::TurnFinished | Event::Leaving => self.exit(state, turn),
             Event::Marked(text) => tracing::trace!(target: TARGET, mark = text),
             _ => {}
         }

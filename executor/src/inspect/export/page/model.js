@@ -79,3 +79,13 @@ function stateAt({ step }) {
   return state;
 }
 
+// The place in `ran` of the run that started last.
+const latestAt = ({ step }) => countBefore(ran, (run) => run.started.step > step) - 1;
+
+// 0 in a macrotask, 1 in a checkpoint, 2 between turns.
+function phaseAt(step, { running: [current] }) {
+  if (current) return isMacrotask(current) ? 0 : 1;
+  const latest = latestAt(step);
+  return latest >= 0 && ran[latest].turn === ran[latest + 1]?.turn ? 1 : 2;
+}
+

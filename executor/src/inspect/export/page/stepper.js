@@ -16,7 +16,6 @@ function facts(run) {
   const asked = run.requested === NEVER ? run.queued : run.requested;
   const verb = { spawn: "Spawned by", poll: "Woken by", timer: "Set by", source: "Awaited by" }[run.label.kind];
   const rows = {
-    Is: `a ${run.label.queue}`,
     ...(asked !== NEVER && { [verb ?? "Queued by"]: cause ? button("link", asked, causer(run)) : causer(run), Waited: duration(waitOf(run)) }),
     [run.ended.step < end.step ? "Runs for" : "So far"]: duration(run.ended.at - run.started.at),
   };
@@ -39,15 +38,16 @@ function card(run, step, isRunning) {
   return made;
 }
 
-function fill(panel, total, items) {
+function fill(panel, tally, items) {
   byId(panel).querySelector("ol").replaceChildren(...items);
-  byId(panel).querySelector("small")?.replaceChildren(total ? number(total) : "");
+  byId(panel).querySelector("small").replaceChildren(tally);
 }
 
 function listRuns(panel, runs, step) {
   const items = runs.slice(0, LISTED_RUNS).map((run) => card(run, step, panel === "running"));
   if (runs.length > LISTED_RUNS) items.push(element("li", "more", `and ${number(runs.length - LISTED_RUNS)} more`));
-  fill(panel, runs.length, items);
+  const tally = !runs.length ? "" : panel === "running" ? `a ${runs[0].label.queue}` : number(runs.length);
+  fill(panel, tally, items);
 }
 
 function listMarks(step) {
@@ -58,7 +58,7 @@ function listMarks(step) {
     return element("li", `${mark.run?.label.queue ?? ""}${mark === step ? " changed" : ""}`, face);
   });
   if (total > LISTED_MARKS) items.unshift(element("li", "more", `${number(total - LISTED_MARKS)} earlier`));
-  fill("marks", total, items);
+  fill("marks", total ? number(total) : "", items);
   const list = byId("marks").querySelector("ol");
   list.scrollTop = list.scrollHeight;
 }
@@ -84,6 +84,9 @@ function draw() {
   drawStrip(step, state.running);
   [byId("what").textContent, byId("why").textContent] = tell(step, state);
   byId("story").className = step.run?.label.queue ?? "";
+  const phase = phaseAt(step, state);
+  [...byId("phases").children].forEach((item, other) => (item.ariaCurrent = other === phase ? "step" : null));
+  byId("running").className = state.running[0]?.label.queue ?? "";
   byId("position").textContent = `${clockTime(step.at)} · step ${number(place + 1)} of ${number(steps.length)}`;
   byId("slider").value = place + 1;
   for (const id of ["previous", "previous-turn"]) byId(id).ariaDisabled = place === 0;

@@ -54,8 +54,8 @@ function drawOverview(step) {
   lanesFor(width).forEach((columns, lane) => {
     columns.forEach((isBusy, x) => isBusy && fill(lane ? "microtask" : "macrotask", x, 19 + 11 * lane, 1, 9));
   });
-  const x = Math.round(xOf(step.at, width));
-  fill("panel", x - 2, 13, 6, 31);
+  // It ends where the current bar begins, so that it does not hide a short one.
+  const x = Math.floor(xOf(step.at, width)) - 2;
   fill("ink", x, 13, 2, 31);
   fill("ink", x - 3, 13, 8, 3);
 }
@@ -97,7 +97,7 @@ function arrow(row, cause, effect) {
 }
 
 function drawStrip(step, [current]) {
-  const centre = current?.place ?? Math.max(0, countBefore(ran, (run) => run.started.step > step.step) - 1);
+  const centre = current?.place ?? Math.max(0, latestAt(step));
   const shown = ran.slice(Math.max(0, centre - REACH), centre + REACH);
   const chips = new Map(shown.map((run) => [run, chip(run, step, current)]));
   const row = element("div", "turns");
@@ -111,7 +111,8 @@ function drawStrip(step, [current]) {
   });
   strip.replaceChildren(row);
   const middle = chips.get(ran[centre]);
-  if (middle) strip.scrollLeft = middle.offsetLeft - strip.clientWidth / 2;
+  if (middle) strip.scrollLeft = middle.offsetLeft + middle.offsetWidth / 4 - strip.clientWidth / 2;
+  if (!current) chips.get(ran[latestAt(step)])?.classList.add("last");
   const cause = runsById.get(current?.cause);
   if (cause) row.append(arrow(row, chips.get(cause), chips.get(current)));
 }

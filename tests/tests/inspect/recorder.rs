@@ -301,10 +301,7 @@ fn recording_never_changes_the_order() {
 
 #[test]
 fn with_no_loop_the_panic_is_at_the_callers_line() {
-    assert_panics_here(
-        &["Recorder", "needs an event loop"],
-        || (Recorder::start(),),
-    );
-    assert_panics_here(&["inspect::tasks", "block_on"], || inspect::tasks().len());
+    assert_panics_here(&["Recorder", "block_on"], || drop(Recorder::start()));
+    assert_panics_here(&["inspect::tasks"], || inspect::tasks().len());
     assert_panics_here(&["inspect::counters"], || inspect::counters().turns);
 }

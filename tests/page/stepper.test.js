@@ -147,7 +147,8 @@ for (const name of ["tour.html", "mixed.html"]) {
 onPage("priorities, next_tick, sockets, frames and cancelled timers", "mixed.html", async (page) => {
   await find(page, "all queued");
   const before = await read(page);
-  assert.deepEqual(before.microtasks, ["next_tick callback(tick)", "microtask(microtask)"]);
+  // A microtask queued this next_tick callback, so it waits for the queue to run dry.
+  assert.deepEqual(before.microtasks, ["microtask(microtask)", "next_tick callback(tick)"]);
   assert.deepEqual(before.macrotasks, ["callback(first)", "callback(last)"]);
   assert.match(before.pending.join(), /^timer,timer,socket \d+ of listener,frame callback$/);
   assert.match(await text(page, "#pending ol"), /due in 30 ms.*never due/);

@@ -72,7 +72,9 @@ function stateAt({ step }) {
     else if (run.requested.step <= step) state.pending.push(run);
   }
   const oldestFirst = (a, b) => a.queued.step - b.queued.step;
-  state.microtasks.sort((a, b) => isNextTick(b) - isNextTick(a) || oldestFirst(a, b));
+  // Whether a next_tick callback goes first depends on who queued it, so go by what came of it.
+  const leaves = (run) => Math.min(run.started.step, run.ended.step, end.step);
+  state.microtasks.sort((a, b) => leaves(a) - leaves(b) || isNextTick(b) - isNextTick(a) || oldestFirst(a, b));
   state.macrotasks.sort((a, b) => a.label.rank - b.label.rank || oldestFirst(a, b));
   const due = (run) => run.ready ?? Number.MAX_VALUE;
   state.pending.sort((a, b) => due(a) - due(b) || a.requested.step - b.requested.step);

@@ -72,7 +72,7 @@ const turnName = (turn) => (turn.number === null ? "Checkpoint" : `Turn ${number
 
 function chip(run, step, current) {
   const when = run === current ? "current" : run.started.step > step.step ? "later" : "";
-  const title = isPoll(run) ? (run.label.name ?? "task") : noun(run).replace(/'s future| callback/, "");
+  const title = isPoll(run) ? (run.label.name ?? "task") : noun(run).replace(/'s future| callback| code/, "");
   const said = run.marks.slice(0, 9).map((mark) => mark.text.slice(0, 40)).join(", ");
   const detail = said || (isPoll(run) ? "" : run.label.name) || shortPlace(run) || "\u00a0";
   const made = button(`chip ${run.label.queue} ${when}`, run.started, line("", element("b", "", title)), line("", detail));

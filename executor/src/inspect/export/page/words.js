@@ -43,7 +43,7 @@ const KINDS = {
   poll: ["task"],
   microtask: ["microtask"],
   next_tick: ["next_tick callback"],
-  underway: ["code under way", "The recorder was started from inside it."],
+  underway: ["earlier code", "The recorder was started from inside it."],
 };
 
 const isPoll = ({ label }) => label.kind === "spawn" || label.kind === "poll";
@@ -119,7 +119,7 @@ function tellQueue({ run, at }, state) {
 function tellStart({ run }, state) {
   const [next] = state.macrotasks;
   if (!isMacrotask(run)) {
-    const order = isNextTick(run) ? "next_tick callbacks go ahead of microtasks." : "It was at the front of the microtask queue.";
+    const order = isNextTick(run) ? "A next_tick callback runs right after a macrotask, or once the microtask queue has run dry." : "It was at the front of the microtask queue.";
     const held = next ? ` ${count(state.macrotasks.length, "macrotask")} must wait until no microtask is left.` : "";
     return [`${subject(run)} ${run.label.kind === "poll" ? "resumes" : "runs"}.`, KINDS[run.label.kind][1] ?? order + held];
   }

@@ -335,7 +335,7 @@ impl TaskRef {
     #[inline]
     pub(super) fn claim_future(&self) -> Option<Claim> {
         self.claim(Stage::Future, Stage::Busy)
-            .then(|| Claim(self.0))
+            .then_some(Claim(self.0))
     }
 
     /// Drops the outcome, and gives the task's own panic or one from its output's destructor.

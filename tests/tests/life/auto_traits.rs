@@ -5,7 +5,8 @@ use std::fmt::Debug;
 use std::future::Ready;
 use std::marker::PhantomPinned;
 
-use microtick::net::{TcpListener, TcpStream, UdpSocket};
+use microtick::inspect::*;
+use microtick::net::*;
 use microtick::time::{Elapsed, Instant, Interval, Sleep, Timeout, TimerId};
 use microtick::*;
 use static_assertions::{assert_impl_all, assert_not_impl_any};
@@ -26,17 +27,31 @@ of_the_loop_s_thread! {
     JoinHandle<PhantomPinned>, AbortOnDrop<PhantomPinned>, TaskGroup<PhantomPinned>,
     CallbackId, TimerId, Sleep, Interval, YieldNow, NextFrame, Idle,
     Timeout<Ready<()>>, WithPriority<Ready<()>>,
+    Promise<PhantomPinned, PhantomPinned>, PromiseFuture<PhantomPinned, PhantomPinned>,
+    Resolver<PhantomPinned, PhantomPinned>,
+    Emitter<PhantomPinned>, Events<PhantomPinned>, ListenerId,
+    Observer<PhantomPinned>, Observable<PhantomPinned>,
+    host::Modal<PhantomPinned>, Recorder,
     TcpListener, TcpStream, UdpSocket, io::Async<std::net::TcpStream>,
+    Incoming<'static, TcpListener>, ReadHalf<TcpStream>, WriteHalf<TcpStream>,
 }
+
+#[cfg(unix)]
+of_the_loop_s_thread!(UnixListener, UnixStream, UnixDatagram, signal::Signal);
 
 of_any_thread! {
     Handle, PostError<fn()>, RemoteJoinHandle<PhantomPinned>, JoinError, TaskInfo,
     Diagnostic, Origin, OnPanic, OnStarvation, Priority, Instant, Elapsed, YieldMicrotask,
-    host::Pumped,
+    host::Pumped, IdleDeadline, Explorer, TcpSocket,
+    Recording, Run, RunId, Mark, Cause, Kind, Queue, Counters, TaskDump, LiveTask, TaskState,
 }
+
+#[cfg(unix)]
+of_any_thread!(signal::SignalKind);
 
 assert_impl_all!(CallbackId: Copy);
 assert_impl_all!(TimerId: Copy);
+assert_impl_all!(ListenerId: Copy);
 assert_impl_all!(Handle: Clone);
 assert_impl_all!(JoinError: Error);
 assert_impl_all!(Elapsed: Error);

@@ -19,8 +19,13 @@ use microtick::hyper::{Executor, Io, Timer};
 use microtick::spawn;
 use microtick::time::{Instant, sleep, timeout};
 use microtick_tests::{Log, ms};
+use static_assertions::assert_impl_all;
 
 use crate::{connected, payload, run};
+
+assert_impl_all!(Executor: Copy, Send, Sync, Unpin);
+assert_impl_all!(Timer: Copy, Send, Sync, Unpin);
+assert_impl_all!(Io<microtick::net::TcpStream>: Send, Sync, Unpin);
 
 pub(crate) async fn echo(request: Request<Incoming>) -> Result<Response<Incoming>, Infallible> {
     Ok(Response::new(request.into_body()))

@@ -4,6 +4,7 @@ mod examples;
 mod isolation;
 mod log;
 mod loops;
+mod manual;
 mod panics;
 pub mod stress;
 

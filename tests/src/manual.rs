@@ -1,0 +1,79 @@
+//! Makes the Rust snippets of the README and the manual doctests.
+
+macro_rules! pages {
+    ($($name:ident: $path:literal,)*) => {
+        $(
+            #[cfg(doctest)]
+            #[doc = include_str!(concat!("../../", $path))]
+            mod $name {}
+        )*
+
+        #[cfg(test)]
+        const PAGES: &[&str] = &[$($path),*];
+    };
+}
+
+pages! {
+    readme: "README.md",
+    architecture: "docs/architecture.md",
+    browser: "docs/browser.md",
+    ecosystem: "docs/ecosystem.md",
+    inspecting: "docs/inspecting.md",
+    io: "docs/io.md",
+    ordering: "docs/ordering.md",
+    performance: "docs/performance.md",
+    testing: "docs/testing.md",
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+    use std::path::{Path, PathBuf};
+
+    /// Its snippets need the toolkits, so they are doctests of `hosts/support`.
+    const GUI_PAGE: &str = "docs/gui.md";
+
+    fn pages() -> Vec<PathBuf> {
+        let pages = super::PAGES.iter().chain([&GUI_PAGE]);
+        pages.map(|page| root().join(page)).collect()
+    }
+
+    fn root() -> &'static Path {
+        Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap()
+    }
+
+    #[test]
+    fn every_page_has_its_snippets_compiled() {
+        for entry in fs::read_dir(root().join("docs")).unwrap() {
+            let path = entry.unwrap().path();
+            assert!(path.is_dir() || pages().contains(&path), "{path:?}");
+        }
+    }
+
+    #[test]
+    fn every_link_within_the_repository_leads_somewhere() {
+        for page in pages() {
+            let text = fs::read_to_string(&page).unwrap();
+            let links = text.split("](").skip(1).filter_map(|t| t.split(')').next());
+            for link in links.filter(|link| !link.contains("://")) {
+                let (file, anchor) = link.split_once('#').unwrap_or((link, ""));
+                let target = match file {
+                    "" => page.clone(),
+                    _ => page.parent().unwrap().join(file),
+                };
+                let is_there =
+                    target.exists() && (anchor.is_empty() || has_heading(&target, anchor));
+                assert!(is_there, "{page:?} links to {link}");
+            }
+        }
+    }
+
+    fn has_heading(page: &Path, anchor: &str) -> bool {
+        let text = fs::read_to_string(page).unwrap();
+        let mut headings = text.lines().filter(|line| line.starts_with('#'));
+        headings.any(|heading| {
+            let words = heading.replace(|c: char| c.is_ascii_punctuation() && c != '-', "");
+            words.trim().to_lowercase().replace(' ', "-") == anchor
+        })
+    }
+}

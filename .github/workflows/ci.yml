@@ -1,0 +1,50 @@
+name: CI
+
+on:
+  push:
+    branches: [main]
+  pull_request:
+
+permissions:
+  contents: read
+
+jobs:
+  test:
+    strategy:
+      fail-fast: false
+      matrix:
+        os: [ubuntu-latest, macos-latest, windows-latest]
+    runs-on: ${{ matrix.os }}
+    timeout-minutes: 30
+    steps:
+      - uses: actions/checkout@v4
+      - run: cargo test --locked --no-fail-fast
+      - run: cargo check --locked --all-features -p microtick-winit -p microtick-eframe
+
+  everything:
+    runs-on: ubuntu-latest
+    # The scripts install Debian's packages, and Ubuntu's Chromium is a snap.
+    container: rust:bookworm
+    timeout-minutes: 90
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-node@v4
+        with:
+          node-version: 20
+      - uses: mamba-org/setup-micromamba@v2
+      - run: rustup component add clippy rustfmt
+      - run: git config --global --add safe.directory '*'
+      - run: .ci/run
+
+  miri:
+    runs-on: ubuntu-latest
+    timeout-minutes: 60
+    env:
+      # The loop reads the real clock.
+      MIRIFLAGS: -Zmiri-disable-isolation -Zmiri-strict-provenance
+    steps:
+      - uses: actions/checkout@v4
+      - run: rustup toolchain install nightly --profile minimal --component miri,rust-src
+      # The task cell and the waker. Miri has no timerfd, so it cannot make the poller.
+      - run: cargo +nightly miri test --locked -p microtick --lib
+      - run: cargo +nightly miri test --locked -p microtick-tests --test cell

@@ -1,8 +1,9 @@
 //! Dropping chains of closures without recursion.
 //!
 //! A promise's handler owns the means to settle the next promise, which owns the next handler, and
-//! so on for as long as the user likes. Listeners and watchers form such chains too. So a closure
-//! that is let go while another is being dropped waits here for its turn. This needs no loop.
+//! so on for as long as the user likes. Listeners, watchers and tasks' outputs form such chains
+//! too. So a closure that is let go while another is being dropped waits here for its turn. This
+//! needs no loop.
 
 use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;

@@ -45,7 +45,7 @@ fn discard(payload: Payload) {
 
 pub(crate) struct Panics {
     pub(crate) action: Cell<OnPanic>,
-    pending: Cell<Option<Payload>>,
+    pending: Cell<Option<(Origin, Payload)>>,
     is_halted: Cell<bool>,
 }
 
@@ -66,7 +66,8 @@ impl Panics {
 
     /// Takes the panic for which the loop has halted.
     pub(crate) fn take_pending(&self) -> Option<Payload> {
-        self.is_halted.take().then(|| self.pending.take())?
+        let (_, payload) = self.is_halted.take().then(|| self.pending.take())??;
+        Some(payload)
     }
 }
 
@@ -103,8 +104,17 @@ impl Loop {
     }
 
     /// Has `payload` unwind out of `block_on` or `run`. If another is ahead of it, it is reported.
-    pub(crate) fn unwind(&self, origin: Origin, payload: Payload) {
-        if let Err(payload) = self.keep_panic(payload) {
+    fn unwind(&self, origin: Origin, payload: Payload) {
+        if let Err(payload) = self.keep_panic(origin.clone(), payload) {
+            self.report_panic(origin, payload);
+        }
+    }
+
+    /// The panic of `block_on`'s future always unwinds, so one that was ahead of it is reported.
+    pub(crate) fn unwind_from_root(&self, origin: Origin, payload: Payload) {
+        let displaced = self.panics.pending.take();
+        self.unwind(origin, payload);
+        if let Some((origin, payload)) = displaced {
             self.report_panic(origin, payload);
         }
     }
@@ -112,7 +122,8 @@ impl Loop {
     /// A diagnostic handler's panic is how a test says "fail", and it cannot be reported there.
     pub(crate) fn unwind_from_handler(&self, payload: Payload) {
         if self.entries.is_driving() {
-            self.keep_panic(payload).unwrap_or_else(discard);
+            self.keep_panic(Origin::Foreign, payload)
+                .unwrap_or_else(discard);
         } else {
             discard(payload);
         }
@@ -120,16 +131,17 @@ impl Loop {
 
     /// Halts at once, even behind a dialog, for a loop that cannot go on.
     pub(crate) fn halt(&self, payload: Payload) {
-        self.keep_panic(payload).unwrap_or_else(discard);
+        self.keep_panic(Origin::Foreign, payload)
+            .unwrap_or_else(discard);
         self.panics.is_halted.set(true);
     }
 
-    fn keep_panic(&self, payload: Payload) -> Result<(), Payload> {
+    fn keep_panic(&self, origin: Origin, payload: Payload) -> Result<(), Payload> {
         if let Some(earlier) = self.panics.pending.take() {
             self.panics.pending.set(Some(earlier));
             return Err(payload);
         }
-        self.panics.pending.set(Some(payload));
+        self.panics.pending.set(Some((origin, payload)));
         self.halt_if_panic_is_pending();
         Ok(())
     }

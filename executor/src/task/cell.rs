@@ -366,6 +366,11 @@ impl TaskRef {
         !matches!(self.header().stage.get(), Stage::Future | Stage::Busy)
     }
 
+    #[inline]
+    pub(super) fn has_output(&self) -> bool {
+        self.header().stage.get() == Stage::Returned
+    }
+
     /// Its slot in the table, until it has ended.
     #[inline]
     pub(super) fn index(&self) -> u32 {

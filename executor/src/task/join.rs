@@ -1,12 +1,13 @@
 //! Waiting for a task, and aborting it.
 
-use std::fmt;
 use std::ops::Deref;
 use std::pin::Pin;
 use std::task::{Context, Poll, Waker};
+use std::{fmt, mem};
 
 use super::cell::{Joiner, Outcome, OutcomeRef, TaskRef};
 use super::{JoinError, TaskInfo, Word};
+use crate::disposal::Link;
 use crate::state::{self, Loop};
 
 /// A future for a task's output.
@@ -76,10 +77,31 @@ impl<T> Drop for JoinHandle<T> {
     fn drop(&mut self) {
         let task = &self.0.task;
         replace_joiner(task, Joiner::Detached);
-        if let stray @ Some(_) = task.drop_outcome() {
-            state::with(|state| state.report_stray(task, stray));
+        if mem::needs_drop::<T>() && task.has_output() {
+            dispose_of_output(task.clone());
+        } else {
+            drop_outcome(task);
         }
     }
+}
+
+#[inline]
+fn drop_outcome(task: &TaskRef) {
+    if let stray @ Some(_) = task.drop_outcome() {
+        state::with(|state| state.report_stray(task, stray));
+    }
+}
+
+/// An output can hold another task's handle, and so on, which plain drops would recurse through.
+#[cold]
+fn dispose_of_output(task: TaskRef) {
+    struct Output(TaskRef);
+    impl Drop for Output {
+        fn drop(&mut self) {
+            drop_outcome(&self.0);
+        }
+    }
+    drop(Link::new(task.info().location(), Output(task)));
 }
 
 impl<T> fmt::Debug for JoinHandle<T> {

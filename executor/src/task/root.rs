@@ -43,7 +43,7 @@ impl Loop {
     pub(super) fn retire_root(&self, task: &TaskRef) {
         self.entries.has_finished_root.set(true);
         if let Some(payload) = task.take_panic() {
-            self.unwind(Origin::Task(task.info()), *payload);
+            self.unwind_from_root(Origin::Task(task.info()), *payload);
         }
     }
 }

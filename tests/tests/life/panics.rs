@@ -125,6 +125,18 @@ fn the_root_s_panic_always_unwinds_and_the_loop_still_works() {
 }
 
 #[test]
+fn the_root_s_panic_goes_ahead_of_one_that_its_unwinding_lets_go() {
+    let (event_loop, reports) = reporting_loop(EventLoop::builder().on_panic(OnPanic::Propagate));
+    let root = async {
+        let _uncollected = spawn(async { boom() });
+        yield_now().await;
+        panic!("root");
+    };
+    assert_eq!(panic_message(|| event_loop.block_on(root)), "root");
+    assert_eq!(messages(&reports), ["boom"]);
+}
+
+#[test]
 fn block_on_drops_its_future_before_another_task_s_panic_leaves_it() {
     let (event_loop, log) = (virtual_loop(), Log::new());
     let root = async {

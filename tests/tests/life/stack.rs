@@ -1,12 +1,13 @@
 //! Large futures and long chains fit a 2 MiB stack, also in a debug build.
 
-use std::future::pending;
+use std::any::Any;
+use std::future::{pending, ready};
 use std::hint::black_box;
 
 use microtick::time::timeout;
 use microtick::{
-    Handle, Priority, TaskGroup, block_on, queue_microtask, spawn, spawn_named, with_priority,
-    yield_now,
+    Handle, JoinHandle, Priority, TaskGroup, block_on, queue_microtask, spawn, spawn_named,
+    with_priority, yield_now,
 };
 use microtick_tests::{Log, OnDrop, in_child_process, ms, virtual_loop};
 
@@ -82,6 +83,26 @@ fn a_chain_of_tasks_that_is_aborted_or_dropped_with_its_loop() {
             }
             assert_eq!(log.take().len(), CHAIN);
         }
+    });
+}
+
+#[test]
+fn a_chain_of_finished_tasks_whose_outputs_hold_each_other() {
+    struct Link {
+        _previous: Option<JoinHandle<Link>>,
+        _guard: Box<dyn Any>,
+    }
+    in_child_process(|| {
+        let (event_loop, log, mut last) = (virtual_loop(), Log::new(), None);
+        for _ in 0..CHAIN {
+            last = Some(spawn(ready(Link {
+                _previous: last,
+                _guard: Box::new(OnDrop::new(log.pusher(()))),
+            })));
+        }
+        event_loop.run();
+        drop(last);
+        assert_eq!(log.take().len(), CHAIN);
     });
 }
 

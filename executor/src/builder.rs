@@ -109,7 +109,8 @@ impl Builder {
     ///
     /// A helper thread waits for timers, I/O and other threads. When there is work, `wake` is
     /// called, on that thread or the loop's, and not again before the next
-    /// [`pump`](crate::host::pump). It must only schedule that pump.
+    /// [`pump`](crate::host::pump). It must only schedule that pump, and never block: dropping the
+    /// loop waits for it.
     pub fn host(mut self, wake: impl Fn() + Send + Sync + 'static) -> Self {
         self.host = Some(Box::new(wake));
         self
@@ -188,6 +189,7 @@ impl Loop {
             queue: |source| {
                 state::with(|s| s.queue_macrotask(Priority::UserVisible, Macrotask::Source(source)))
             },
+            before_first_watch: || state::with(Loop::queue_posts_and_due_timers),
             look_up: |lookup| Box::pin(remote::look_up(lookup)),
             on_wait: None,
             on_close: None,

@@ -220,11 +220,15 @@ impl Loop {
 
     /// Runs the callbacks requested so far, each in a turn, and then the render callback.
     pub(crate) fn run_frame(&self, timestamp: Instant) {
+        self.end_idle_period();
         let frames = &self.frames;
         frames.due.set(None);
         frames.has_asked_host.set(false);
         frames.wants_render.set(false);
-        frames.timestamp.set(Some(timestamp));
+        // Later frames may have run behind a dialog since the host offered this one.
+        frames
+            .timestamp
+            .update(|latest| latest.max(Some(timestamp)));
         frames.is_before_render.set(true);
         let mut batch = frames.requested.take();
         while !self.panics.is_halted() && self.has_live_key(&mut batch) {

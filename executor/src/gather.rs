@@ -18,23 +18,31 @@ const ALL: usize = usize::MAX;
 impl Loop {
     /// Between turns: queues what has become ready.
     ///
-    /// Due timers go behind what is queued, and whatever is queued next collects them first. So
-    /// with no I/O to look for, they can stay where they are until it is their turn.
+    /// Due timers go behind what is queued, and whatever is queued next collects them first, as does
+    /// the first source to be watched. So with no I/O to look for, they can stay where they are
+    /// until it is their turn.
     #[inline(always)]
     pub(crate) fn gather(&self) {
-        self.queue_posts();
         if io::any_watched() {
-            let now = Instant::now();
+            let now = self.now_with_posts_queued();
             self.look_for_io_if_overdue(now);
             self.queue_timers_due_by(now);
-        } else if timers::any_armed() {
-            if self.is_queue_inspected() {
-                self.queue_timers_due_by(Instant::now());
-            } else if !self.has_macrotask_ahead_of_timers() {
-                self.take_timers_due_by(Instant::now(), BATCH);
-                self.fetch_sleepers();
-            }
+        } else if self.is_queue_inspected() {
+            self.queue_posts_and_due_timers();
+        } else if timers::any_armed() && !self.has_macrotask_ahead_of_timers() {
+            self.take_timers_due_by(self.now_with_posts_queued(), BATCH);
+            self.fetch_sleepers();
+        } else {
+            self.queue_posts();
         }
+    }
+
+    /// Reads the clock first, so that no timer due by then overtakes a post made before it.
+    #[inline]
+    fn now_with_posts_queued(&self) -> Instant {
+        let now = Instant::now();
+        self.queue_posts();
+        now
     }
 
     /// By a probe, or by `explore`.
@@ -49,9 +57,11 @@ impl Loop {
     }
 
     #[inline]
-    pub(crate) fn queue_due_timers(&self) {
+    pub(crate) fn queue_posts_and_due_timers(&self) {
         if timers::any_armed() {
-            self.queue_timers_due_by(Instant::now());
+            self.queue_timers_due_by(self.now_with_posts_queued());
+        } else {
+            self.queue_posts();
         }
     }
 
@@ -67,13 +77,19 @@ impl Loop {
         let Some(first) = due.next() else {
             return;
         };
-        // Data that came during a stall beats its own timeout, whoever notices the timer.
-        self.look_for_io_in_helpers_place();
-        if io::any_watched() {
+        self.end_idle_period();
+        // Data that came before a timeout was due beats it, whoever notices the timer.
+        let has_sources = io::any_watched();
+        if has_sources {
+            self.look_for_io_in_helpers_place();
             self.look_for_io_if_overdue(Instant::now());
         }
-        self.append_macrotask(Macrotask::Timer(first));
-        due.for_each(|timer| self.append_macrotask(Macrotask::Timer(timer)));
+        for (timer, ready_at) in iter::once(first).chain(due) {
+            if has_sources {
+                self.look_for_io_unless_done_since(ready_at);
+            }
+            self.append_macrotask(Macrotask::Timer(timer));
+        }
     }
 
     /// Reads the tasks that a full batch of timers will wake. Among many tasks each read misses

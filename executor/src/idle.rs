@@ -180,10 +180,18 @@ impl Loop {
     fn idle_period_end(&self) -> Option<Instant> {
         let idle = &mut *self.idle.borrow_mut();
         let (end, now) = (idle.period_end?, Instant::now());
-        let others = [timers::next_deadline(), self.expected_frame_time(now)];
+        let others = [
+            timers::exact_deadline_before(end),
+            self.expected_frame_time(now),
+        ];
         let end = others.into_iter().flatten().fold(end, Instant::min);
         idle.period_end = (now < end).then_some(end);
         idle.period_end
+    }
+
+    /// A timer or a frame has come due, perhaps with the loop too busy to have seen it coming.
+    pub(crate) fn end_idle_period(&self) {
+        self.idle.borrow_mut().period_end = None;
     }
 
     pub(crate) fn has_ready_idle_callback(&self) -> bool {

@@ -53,8 +53,7 @@ impl Loop {
     /// Queues a macrotask that becomes ready now, behind the posts and timers that already are.
     #[inline(always)]
     pub(crate) fn queue_macrotask(&self, priority: Priority, macrotask: Macrotask) {
-        self.queue_posts();
-        self.queue_due_timers();
+        self.queue_posts_and_due_timers();
         let mut queues = self.macrotasks.queues.borrow_mut();
         let queue = &mut queues[priority.rank()];
         make_room(queue, |queued| self.is_live(*queued));

@@ -24,6 +24,8 @@ struct Look {
 }
 
 pub(crate) struct Looks {
+    /// On the loop's clock.
+    latest: Cell<Option<Instant>>,
     next: Cell<Option<Look>>,
     /// Reused by each look.
     found: RefCell<Vec<io::SourceKey>>,
@@ -32,12 +34,14 @@ pub(crate) struct Looks {
 impl Looks {
     pub(crate) const fn new() -> Self {
         Self {
+            latest: Cell::new(None),
             next: Cell::new(None),
             found: RefCell::new(Vec::new()),
         }
     }
 
     pub(crate) fn reset(&self) {
+        self.latest.set(None);
         self.next.set(None);
         self.found.take();
     }
@@ -57,8 +61,16 @@ impl Loop {
         }
     }
 
+    pub(crate) fn look_for_io_unless_done_since(&self, moment: Instant) {
+        if self.looks.latest.get() < Some(moment) {
+            self.look_for_io();
+        }
+    }
+
     fn plan_next_look(&self) {
-        let loop_time = Instant::now() + TIME_BETWEEN_LOOKS;
+        let now = Instant::now();
+        self.looks.latest.set(Some(now));
+        let loop_time = now + TIME_BETWEEN_LOOKS;
         self.looks.next.set(Some(Look {
             turn: self.turns.get() + TURNS_BETWEEN_LOOKS,
             real_time: match self.is_virtual.get() {

@@ -22,6 +22,8 @@ pub type PendingLookup = Pin<Box<dyn Future<Output = Addresses>>>;
 pub struct Hooks {
     /// Queues a source's macrotask now, without waiting for the poller.
     pub queue: fn(SourceKey),
+    /// Called before a source is watched, if none is.
+    pub before_first_watch: fn(),
     /// Runs a look-up as a blocking job.
     pub look_up: fn(Lookup) -> PendingLookup,
     /// Called when an operation starts to wait on a source.

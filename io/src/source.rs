@@ -6,6 +6,7 @@ use std::io;
 use std::marker::PhantomData;
 use std::task::{Context, Poll, Waker};
 
+use crate::driver;
 use crate::reactor::{self, Direction, Reactor, Readiness, SourceKey};
 use crate::registration::Descriptor;
 use crate::waiters::Ticket;
@@ -170,6 +171,9 @@ impl Source {
         ticket: Option<Ticket>,
         waker: &Waker,
     ) -> io::Result<()> {
+        if matches!(obstacle, Obstacle::Empty) && !driver::any_watched() {
+            (reactor::with(|reactor| reactor.hooks())?.before_first_watch)();
+        }
         let mut spare = Some(waker.clone());
         let (hooks, key, needs_macrotask, roll_call) = reactor::with(|reactor| {
             let key = self.key_in(reactor)?;

@@ -95,15 +95,21 @@ pub fn next_deadline() -> Option<Instant> {
     timers::with(|timers| timers.next_deadline())
 }
 
+/// The first deadline, if it is before `limit`. Among many timers, that may take a pass over them.
+pub fn exact_deadline_before(limit: Instant) -> Option<Instant> {
+    timers::with(|timers| timers.exact_deadline_before(limit))
+}
+
 /// If not, [`pop_due`] would find nothing. It is much the cheaper.
 #[inline]
 pub fn may_be_due(by: Instant) -> bool {
     timers::with(|timers| timers.may_be_due(by))
 }
 
-/// The first timer that was ready by `by`, which is not in the future. It can still be cancelled.
+/// The first timer that was ready by `by`, which is not in the future, and when it became ready.
+/// It can still be cancelled.
 #[inline]
-pub fn pop_due(by: Instant) -> Option<TimerKey> {
+pub fn pop_due(by: Instant) -> Option<(TimerKey, Instant)> {
     timers::with(|timers| timers.pop_due(by))
 }
 

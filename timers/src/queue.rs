@@ -34,8 +34,17 @@ struct Bucket {
     tail: u32,
     /// No key in the bucket is smaller.
     floor: u64,
-    /// The entry that set `floor` has left.
-    floor_is_stale: bool,
+    tightness: Tightness,
+}
+
+/// Whether a bucket's floor is its smallest key.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Tightness {
+    Exact,
+    /// The entry that set it has left.
+    Stale,
+    /// And a short scan has since given up.
+    Crowded,
 }
 
 impl Bucket {
@@ -43,7 +52,7 @@ impl Bucket {
         head: END,
         tail: END,
         floor: u64::MAX,
-        floor_is_stale: false,
+        tightness: Tightness::Exact,
     };
 }
 
@@ -120,11 +129,11 @@ impl<T> Queue<T> {
         self.entries.into_iter().map(|(_, entry)| entry.value)
     }
 
-    /// Schedules an unscheduled entry. `key` goes last, or is not below any limit given to
-    /// `pop_due`.
+    /// Schedules an unscheduled entry. A key below a limit given to `pop_due` may be raised, at
+    /// most to that limit.
     #[inline]
     pub(crate) fn schedule(&mut self, index: u32, key: u64) {
-        debug_assert!(key >= self.cursor);
+        let key = key.max(self.cursor);
         if self.buckets.is_empty() {
             self.make_buckets();
         }
@@ -160,9 +169,10 @@ impl<T> Queue<T> {
         self.floor <= limit
     }
 
-    /// Unschedules the first entry if its key is at most `limit`. The entry stays stored.
+    /// Unschedules the first entry if its key is at most `limit`, and gives its index and key. The
+    /// entry stays stored.
     #[inline]
-    pub(crate) fn pop_due(&mut self, limit: u64) -> Option<u32> {
+    pub(crate) fn pop_due(&mut self, limit: u64) -> Option<(u32, u64)> {
         loop {
             let Some((level, digit)) = self.first_place() else {
                 self.floor = u64::MAX;
@@ -177,7 +187,7 @@ impl<T> Queue<T> {
             let head_key = self.entries[bucket.head as usize].key;
             if head_key == bucket.floor || (bucket.head == bucket.tail && head_key <= limit) {
                 self.unschedule(bucket.head);
-                return Some(bucket.head);
+                return Some((bucket.head, head_key));
             }
             self.split(level, digit);
         }
@@ -186,15 +196,28 @@ impl<T> Queue<T> {
     /// The smallest key, or a lower bound on it if that key is in a crowd that has lost its
     /// smallest. After a `pop_due` at the bound has returned `None`, the bound is higher.
     pub(crate) fn next_key(&mut self) -> Option<u64> {
+        self.first_floor(|bucket| (bucket.tightness == Tightness::Stale).then_some(SCAN_LIMIT))
+    }
+
+    /// The smallest key, if it is below `limit`. It may read a whole crowd.
+    pub(crate) fn exact_key_below(&mut self, limit: u64) -> Option<u64> {
+        let is_in_doubt = |b: &Bucket| b.tightness != Tightness::Exact && b.floor < limit;
+        self.first_floor(|bucket| is_in_doubt(bucket).then_some(usize::MAX))
+            .filter(|&key| key < limit)
+    }
+
+    /// The first bucket's floor, after reading as many entries as `scan` allows to tighten it.
+    fn first_floor(&mut self, scan: impl FnOnce(&Bucket) -> Option<usize>) -> Option<u64> {
         let (level, digit) = self.first_place()?;
         let bucket = &mut self.buckets[level * BUCKETS_PER_LEVEL + digit];
-        if std::mem::take(&mut bucket.floor_is_stale) {
+        if let Some(limit) = scan(bucket) {
+            bucket.tightness = Tightness::Crowded;
             let (mut smallest, mut index) = (u64::MAX, bucket.head);
-            for _ in 0..SCAN_LIMIT {
+            for _ in 0..limit {
                 let entry = &self.entries[index as usize];
                 (smallest, index) = (smallest.min(entry.key), entry.next);
                 if index == END {
-                    bucket.floor = smallest;
+                    (bucket.floor, bucket.tightness) = (smallest, Tightness::Exact);
                     break;
                 }
             }
@@ -230,7 +253,9 @@ impl<T> Queue<T> {
             return;
         }
         let bucket = &mut self.buckets[level * BUCKETS_PER_LEVEL + digit];
-        bucket.floor_is_stale |= key == bucket.floor;
+        if key == bucket.floor {
+            bucket.tightness = Tightness::Stale;
+        }
         match previous {
             END => bucket.head = next,
             _ => self.entries[previous as usize].next = next,
@@ -306,10 +331,12 @@ mod tests {
                     _ => {
                         now += span(&mut random) / 4;
                         while queue.may_be_due(now)
-                            && let Some(index) = queue.pop_due(now)
+                            && let Some((index, key)) = queue.pop_due(now)
                         {
-                            let (key, expected) = sorted.remove(0);
-                            assert!(key <= now && index == expected, "seed {seed}");
+                            assert!(
+                                key <= now && sorted.remove(0) == (key, index),
+                                "seed {seed}"
+                            );
                             queue.remove(index);
                         }
                         assert!(sorted.first().is_none_or(|e| e.0 > now), "seed {seed}");
@@ -320,6 +347,11 @@ mod tests {
                 assert!(bound <= smallest, "seed {seed}");
                 assert_eq!(bound.is_some(), smallest.is_some(), "seed {seed}");
                 assert_eq!(queue.len(), sorted.len());
+                if random.u8(..8) == 0 {
+                    let limit = now + span(&mut random);
+                    let expected = smallest.filter(|&key| key < limit);
+                    assert_eq!(queue.exact_key_below(limit), expected, "seed {seed}");
+                }
             }
         }
     }

@@ -77,7 +77,7 @@ pub(crate) fn require_loop(what: &str) {
     assert!(
         with(|timers| timers.has_loop),
         "{what} needs an event loop, and this thread has none: do it inside \
-         `microtick::block_on`, or create an `EventLoop` first"
+         `microtick::block_on` or a GUI app's event handler, or create an `EventLoop` first"
     );
 }
 
@@ -212,9 +212,14 @@ impl Timers {
     }
 
     #[inline]
-    pub(crate) fn pop_due(&mut self, by: Instant) -> Option<TimerKey> {
-        let index = self.queue.pop_due(by.to_key())?;
-        Some(TimerKey::new(self.queue.get_mut(index)?.serial, index))
+    pub(crate) fn pop_due(&mut self, by: Instant) -> Option<(TimerKey, Instant)> {
+        let (index, ready_at) = self.queue.pop_due(by.to_key())?;
+        let key = TimerKey::new(self.queue.get_mut(index)?.serial, index);
+        Some((key, Instant::from_key(ready_at)))
+    }
+
+    pub(crate) fn exact_deadline_before(&mut self, limit: Instant) -> Option<Instant> {
+        (self.queue.exact_key_below(limit.to_key())).map(Instant::from_key)
     }
 
     pub(crate) fn next_deadline(&mut self) -> Option<Instant> {

@@ -90,7 +90,8 @@ pub fn dispatch<R>(f: impl FnOnce() -> R) -> R {
 /// Runs a frame with the timestamp `at`: the requested callbacks, then the render callback.
 ///
 /// If the last turn was a frame's too, one queued macrotask goes first. From a task or callback it
-/// runs nothing, and the frame is requested again once the outer call has ended.
+/// runs nothing, and the frame is requested again once the outer call has ended. Timestamps never
+/// go back: one before the latest frame's is raised to that.
 ///
 /// # Panics
 ///

@@ -158,3 +158,35 @@ fn a_host_s_next_frame_is_expected_on_the_grid_of_its_last() {
         assert_eq!(block_on(idle()).time_remaining().as_millis(), 10);
     });
 }
+
+#[test]
+fn the_deadline_is_exact_in_a_crowd_of_timers_that_has_lost_its_first() {
+    // Which timers share a bucket depends on when the clock started.
+    for offset in 0..20 {
+        virtual_loop().block_on(async {
+            advance(ms(offset));
+            let (start, first) = (Instant::now(), set_timeout(ms(10), || {}));
+            (0..100).for_each(|_| _ = set_timeout(ms(15), || {}));
+            first.cancel();
+            assert_eq!(idle().await.deadline() - start, ms(15));
+            idle().await;
+            assert_eq!(start.elapsed(), ms(15));
+        });
+    }
+}
+
+#[test]
+fn a_timer_or_frame_ends_the_period_even_if_the_loop_never_waited_for_it() {
+    virtual_loop().block_on(async {
+        let start = Instant::now();
+        idle().await;
+        sleep(ms(0)).await;
+        idle().await;
+        assert_eq!(start.elapsed(), ms(0));
+
+        request_animation_frame(|_| {});
+        advance(ms(20));
+        idle().await;
+        assert_eq!(start.elapsed(), ms(20));
+    });
+}

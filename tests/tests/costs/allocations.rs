@@ -77,10 +77,9 @@ fn a_million_cancellations_leave_nothing_behind_and_run_returns() {
             let event_loop = virtual_loop();
             set_timeout(ms(1000), || {});
             post_task(Priority::Background, || {});
-            let count = if what == "timeouts" {
-                1_000_000
-            } else {
-                50_000
+            let count = match what {
+                "timeouts" | "sleeps" => 1_000_000,
+                _ => 50_000,
             };
             assert_flat(what, measure(|| (0..count).for_each(|_| cancel())));
             event_loop.run();

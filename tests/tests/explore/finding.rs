@@ -7,7 +7,7 @@ use microtick::time::{Instant, set_timeout, sleep};
 use microtick::{
     EventLoop, Explorer, Handle, JoinHandle, explore, set_immediate, spawn, yield_now,
 };
-use microtick_tests::{Log, ms};
+use microtick_tests::ms;
 
 use crate::{failure, outcomes};
 
@@ -87,6 +87,7 @@ fn two_ready_sockets_come_in_both_orders() {
 
     use futures::AsyncReadExt;
     use microtick::net::UnixStream;
+    use microtick_tests::Log;
 
     let orders = outcomes(50, async || {
         let log = Log::new();

@@ -1,6 +1,6 @@
 //! Frames that the host makes: rule 9 with `Builder::frames`.
 
-use microtick::host::{frame, pump};
+use microtick::host::{frame, modal, pump};
 use microtick::time::{self, Instant};
 use microtick::{EventLoop, next_frame, request_animation_frame, set_immediate, spawn};
 use microtick_tests::{Log, ms};
@@ -73,4 +73,23 @@ fn a_frame_offered_inside_a_callback_is_asked_for_again_afterwards() {
     assert_eq!(log.take(), ["asked", "left", "asked"]);
     frame(Instant::now());
     assert_eq!(log.take(), ["callback", "render"]);
+}
+
+#[test]
+fn timestamps_do_not_go_back_when_the_turn_between_two_frames_shows_a_dialog() {
+    let stamps = Log::new();
+    let rendered = stamps.clone();
+    let builder = EventLoop::builder().virtual_time().frames(|| {});
+    let _event_loop = builder
+        .on_render(move |at| rendered.push(at))
+        .build()
+        .unwrap();
+    let start = Instant::now();
+    spawn(modal(|| {
+        time::advance(ms(5000));
+        frame(Instant::now());
+    }));
+    frame(start);
+    frame(start + ms(16));
+    assert_eq!(stamps.take(), [0, 5000, 5000].map(|at| start + ms(at)));
 }

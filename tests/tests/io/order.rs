@@ -6,14 +6,16 @@ use std::net::SocketAddr;
 use std::os::unix::net::UnixStream as StdStream;
 use std::rc::Rc;
 use std::thread;
+use std::time::Duration;
 
 use futures::future::{Either, select};
 use futures::{AsyncReadExt, AsyncWriteExt, FutureExt};
+use microtick::inspect::counters;
 use microtick::io::Async;
 use microtick::net::{TcpListener, TcpStream, UdpSocket, UnixDatagram, UnixStream};
 use microtick::time::{set_timeout, sleep, timeout};
-use microtick::{Handle, set_immediate, spawn, yield_microtask, yield_now};
-use microtick_tests::{Log, ms};
+use microtick::{Builder, EventLoop, Handle, set_immediate, spawn, yield_microtask, yield_now};
+use microtick_tests::{Log, ms, watchdog};
 
 use crate::support::{ANY_PORT, counting, read_byte, refusing, run, with_peer};
 
@@ -353,4 +355,71 @@ fn however_long_the_queue_a_socket_keeps_its_place_ahead_of_later_macrotasks() {
             assert_eq!(log.take(), ["socket", "later"]);
         });
     }
+}
+
+#[test]
+fn the_first_socket_goes_behind_the_timers_that_were_due_before_it_was_awaited() {
+    // Only the first of these loops leaves due timers in their own queue until it needs them.
+    const BUILDERS: [fn() -> Builder; 3] = [
+        EventLoop::builder,
+        || EventLoop::builder().long_turn(Duration::MAX),
+        || EventLoop::builder().virtual_time(),
+    ];
+    for builder in BUILDERS {
+        watchdog(move || {
+            let (event_loop, log) = (builder().build().unwrap(), Log::new());
+            let served = log.pusher("socket");
+            set_timeout(ms(0), || {
+                spawn(async {
+                    let (ours, mut peer) = pair();
+                    peer.write_all(&[1]).unwrap();
+                    ours.readable().await.unwrap();
+                    served();
+                });
+            });
+            (0..200).for_each(|_| _ = set_timeout(ms(0), log.pusher("timer")));
+            event_loop.run();
+            assert_eq!(log.take().iter().position(|&e| e == "socket"), Some(200));
+        });
+    }
+}
+
+#[test]
+fn data_beats_its_own_timeout_however_short_the_stall() {
+    run(async || {
+        let limit = Duration::from_micros(100);
+        for _ in 0..20 {
+            let (ours, mut peer) = pair();
+            // The loop has just looked when this ends.
+            sleep(ms(1)).await;
+            let reader = spawn(async move { timeout(limit, read_byte(ours)).await });
+            yield_microtask().await;
+            peer.write_all(&[7]).unwrap();
+            thread::sleep(limit);
+            assert_eq!(reader.await.unwrap(), Ok(7));
+        }
+    });
+}
+
+#[test]
+fn a_socket_is_served_while_another_thread_floods_the_loop_with_posts() {
+    watchdog(|| {
+        let event_loop = EventLoop::builder().post_limit(1000).build().unwrap();
+        let handle = event_loop.handle();
+        let flood =
+            thread::spawn(move || while !handle.post(|| {}).is_err_and(|e| e.is_closed()) {});
+        event_loop.block_on(async {
+            let (ours, mut peer) = pair();
+            let reader = spawn(read_byte(ours));
+            while counters().turns < 2000 {
+                yield_now().await;
+            }
+            peer.write_all(&[7]).unwrap();
+            let written_in = counters().turns;
+            assert_eq!(reader.await.unwrap(), 7);
+            assert!(counters().turns - written_in <= 64 + 1000 + 1);
+        });
+        drop(event_loop);
+        flood.join().unwrap();
+    });
 }

@@ -1,10 +1,14 @@
 //! Rule 6: timers are never early, and never rounded. And the virtual clock.
 
-use std::future::pending;
+use std::cell::RefCell;
+use std::future::{pending, poll_fn};
+use std::pin::Pin;
+use std::rc::Rc;
 use std::task::Waker;
 use std::time::Duration;
 
 use futures::poll;
+use microtick::inspect::counters;
 use microtick::time::{
     Instant, advance, interval, set_interval, set_timeout, sleep, sleep_until, timeout, timeout_at,
 };
@@ -103,10 +107,21 @@ fn a_reset_moves_a_waiting_sleep_either_way_and_revives_a_finished_one() {
 }
 
 #[test]
+fn a_reset_sleep_wakes_its_task_with_no_further_poll() {
+    let (event_loop, start) = (virtual_loop(), Instant::now());
+    let nap = Rc::new(RefCell::new(sleep(ms(100))));
+    let awaited = nap.clone();
+    set_timeout(ms(1), move || nap.borrow_mut().reset(start + ms(5)));
+    event_loop.block_on(poll_fn(|cx| Pin::new(&mut *awaited.borrow_mut()).poll(cx)));
+    assert_eq!((start.elapsed(), counters().polls), (ms(5), 2));
+}
+
+#[test]
 fn a_duration_too_long_to_represent_never_fires() {
     watchdog(|| {
         for builder in [EventLoop::builder(), EventLoop::builder().virtual_time()] {
             let builder = builder.starvation(Duration::MAX, OnStarvation::Panic);
+            let builder = builder.long_turn(Duration::MAX);
             let (event_loop, log) = (builder.build().unwrap(), Log::new());
             event_loop.block_on(async {
                 set_timeout(Duration::MAX, log.pusher("timeout"));
@@ -123,6 +138,8 @@ fn a_duration_too_long_to_represent_never_fires() {
                 ];
                 sleep(ms(5)).await;
                 assert!(!tasks.iter().any(|task| task.is_finished()));
+                // This future's first poll, the idle callback and the sleep; and no second poll.
+                assert_eq!((counters().turns, counters().polls), (3, 7));
             });
             assert_eq!(log.take(), [""; 0]);
         }

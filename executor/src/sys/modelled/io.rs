@@ -17,6 +17,7 @@ pub(crate) struct SourceKey(());
 #[expect(dead_code, reason = "only a source would call them")]
 pub(crate) struct Hooks {
     pub(crate) queue: fn(SourceKey),
+    pub(crate) before_first_watch: fn(),
     pub(crate) look_up: fn(Lookup) -> PendingLookup,
     pub(crate) on_wait: Option<fn(SourceKey)>,
     pub(crate) on_close: Option<fn(SourceKey)>,

@@ -100,8 +100,8 @@ pub use yielding::{YieldMicrotask, YieldNow, yield_at, yield_microtask, yield_no
 /// Each timer is a macrotask. Timers are never early, and have no minimum delay and no rounding.
 pub mod time {
     pub use microtick_timers::{
-        Elapsed, Instant, Interval, Sleep, Timeout, TimerId, advance, interval, set_interval,
-        set_timeout, sleep, sleep_until, timeout, timeout_at,
+        Elapsed, Instant, Interval, Sleep, Timeout, TimerId, advance, interval, interval_at,
+        set_interval, set_timeout, sleep, sleep_until, timeout, timeout_at,
     };
 }
 

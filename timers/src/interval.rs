@@ -33,10 +33,19 @@ impl Grid {
 /// Points that pass while a tick is waiting to be taken are dropped, so there is neither drift nor
 /// a burst after a stall.
 pub fn interval(period: Duration) -> Interval {
-    let start = Instant::now();
+    interval_at(Instant::now() + period, period)
+}
+
+/// As [`interval`], but ticks at `first` and at each multiple of `period` from then.
+///
+/// `interval_at(Instant::now(), period)` ticks at once, as tokio's `interval` does.
+pub fn interval_at(first: Instant, period: Duration) -> Interval {
     Interval {
-        grid: Grid { start, period },
-        sleep: sleep_until(start + period),
+        grid: Grid {
+            start: first,
+            period,
+        },
+        sleep: sleep_until(first),
     }
 }
 
@@ -54,6 +63,13 @@ impl Interval {
     /// Cancelling the wait loses no tick.
     pub async fn tick(&mut self) -> Instant {
         poll_fn(|cx| self.poll_tick(cx)).await
+    }
+
+    /// Starts a new grid, whose first tick is one period from now. A tick that is waiting to be
+    /// taken is dropped.
+    pub fn reset(&mut self) {
+        self.grid.start = Instant::now() + self.grid.period;
+        self.sleep.reset(self.grid.start);
     }
 
     /// The time between ticks.

@@ -20,6 +20,6 @@ mod timers;
 pub use callback::{TimerId, set_interval, set_timeout};
 pub use clock::advance;
 pub use instant::Instant;
-pub use interval::{Interval, interval};
+pub use interval::{Interval, interval, interval_at};
 pub use sleep::{Sleep, sleep, sleep_until};
 pub use timeout::{Elapsed, Timeout, timeout, timeout_at};

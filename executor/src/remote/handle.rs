@@ -40,6 +40,11 @@ impl Handle {
         }
     }
 
+    /// The handle of this thread's loop, or `None` if it has none.
+    pub fn try_current() -> Option<Self> {
+        state::with(Loop::exists).then(Self::current)
+    }
+
     /// Calls `f` on the loop's thread, in a macrotask of its own. It never blocks.
     ///
     /// Posts run in the order they were made, each after the wakes that were made before it. If the

@@ -7,16 +7,21 @@ use std::future::poll_fn;
 use std::panic::Location;
 use std::pin::Pin;
 use std::rc::Rc;
+use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
 
 use futures_core::Stream;
 use slab::Slab;
 
-use super::{AbortOnDrop, JoinError, JoinHandle, cell};
+use super::cell::{self, OutcomeRef};
+use super::{AbortOnDrop, JoinError, JoinHandle, TaskInfo};
 
 /// Tasks that are joined in the order they end, and aborted when the group is dropped.
 ///
 /// It is also a [`Stream`] of their results, which ends whenever the group is empty.
+///
+/// A task that has ended stays in the group, with its output or panic, until it is joined. So a
+/// server that spawns for ever should also call [`try_join_next`](Self::try_join_next).
 ///
 /// ```
 /// use std::time::Duration;
@@ -62,18 +67,43 @@ impl<T> TaskGroup<T> {
     #[track_caller]
     pub fn spawn(&mut self, future: impl IntoFuture<Output = T> + 'static) {
         crate::state::require_loop("`TaskGroup::spawn`");
-        let entry = self.members.vacant_entry();
-        let task = cell::new(
-            Member {
-                future: future.into_future(),
-                notice: Notice {
-                    member: entry.key(),
-                    ended: self.ended.clone(),
-                },
-            },
-            Location::caller(),
-        );
-        entry.insert(JoinHandle::start(task).abort_on_drop());
+        let member = Member {
+            future: future.into_future(),
+            notice: self.next_notice(),
+        };
+        self.add(cell::new(member, Location::caller()));
+    }
+
+    /// Starts a task in the group, as [`spawn_named`](crate::spawn_named) does.
+    ///
+    /// # Panics
+    ///
+    /// If this thread has no event loop.
+    #[track_caller]
+    pub fn spawn_named(
+        &mut self,
+        name: impl Into<Arc<str>>,
+        future: impl IntoFuture<Output = T> + 'static,
+    ) {
+        let info = TaskInfo::new(Some(name.into()), Location::caller());
+        crate::state::require_loop("`TaskGroup::spawn_named`");
+        let member = Member {
+            future: future.into_future(),
+            notice: self.next_notice(),
+        };
+        self.add(cell::new(member, info));
+    }
+
+    /// For the task that `add` is given next.
+    fn next_notice(&self) -> Notice {
+        Notice {
+            member: self.members.vacant_key(),
+            ended: self.ended.clone(),
+        }
+    }
+
+    fn add(&mut self, task: OutcomeRef<T>) {
+        self.members.insert(JoinHandle::start(task).abort_on_drop());
     }
 
     /// Waits for the next task to end, or gives `None` if the group is empty.
@@ -81,6 +111,19 @@ impl<T> TaskGroup<T> {
     /// Cancelling the wait loses no result.
     pub async fn join_next(&mut self) -> Option<Result<T, JoinError>> {
         poll_fn(|cx| Pin::new(&mut *self).poll_next(cx)).await
+    }
+
+    /// The result of the next task that has ended, or `None` if none has. It never waits.
+    pub fn try_join_next(&mut self) -> Option<Result<T, JoinError>> {
+        let member = *self.ended.borrow().members.front()?;
+        let mut cx = Context::from_waker(Waker::noop());
+        // It is pending only to a joiner's waker that the task's own `Notice` is calling.
+        let Poll::Ready(result) = Pin::new(&mut self.members[member]).poll(&mut cx) else {
+            return None;
+        };
+        self.ended.borrow_mut().members.pop_front();
+        drop(self.members.remove(member));
+        Some(result)
     }
 
     /// Aborts every task. They stay in the group until they are joined.
@@ -106,16 +149,12 @@ impl<T> Stream for TaskGroup<T> {
         if self.is_empty() {
             return Poll::Ready(None);
         }
-        let next = self.ended.borrow_mut().members.pop_front();
-        let Some(member) = next else {
-            let joiner = cx.waker().clone();
-            let _replaced = self.ended.borrow_mut().joiner.replace(joiner);
-            return Poll::Pending;
-        };
-        // `Notice` is the last of a task's code to run, so its result is there.
-        Pin::new(&mut self.members.remove(member))
-            .poll(cx)
-            .map(Some)
+        if let Some(result) = self.try_join_next() {
+            return Poll::Ready(Some(result));
+        }
+        let joiner = cx.waker().clone();
+        let _replaced = self.ended.borrow_mut().joiner.replace(joiner);
+        Poll::Pending
     }
 
     fn size_hint(&self) -> (usize, Option<usize>) {

@@ -67,3 +67,21 @@ fn dropping_the_group_aborts_its_tasks() {
         assert_eq!(log.take(), [0, 1, 2]);
     });
 }
+
+#[test]
+fn tasks_that_have_ended_can_be_joined_without_waiting() {
+    virtual_loop().block_on(async {
+        let mut group = TaskGroup::new();
+        group.spawn_named("endless", pending());
+        group.spawn(after(1));
+        assert!(group.try_join_next().is_none());
+        sleep(ms(2)).await;
+        assert_eq!(group.try_join_next().unwrap().unwrap(), 1);
+        assert!(group.try_join_next().is_none() && group.len() == 1);
+
+        group.abort_all();
+        yield_now().await;
+        let error = group.try_join_next().unwrap().unwrap_err();
+        assert_eq!(error.task().name(), Some("endless"));
+    });
+}

@@ -78,3 +78,10 @@ fn the_spawn_traits_of_futures_work_while_there_is_a_loop() {
     });
     assert!(SpawnExt::spawn(&handle, async {}).is_err());
 }
+
+#[test]
+fn a_library_can_ask_whether_there_is_a_loop() {
+    assert!(Handle::try_current().is_none());
+    block_on(async { assert!(Handle::try_current().is_some()) });
+    assert!(Handle::try_current().is_none());
+}

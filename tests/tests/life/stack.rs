@@ -21,7 +21,7 @@ async fn large() -> usize {
 
 #[test]
 fn a_future_of_256_kib() {
-    const WAYS: [fn() -> usize; 8] = [
+    const WAYS: [fn() -> usize; 9] = [
         || block_on(large()),
         || virtual_loop().block_on(large()),
         || block_on(async { spawn(large()).await.unwrap() }),
@@ -32,6 +32,11 @@ fn a_future_of_256_kib() {
         || {
             let (_event_loop, mut group) = (virtual_loop(), TaskGroup::new());
             group.spawn(large());
+            block_on(group.join_next()).unwrap().unwrap()
+        },
+        || {
+            let (_event_loop, mut group) = (virtual_loop(), TaskGroup::new());
+            group.spawn_named("large", large());
             block_on(group.join_next()).unwrap().unwrap()
         },
     ];

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use futures::StreamExt;
 use microtick::set_immediate;
-use microtick::time::{Instant, advance, interval, set_interval, timeout};
+use microtick::time::{Instant, advance, interval, interval_at, set_interval, timeout};
 use microtick_tests::{Log, ms, virtual_loop};
 
 /// Each run's work: 3 ms, but for one stall.
@@ -65,4 +65,26 @@ fn a_zero_period_goes_behind_what_is_queued() {
     set_immediate(log.pusher("queued"));
     event_loop.run();
     assert_eq!(log.take(), ["tick", "queued", "tick"]);
+}
+
+#[test]
+fn the_grid_can_start_at_any_moment_and_be_started_afresh() {
+    virtual_loop().block_on(async {
+        let start = Instant::now();
+        advance(ms(25));
+        for (first, expected) in [(0, [25, 30]), (30, [30, 40]), (75, [75, 85])] {
+            let mut ticks = interval_at(start + ms(first), ms(10));
+            for at in expected {
+                ticks.tick().await;
+                assert_eq!(start.elapsed(), ms(at));
+            }
+        }
+
+        let mut ticks = interval(ms(10));
+        assert_eq!(ticks.tick().await, start + ms(95));
+        advance(ms(13));
+        ticks.reset();
+        assert_eq!(ticks.tick().await, start + ms(118));
+        assert_eq!(ticks.tick().await, start + ms(128));
+    });
 }

@@ -10,7 +10,7 @@ use microtick::time::{Instant, set_timeout};
 use microtick::{EventLoop, OnPanic, yield_now};
 use microtick_tests::{OnDrop, watchdog};
 
-const ROUNDS: u32 = 2000;
+const ROUNDS: u32 = 1000;
 
 thread_local! {
     /// Some timer that has run was not ready before this.

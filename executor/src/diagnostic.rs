@@ -117,7 +117,8 @@ impl fmt::Display for Diagnostic {
             Self::AbandonedPromise { location } => write!(
                 f,
                 "the promise made at {location} is awaited but can never settle: resolve or \
-                 reject it before dropping its last `Resolver`"
+                 reject it before dropping its last `Resolver`, and return an error where its \
+                 handler or future panics"
             ),
             Self::LongTurn { elapsed, culprit } => write!(
                 f,

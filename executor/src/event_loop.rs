@@ -45,6 +45,8 @@ pub(crate) fn run_test_at<F: IntoFuture>(
     make: impl FnOnce() -> F,
 ) -> F::Output {
     let strict = builder
+        // Only the printing macros are captured by the test harness.
+        .on_diagnostic(|diagnostic| eprintln!("microtick: {diagnostic}"))
         .on_panic(OnPanic::Propagate)
         .starvation(starvation::DEFAULT_LIMIT, OnStarvation::Panic);
     let event_loop = expect_built(strict.build());
@@ -91,6 +93,7 @@ fn forbid_nesting(what: &str, remedy: &str) {
 /// event_loop.run();
 /// # std::io::Result::Ok(())
 /// ```
+#[must_use = "dropping it ends the loop: bind it to a name, such as `_event_loop`"]
 pub struct EventLoop {
     not_send: PhantomData<*const ()>,
 }

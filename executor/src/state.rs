@@ -134,7 +134,8 @@ pub(crate) fn require_loop(what: &str) {
 #[track_caller]
 fn no_loop(what: &str) -> ! {
     panic!(
-        "{what} needs an event loop, and this thread has none: do it inside `microtick::block_on`, \
-         create an `EventLoop` first, or from another thread use `Handle::post`"
+        "{what} needs an event loop, and this thread has none: do it inside `microtick::block_on` \
+         or a GUI app's event handler, create an `EventLoop` first, or from another thread use \
+         `Handle::post`"
     )
 }

@@ -115,7 +115,7 @@ impl Reactor {
         self.hooks.ok_or_else(|| {
             io::Error::other(
                 "I/O needs an event loop, and this thread has none: do it inside \
-                 `microtick::block_on`, or create an `EventLoop` first",
+                 `microtick::block_on` or a GUI app's event handler, or create an `EventLoop` first",
             )
         })
     }

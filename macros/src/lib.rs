@@ -28,7 +28,10 @@ pub fn main(options: TokenStream, function: TokenStream) -> TokenStream {
 /// Makes an `async fn` a test with an event loop of its own.
 ///
 /// The test also fails if a callback or a detached task panics, or if microtasks starve the loop. It
-/// may return whatever a `#[test]` may.
+/// may return whatever a `#[test]` may. Other diagnostics, such as an unobserved rejection, are only
+/// printed.
+///
+/// `use microtick::*` imports this attribute too, which makes a plain `#[test]` ambiguous.
 ///
 /// | Option | Effect |
 /// |---|---|

@@ -72,7 +72,8 @@ mod tests {
         let text = fs::read_to_string(page).unwrap();
         let mut headings = text.lines().filter(|line| line.starts_with('#'));
         headings.any(|heading| {
-            let words = heading.replace(|c: char| c.is_ascii_punctuation() && c != '-', "");
+            let words =
+                heading.replace(|c: char| c.is_ascii_punctuation() && !"-_".contains(c), "");
             words.trim().to_lowercase().replace(' ', "-") == anchor
         })
     }

@@ -45,6 +45,9 @@ jobs:
     steps:
       - uses: actions/checkout@v4
       - run: rustup toolchain install nightly --profile minimal --component miri,rust-src
-      # The task cell and the waker. Miri has no timerfd, so it cannot make the poller.
-      - run: cargo +nightly miri test --locked -p microtick --lib
-      - run: cargo +nightly miri test --locked -p microtick-tests --test cell
+      # The tests of the task cell and the waker that need no poller, socket or child process.
+      - run: >-
+          cargo +nightly miri test --locked -p microtick-tests --test life --
+          abort:: groups:: panics:: outliving:: teardown::
+          --skip the_peer_of --skip registers_afresh --skip standard_error
+          --skip every_order_of_dropping --skip while_the_thread_unwinds

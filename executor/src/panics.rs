@@ -36,10 +36,12 @@ pub(crate) fn message(payload: &Payload) -> String {
     text.unwrap_or("(a payload that is not text)").to_owned()
 }
 
-/// Drops a payload, whose destructor may panic in its turn.
+/// Drops a payload, whose destructor may panic in its turn. A third is leaked, to make an end.
 fn discard(payload: Payload) {
-    if let Err(another) = catch(|| drop(payload)) {
-        std::mem::forget(another);
+    if let Err(second) = catch(|| drop(payload))
+        && let Err(third) = catch(|| drop(second))
+    {
+        std::mem::forget(third);
     }
 }
 

@@ -6,11 +6,12 @@ use std::io::Write;
 use std::rc::Rc;
 use std::time::Duration;
 
+use allocation_counter::measure;
 use futures::{AsyncReadExt, AsyncWriteExt, FutureExt};
 use microtick::net::{TcpListener, TcpStream, UnixStream, lookup_host};
 use microtick::time::{sleep, timeout};
-use microtick::{block_on, spawn, yield_microtask, yield_now};
-use microtick_tests::{in_child_process, ms};
+use microtick::{EventLoop, block_on, spawn, yield_microtask, yield_now};
+use microtick_tests::{in_child_process, ms, watchdog};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use rustix::time::{ClockId, clock_gettime};
 
@@ -121,10 +122,9 @@ fn loops_made_and_dropped_leave_no_descriptor_and_no_memory() {
 
     in_child_process(|| {
         churn(100);
-        let before = (descriptors(), status("RssAnon"));
-        churn(2000);
-        assert_eq!(descriptors(), before.0);
-        assert!(status("RssAnon") - before.1 < 256);
+        let before = descriptors();
+        assert_eq!(measure(|| churn(2000)).bytes_current, 0);
+        assert_eq!(descriptors(), before);
     });
 }
 
@@ -139,15 +139,13 @@ fn readers_aborted_on_a_quiet_socket_leave_no_memory() {
         }
     }
 
-    in_child_process(|| {
-        block_on(async {
-            let (ours, _peer) = with_peer();
-            let ours = Rc::new(ours);
-            churn(&ours, 1000).await;
-            let before = status("RssAnon");
-            churn(&ours, 100_000).await;
-            assert!(status("RssAnon") - before < 512);
-        });
+    watchdog(|| {
+        let event_loop = EventLoop::new().unwrap();
+        let (ours, _peer) = with_peer();
+        let ours = Rc::new(ours);
+        let allocated = measure(|| event_loop.block_on(churn(&ours, 100_000)));
+        // Keeping each reader's waker would take 3 MB.
+        assert!(allocated.bytes_max < 256 << 10, "{allocated:?}");
     });
 }
 

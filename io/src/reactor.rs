@@ -14,6 +14,10 @@ use crate::driver::Hooks;
 use crate::registration::Descriptor;
 use crate::waiters::Waiters;
 
+/// Every look reports every queued source again, so a crowd of them would cost its square. This
+/// many reports cost about as much as pausing the interest until the source is next waited on.
+const REPEAT_LIMIT: u8 = 16;
+
 thread_local! {
     // No destructor, so it still works while the thread's other locals are destroyed.
     static REACTOR: ManuallyDrop<RefCell<Reactor>> =
@@ -56,6 +60,8 @@ pub(crate) struct Readiness {
     pub(crate) found_empty: bool,
     /// The source's queued macrotask is for this direction.
     pub(crate) queued: bool,
+    /// How often the poller has reported it again while it was queued.
+    repeats: u8,
     /// How often its macrotask has run.
     pub(crate) events: u64,
     /// How many operations were tried in the turn `turn`.
@@ -64,13 +70,26 @@ pub(crate) struct Readiness {
     pub(crate) waiters: Waiters,
 }
 
+impl Readiness {
+    /// Counts a report from the poller, and says whether further ones are best stopped.
+    fn count_report(&mut self) -> bool {
+        self.repeats = match self.queued {
+            true => self.repeats.saturating_add(1),
+            false => 0,
+        };
+        self.repeats >= REPEAT_LIMIT
+    }
+}
+
+/// Whether the poller watches each direction, or `None` if it does not have the descriptor. It
+/// reports a dead one whatever the interest, so an event that nobody wants takes that away.
+type Interest = Option<[bool; 2]>;
+
 pub(crate) struct SourceState {
     serial: u64,
     /// `None` in a source that only takes turns, and so is never watched.
     pub(crate) descriptor: Option<Descriptor>,
-    /// Whether the poller watches each direction. With neither, it does not have the descriptor,
-    /// because it would report a dead one whatever the interest.
-    interest: [bool; 2],
+    interest: Interest,
     pub(crate) directions: [Readiness; 2],
 }
 
@@ -139,7 +158,7 @@ impl Reactor {
         let index = self.sources.insert(SourceState {
             serial,
             descriptor,
-            interest: [false; 2],
+            interest: None,
             directions: Default::default(),
         }) as u32;
         Ok(SourceKey { serial, index })
@@ -154,52 +173,52 @@ impl Reactor {
     #[must_use]
     pub(crate) fn remove(&mut self, key: SourceKey) -> Option<SourceState> {
         self.get_mut(key)?;
-        self.unwatch(key.index as usize, [true; 2]);
+        self.reduce_interest(key.index as usize, None);
         Some(self.sources.remove(key.index as usize))
     }
 
     /// Has the poller watch one direction of a live source.
     #[inline]
     pub(crate) fn watch(&mut self, key: SourceKey, direction: Direction) -> io::Result<()> {
-        let mut interest = self.sources[key.index as usize].interest;
+        let mut interest = (self.sources[key.index as usize].interest).unwrap_or_default();
         interest[direction as usize] = true;
-        self.set_interest(key.index as usize, interest)
+        self.set_interest(key.index as usize, Some(interest))
     }
 
     /// Asks whether the poller accepts a live source, without leaving it there.
     pub(crate) fn probe(&mut self, key: SourceKey) -> io::Result<()> {
         self.watch(key, Direction::Read)?;
-        self.set_interest(key.index as usize, [false; 2])
+        self.set_interest(key.index as usize, None)
     }
 
-    fn unwatch(&mut self, index: usize, directions: [bool; 2]) {
-        let interest = self.sources[index].interest;
-        let interest = [interest[0] && !directions[0], interest[1] && !directions[1]];
+    #[inline]
+    fn reduce_interest(&mut self, index: usize, interest: Interest) {
         // Only a descriptor that was closed behind our back fails here, and the poller has then
         // forgotten it already.
         if self.set_interest(index, interest).is_err() {
-            self.sources[index].interest = [false; 2];
+            self.sources[index].interest = None;
             self.watched -= 1;
         }
     }
 
     #[inline]
-    fn set_interest(&mut self, index: usize, interest: [bool; 2]) -> io::Result<()> {
+    fn set_interest(&mut self, index: usize, interest: Interest) -> io::Result<()> {
         let source = &mut self.sources[index];
         if source.interest == interest {
             return Ok(());
         }
         let poller = self.poller.as_ref().expect("made with the first source");
         let descriptor = source.descriptor.expect("only a descriptor is watched");
-        let event = Event::new(index, interest[0], interest[1]);
-        if source.interest == [false; 2] {
-            descriptor.add(poller, event)?;
-            self.watched += 1;
-        } else if interest == [false; 2] {
-            descriptor.delete(poller)?;
-            self.watched -= 1;
-        } else {
-            descriptor.modify(poller, event)?;
+        match interest.map(|[read, write]| Event::new(index, read, write)) {
+            Some(event) if source.interest.is_some() => descriptor.modify(poller, event)?,
+            Some(event) => {
+                descriptor.add(poller, event)?;
+                self.watched += 1;
+            }
+            None => {
+                descriptor.delete(poller)?;
+                self.watched -= 1;
+            }
         }
         source.interest = interest;
         Ok(())
@@ -224,20 +243,25 @@ impl Reactor {
 
     fn record(&mut self, event: Event) -> Option<SourceKey> {
         let source = self.sources.get_mut(event.key)?;
-        let (mut needs_macrotask, mut unwanted) = (false, [false; 2]);
+        let mut interest = source.interest?;
+        let (mut needs_macrotask, mut is_paused) = (false, false);
         for (direction, is_ready) in [event.readable, event.writable].into_iter().enumerate() {
-            if is_ready && source.interest[direction] {
-                let readiness = &source.directions[direction];
+            if is_ready && interest[direction] {
+                let readiness = &mut source.directions[direction];
+                let (has_waiters, is_repetitive) =
+                    (!readiness.waiters.is_empty(), readiness.count_report());
                 // Interest outlasts its waiters, which saves a busy source two system calls a
                 // request, until an event finds nobody.
-                unwanted[direction] = readiness.waiters.is_empty();
-                if !unwanted[direction] || readiness.found_empty {
+                interest[direction] = has_waiters && !is_repetitive;
+                is_paused |= has_waiters && is_repetitive;
+                if has_waiters || readiness.found_empty {
                     needs_macrotask |= source.mark_ready(direction);
                 }
             }
         }
         let (serial, index) = (source.serial, event.key as u32);
-        self.unwatch(event.key, unwanted);
+        let is_kept = is_paused || interest != [false; 2];
+        self.reduce_interest(event.key, is_kept.then_some(interest));
         needs_macrotask.then_some(SourceKey { serial, index })
     }
 
@@ -246,7 +270,7 @@ impl Reactor {
         let mut wakers = std::mem::take(&mut self.woken);
         let indices: Vec<usize> = self.sources.iter().map(|(index, _)| index).collect();
         for index in indices {
-            self.unwatch(index, [true; 2]);
+            self.reduce_interest(index, None);
             for readiness in &mut self.sources[index].directions {
                 readiness.waiters.drain_into(&mut wakers);
             }

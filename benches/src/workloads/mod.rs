@@ -117,6 +117,13 @@ pub(crate) const ALL: &[Workload] = &[
         must_and_aim: Some([TimesBest(0.95), TimesBest(1.2)]),
     },
     Workload {
+        name: "echo-4096",
+        title: "TCP echo, 4,096 busy connections",
+        job: Job::EchoToThread,
+        size: 4096,
+        must_and_aim: None,
+    },
+    Workload {
         name: "echo-local",
         title: "TCP echo, both ends on one loop",
         job: Job::EchoToTask,

@@ -8,6 +8,8 @@ mod blocking_jobs;
 mod errors;
 mod lifetimes;
 #[cfg(unix)]
+mod looks;
+#[cfg(unix)]
 mod order;
 #[cfg(target_os = "linux")]
 mod resources;

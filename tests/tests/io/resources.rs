@@ -3,14 +3,15 @@
 use std::cell::Cell;
 use std::fs::{self, File};
 use std::io::Write;
+use std::pin::pin;
 use std::rc::Rc;
 use std::time::Duration;
 
 use allocation_counter::measure;
-use futures::{AsyncReadExt, AsyncWriteExt, FutureExt};
+use futures::{AsyncReadExt, AsyncWriteExt, FutureExt, poll};
 use microtick::net::{TcpListener, TcpStream, UnixStream, lookup_host};
 use microtick::time::{sleep, timeout};
-use microtick::{EventLoop, block_on, spawn, yield_microtask, yield_now};
+use microtick::{EventLoop, block_on, set_immediate, spawn, yield_microtask, yield_now};
 use microtick_tests::{in_child_process, ms, watchdog};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use rustix::time::{ClockId, clock_gettime};
@@ -53,6 +54,30 @@ fn a_source_that_nobody_waits_on_costs_nothing_even_if_readable_or_dead() {
         assert!(cpu_time() - before.0 < ms(25));
         assert!(status("voluntary_ctxt_switches") - before.1 < 10);
         assert_eq!(read_byte(readable).await, 8);
+    });
+}
+
+#[test]
+fn a_source_that_was_long_in_the_queue_is_watched_again_only_when_awaited() {
+    /// Its event waits for 40 looks, which is long enough for the loop to stop watching it.
+    async fn far_back_in_the_queue(stream: &UnixStream, peer: &UnixStream) {
+        let mut readable = pin!(stream.readable());
+        assert!(poll!(&mut readable).is_pending());
+        (0..40 * 64).for_each(|_| _ = set_immediate(|| {}));
+        peer.try_write(&[1]).unwrap();
+        readable.await.unwrap();
+        assert_eq!(read_byte(stream).await, 1);
+    }
+
+    run(async || {
+        let (ours, peer) = UnixStream::pair().unwrap();
+        far_back_in_the_queue(&ours, &peer).await;
+        far_back_in_the_queue(&ours, &peer).await;
+        drop(peer);
+        let before = cpu_time();
+        sleep(ms(200)).await;
+        assert!(cpu_time() - before < ms(25));
+        assert_eq!((&ours).read(&mut [0]).await.unwrap(), 0);
     });
 }
 
@@ -158,8 +183,8 @@ fn only_a_name_needs_a_thread() {
             assert_eq!(lookup_host(("::1", 1)).await.unwrap().count(), 1);
             assert_eq!(lookup_host("[::1]:1").await.unwrap().count(), 1);
             assert_eq!(status("Threads"), before);
-            let mut lookup = std::pin::pin!(lookup_host("localhost:1"));
-            assert!(futures::poll!(&mut lookup).is_pending());
+            let mut lookup = pin!(lookup_host("localhost:1"));
+            assert!(poll!(&mut lookup).is_pending());
             assert!(status("Threads") > before);
             assert!(lookup.await.unwrap().all(|a| a.ip().is_loopback()));
         });

@@ -172,8 +172,11 @@ fn follow_timers_and_sources(follows: bool) {
         state::with(|state| state.probe(|| event));
     }
     timers::change_hooks(|hooks| {
-        hooks.on_armed = follows.then_some(|key, due| send(Event::TimerArmed(key, due)));
-        hooks.on_cancelled = follows.then_some(|key| send(Event::TimerCancelled(key)));
+        hooks.on_event = follows.then_some(|event| match event {
+            timers::Event::Armed(key, due) => send(Event::TimerArmed(key, due)),
+            timers::Event::Cancelled(key) => send(Event::TimerCancelled(key)),
+            timers::Event::ClockAdvanced => {}
+        });
     });
     io::change_hooks(|hooks| {
         hooks.on_wait = follows.then_some(|key| send(Event::SourceAwaited(key)));

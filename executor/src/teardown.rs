@@ -60,6 +60,7 @@ impl Loop {
         jobs.extend((self.relays.take().into_values()).filter_map(|r| r.outer.map(Job::Wake)));
         jobs.extend(io::drain().into_iter().map(Job::Wake));
         let timers = timers::drain();
+        microtick_common::Serial::end_loop();
 
         let found = had_tasks || !jobs.is_empty() || !timers.is_empty();
         for job in jobs {

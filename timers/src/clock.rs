@@ -3,9 +3,12 @@
 use std::cell::Cell;
 use std::time::Duration;
 
-use crate::{Instant, sys, timers};
+use microtick_common::per_thread;
 
-sys::per_thread! {
+use crate::driver::Event;
+use crate::{Instant, timers};
+
+per_thread! {
     static VIRTUAL_NOW: Cell<Option<Instant>> = Cell::new(None);
 }
 
@@ -36,4 +39,5 @@ pub fn advance(by: Duration) {
     };
     timers::before_change();
     set_virtual_now(Some(now + by));
+    timers::announce(Event::ClockAdvanced);
 }

@@ -15,18 +15,26 @@ pub struct Hooks {
     pub before_change: Option<fn()>,
     /// Says how late the timer that is ready at this moment shall be.
     pub lateness: Option<fn(Instant) -> Duration>,
-    /// Called with the moment at which a timer that was just armed becomes ready.
-    pub on_armed: Option<fn(TimerKey, Instant)>,
-    /// Called when a timer that is armed or queued is cancelled.
-    pub on_cancelled: Option<fn(TimerKey)>,
+    /// Called after each change.
+    pub on_event: Option<fn(Event)>,
+}
+
+/// A change to the timers or their clock.
+#[derive(Clone, Copy, Debug)]
+pub enum Event {
+    /// With the moment at which the timer becomes ready.
+    Armed(TimerKey, Instant),
+    /// The timer was armed or queued.
+    Cancelled(TimerKey),
+    /// By [`advance`](crate::advance).
+    ClockAdvanced,
 }
 
 impl Hooks {
     pub(crate) const NONE: Self = Self {
         before_change: None,
         lateness: None,
-        on_armed: None,
-        on_cancelled: None,
+        on_event: None,
     };
 }
 
@@ -67,6 +75,12 @@ pub fn drain() -> Vec<impl FnOnce()> {
 #[inline]
 pub fn real_now() -> Instant {
     Instant::real_now()
+}
+
+/// The time on the loop's clock, if that is virtual.
+#[inline]
+pub fn virtual_now() -> Option<Instant> {
+    clock::virtual_now()
 }
 
 /// Moves the virtual clock forward to `deadline`.

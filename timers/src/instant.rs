@@ -5,7 +5,10 @@ use std::ops::{Add, AddAssign, Sub, SubAssign};
 use std::sync::LazyLock;
 use std::time::Duration;
 
-use crate::{clock, sys};
+use crate::clock;
+
+/// A loom model must take the same path each time it is replayed, so real time stands still in one.
+const REAL_TIME_PASSES: bool = cfg!(not(loom));
 
 /// What every [`Instant`] in the process counts from.
 static ORIGIN: LazyLock<std::time::Instant> = LazyLock::new(std::time::Instant::now);
@@ -32,7 +35,7 @@ impl Instant {
 
     #[inline]
     pub(crate) fn real_now() -> Self {
-        if sys::REAL_TIME_PASSES {
+        if REAL_TIME_PASSES {
             Self::ORIGIN + ORIGIN.elapsed()
         } else {
             Self::ORIGIN
@@ -82,13 +85,13 @@ impl Instant {
 
     /// This instant's place in the timer queue. No clock ever reads earlier than the origin.
     #[inline]
-    pub(crate) fn to_key(self) -> u64 {
+    pub(crate) fn to_nanos(self) -> u64 {
         self.0.max(0).cast_unsigned()
     }
 
     #[inline]
-    pub(crate) fn from_key(key: u64) -> Self {
-        Self(key.cast_signed())
+    pub(crate) fn from_nanos(nanos: u64) -> Self {
+        Self(nanos.cast_signed())
     }
 }
 

@@ -12,8 +12,6 @@ mod instant;
 mod interval;
 mod queue;
 mod sleep;
-#[doc(hidden)]
-pub mod sys;
 mod timeout;
 mod timers;
 

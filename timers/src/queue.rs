@@ -1,13 +1,13 @@
-//! A radix queue: exact order by key, with constant-time insertion and removal.
+//! A radix queue: exact order by time, with constant-time insertion and removal.
 //!
-//! A key is read as base-64 digits. An entry's *level* is the highest digit in which its key
-//! differs from the `cursor`, and its *bucket* within the level is that digit. No key is below the
-//! cursor, so the lowest bucket of the lowest level holds the smallest keys, and a bucket of level
-//! 0 holds a single key. When a higher bucket comes due, the cursor moves into it and its entries
-//! fall to lower levels. Buckets are first in, first out, and equal keys always share one, so they
+//! A time is read as base-64 digits. An entry's *level* is the highest digit in which its time
+//! differs from the `cursor`, and its *bucket* within the level is that digit. No time is below the
+//! cursor, so the lowest bucket of the lowest level holds the smallest times, and a bucket of level
+//! 0 holds a single time. When a higher bucket comes due, the cursor moves into it and its entries
+//! fall to lower levels. Buckets are first in, first out, and equal times always share one, so they
 //! leave in the order they came.
 
-use slab::Slab;
+use microtick_common::{Key, Slab};
 
 const DIGIT_BITS: u32 = 6;
 const BUCKETS_PER_LEVEL: usize = 1 << DIGIT_BITS;
@@ -16,13 +16,13 @@ const LEVELS: usize = u64::BITS.div_ceil(DIGIT_BITS) as usize;
 /// Ends a bucket's list.
 const END: u32 = u32::MAX;
 /// In `previous`: the entry is in no bucket.
-const UNSCHEDULED: u32 = u32::MAX - 1;
+const UNSCHEDULED: u32 = Slab::<()>::LIMIT;
 
-/// The most entries that [`Queue::next_key`] reads, which keeps it constant-time.
+/// The most entries that [`Queue::next_time`] reads, which keeps it constant-time.
 const SCAN_LIMIT: usize = 64;
 
 struct Entry<T> {
-    key: u64,
+    time: u64,
     previous: u32,
     next: u32,
     value: T,
@@ -32,12 +32,12 @@ struct Entry<T> {
 struct Bucket {
     head: u32,
     tail: u32,
-    /// No key in the bucket is smaller.
+    /// No time in the bucket is smaller.
     floor: u64,
     tightness: Tightness,
 }
 
-/// Whether a bucket's floor is its smallest key.
+/// Whether a bucket's floor is its smallest time.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Tightness {
     Exact,
@@ -63,9 +63,9 @@ pub(crate) struct Queue<T> {
     occupied_buckets: [u64; LEVELS],
     occupied_levels: u16,
     cursor: u64,
-    /// No key that was scheduled since the queue was last empty is larger, nor is the cursor.
+    /// No time that was scheduled since the queue was last empty is larger, nor is the cursor.
     ceiling: u64,
-    /// No key is smaller.
+    /// No time is smaller.
     floor: u64,
 }
 
@@ -91,54 +91,50 @@ impl<T> Queue<T> {
         self.occupied_levels != 0
     }
 
-    /// Whether `key` is known to go behind every entry that is scheduled.
+    /// Whether `time` is known to go behind every entry that is scheduled.
     #[inline]
-    pub(crate) fn goes_last(&self, key: u64) -> bool {
-        key >= self.ceiling
+    pub(crate) fn goes_last(&self, time: u64) -> bool {
+        time >= self.ceiling
     }
 
-    /// Stores `value`, not yet scheduled, and returns its index.
+    /// Stores `value`, not yet scheduled.
     #[inline]
-    pub(crate) fn insert(&mut self, value: T) -> u32 {
-        assert!(
-            self.entries.len() < UNSCHEDULED as usize,
-            "a loop holds at most 2^32 - 2 timers: cancel the ones that are no longer needed"
-        );
+    pub(crate) fn insert(&mut self, value: T) -> Key {
         self.entries.insert(Entry {
-            key: 0,
+            time: 0,
             previous: UNSCHEDULED,
             next: END,
             value,
-        }) as u32
+        })
     }
 
     #[inline]
-    pub(crate) fn get_mut(&mut self, index: u32) -> Option<&mut T> {
-        Some(&mut self.entries.get_mut(index as usize)?.value)
+    pub(crate) fn get_mut(&mut self, key: Key) -> Option<&mut T> {
+        Some(&mut self.entries.get_mut(key)?.value)
     }
 
     #[inline]
-    pub(crate) fn remove(&mut self, index: u32) -> T {
-        if self.entries[index as usize].previous != UNSCHEDULED {
-            self.unschedule(index);
+    pub(crate) fn remove(&mut self, key: Key) -> Option<T> {
+        if self.entries.get(key)?.previous != UNSCHEDULED {
+            self.unschedule(key.index());
         }
-        self.entries.remove(index as usize).value
+        Some(self.entries.remove(key)?.value)
     }
 
     pub(crate) fn into_values(self) -> impl Iterator<Item = T> {
-        self.entries.into_iter().map(|(_, entry)| entry.value)
+        self.entries.into_values().map(|entry| entry.value)
     }
 
-    /// Schedules an unscheduled entry. A key below a limit given to `pop_due` may be raised, at
+    /// Schedules an unscheduled entry. A time below a limit given to `pop_due` may be raised, at
     /// most to that limit.
     #[inline]
-    pub(crate) fn schedule(&mut self, index: u32, key: u64) {
-        let key = key.max(self.cursor);
+    pub(crate) fn schedule(&mut self, key: Key, time: u64) {
+        let time = time.max(self.cursor);
         if self.buckets.is_empty() {
             self.make_buckets();
         }
-        (self.floor, self.ceiling) = (self.floor.min(key), self.ceiling.max(key));
-        self.link(index, key);
+        (self.floor, self.ceiling) = (self.floor.min(time), self.ceiling.max(time));
+        self.link(key.index(), time);
     }
 
     #[cold]
@@ -147,20 +143,20 @@ impl<T> Queue<T> {
     }
 
     #[inline(always)]
-    fn link(&mut self, index: u32, key: u64) {
-        let (level, digit) = self.place_of(key);
+    fn link(&mut self, index: u32, time: u64) {
+        let (level, digit) = self.place_of(time);
         let bucket = &mut self.buckets[level * BUCKETS_PER_LEVEL + digit];
         let previous = std::mem::replace(&mut bucket.tail, index);
-        bucket.floor = bucket.floor.min(key);
+        bucket.floor = bucket.floor.min(time);
         if previous == END {
             bucket.head = index;
             self.occupied_buckets[level] |= 1 << digit;
             self.occupied_levels |= 1 << level;
         } else {
-            self.entries[previous as usize].next = index;
+            self.entries[previous].next = index;
         }
-        let entry = &mut self.entries[index as usize];
-        (entry.key, entry.previous, entry.next) = (key, previous, END);
+        let entry = &mut self.entries[index];
+        (entry.time, entry.previous, entry.next) = (time, previous, END);
     }
 
     /// If not, `pop_due` would give nothing.
@@ -169,10 +165,10 @@ impl<T> Queue<T> {
         self.floor <= limit
     }
 
-    /// Unschedules the first entry if its key is at most `limit`, and gives its index and key. The
+    /// Unschedules the first entry if its time is at most `limit`, and gives its key and time. The
     /// entry stays stored.
     #[inline]
-    pub(crate) fn pop_due(&mut self, limit: u64) -> Option<(u32, u64)> {
+    pub(crate) fn pop_due(&mut self, limit: u64) -> Option<(Key, u64)> {
         loop {
             let Some((level, digit)) = self.first_place() else {
                 self.floor = u64::MAX;
@@ -183,27 +179,27 @@ impl<T> Queue<T> {
                 self.floor = bucket.floor;
                 return None;
             }
-            // The oldest entry is first if none has a smaller key, as always on level 0.
-            let head_key = self.entries[bucket.head as usize].key;
-            if head_key == bucket.floor || (bucket.head == bucket.tail && head_key <= limit) {
+            // The oldest entry is first if none has a smaller time, as always on level 0.
+            let head_time = self.entries[bucket.head].time;
+            if head_time == bucket.floor || (bucket.head == bucket.tail && head_time <= limit) {
                 self.unschedule(bucket.head);
-                return Some((bucket.head, head_key));
+                return Some((self.entries.key_at(bucket.head)?, head_time));
             }
             self.split(level, digit);
         }
     }
 
-    /// The smallest key, or a lower bound on it if that key is in a crowd that has lost its
+    /// The smallest time, or a lower bound on it if that time is in a crowd that has lost its
     /// smallest. After a `pop_due` at the bound has returned `None`, the bound is higher.
-    pub(crate) fn next_key(&mut self) -> Option<u64> {
+    pub(crate) fn next_time(&mut self) -> Option<u64> {
         self.first_floor(|bucket| (bucket.tightness == Tightness::Stale).then_some(SCAN_LIMIT))
     }
 
-    /// The smallest key, if it is below `limit`. It may read a whole crowd.
-    pub(crate) fn exact_key_below(&mut self, limit: u64) -> Option<u64> {
+    /// The smallest time, if it is below `limit`. It may read a whole crowd.
+    pub(crate) fn exact_time_below(&mut self, limit: u64) -> Option<u64> {
         let is_in_doubt = |b: &Bucket| b.tightness != Tightness::Exact && b.floor < limit;
         self.first_floor(|bucket| is_in_doubt(bucket).then_some(usize::MAX))
-            .filter(|&key| key < limit)
+            .filter(|&time| time < limit)
     }
 
     /// The first bucket's floor, after reading as many entries as `scan` allows to tighten it.
@@ -214,8 +210,8 @@ impl<T> Queue<T> {
             bucket.tightness = Tightness::Crowded;
             let (mut smallest, mut index) = (u64::MAX, bucket.head);
             for _ in 0..limit {
-                let entry = &self.entries[index as usize];
-                (smallest, index) = (smallest.min(entry.key), entry.next);
+                let entry = &self.entries[index];
+                (smallest, index) = (smallest.min(entry.time), entry.next);
                 if index == END {
                     (bucket.floor, bucket.tightness) = (smallest, Tightness::Exact);
                     break;
@@ -226,9 +222,9 @@ impl<T> Queue<T> {
     }
 
     #[inline]
-    fn place_of(&self, key: u64) -> (usize, usize) {
-        let level = ((key ^ self.cursor) | 1).ilog2() / DIGIT_BITS;
-        let digit = (key >> (level * DIGIT_BITS)) as usize % BUCKETS_PER_LEVEL;
+    fn place_of(&self, time: u64) -> (usize, usize) {
+        let level = ((time ^ self.cursor) | 1).ilog2() / DIGIT_BITS;
+        let digit = (time >> (level * DIGIT_BITS)) as usize % BUCKETS_PER_LEVEL;
         (level as usize, digit)
     }
 
@@ -241,10 +237,10 @@ impl<T> Queue<T> {
 
     #[inline]
     fn unschedule(&mut self, index: u32) {
-        let entry = &mut self.entries[index as usize];
-        let (key, next) = (entry.key, entry.next);
+        let entry = &mut self.entries[index];
+        let (time, next) = (entry.time, entry.next);
         let previous = std::mem::replace(&mut entry.previous, UNSCHEDULED);
-        let (level, digit) = self.place_of(key);
+        let (level, digit) = self.place_of(time);
         if (previous, next) == (END, END) {
             self.vacate(level, digit);
             if !self.has_scheduled() {
@@ -253,16 +249,16 @@ impl<T> Queue<T> {
             return;
         }
         let bucket = &mut self.buckets[level * BUCKETS_PER_LEVEL + digit];
-        if key == bucket.floor {
+        if time == bucket.floor {
             bucket.tightness = Tightness::Stale;
         }
         match previous {
             END => bucket.head = next,
-            _ => self.entries[previous as usize].next = next,
+            _ => self.entries[previous].next = next,
         }
         match next {
             END => bucket.tail = previous,
-            _ => self.entries[next as usize].previous = previous,
+            _ => self.entries[next].previous = previous,
         }
     }
 
@@ -284,19 +280,19 @@ impl<T> Queue<T> {
         // at the same time, and leaves the second half in the cache.
         let (mut index, mut scout) = (bucket.head, bucket.tail);
         while index != END {
-            let Entry { key, next, .. } = self.entries[index as usize];
+            let Entry { time, next, .. } = self.entries[index];
             scout = match scout {
                 END => END,
                 _ if scout == index || scout == next => END,
-                _ => self.entries[scout as usize].previous,
+                _ => self.entries[scout].previous,
             };
-            self.link(index, key);
+            self.link(index, time);
             index = next;
         }
     }
 }
 
-#[cfg(test)]
+#[cfg(all(test, not(loom)))]
 mod tests {
     use super::*;
 
@@ -311,18 +307,18 @@ mod tests {
                 random.u64(0..1 << bits)
             };
             let mut queue = Queue::new();
-            let mut sorted: Vec<(u64, u32)> = Vec::new();
+            let mut sorted: Vec<(u64, Key)> = Vec::new();
             let mut now = random.u64(0..1 << 62);
             for _ in 0..1000 {
                 match random.u8(0..20) {
                     0..12 => {
-                        let (index, key) = (queue.insert(()), now + span(&mut random));
-                        let is_last = sorted.last().is_none_or(|last| last.0 <= key);
-                        assert!(is_last || !queue.goes_last(key), "seed {seed}");
-                        assert!(!sorted.is_empty() || queue.goes_last(key), "seed {seed}");
-                        queue.schedule(index, key);
-                        let behind_equals = sorted.partition_point(|entry| entry.0 <= key);
-                        sorted.insert(behind_equals, (key, index));
+                        let (key, time) = (queue.insert(()), now + span(&mut random));
+                        let is_last = sorted.last().is_none_or(|last| last.0 <= time);
+                        assert!(is_last || !queue.goes_last(time), "seed {seed}");
+                        assert!(!sorted.is_empty() || queue.goes_last(time), "seed {seed}");
+                        queue.schedule(key, time);
+                        let behind_equals = sorted.partition_point(|entry| entry.0 <= time);
+                        sorted.insert(behind_equals, (time, key));
                     }
                     12..17 if !sorted.is_empty() => {
                         let position = random.usize(..sorted.len()) * random.usize(0..2);
@@ -331,40 +327,43 @@ mod tests {
                     _ => {
                         now += span(&mut random) / 4;
                         while queue.may_be_due(now)
-                            && let Some((index, key)) = queue.pop_due(now)
+                            && let Some((key, time)) = queue.pop_due(now)
                         {
                             assert!(
-                                key <= now && sorted.remove(0) == (key, index),
+                                time <= now && sorted.remove(0) == (time, key),
                                 "seed {seed}"
                             );
-                            queue.remove(index);
+                            queue.remove(key);
                         }
                         assert!(sorted.first().is_none_or(|e| e.0 > now), "seed {seed}");
-                        assert!(queue.next_key().is_none_or(|key| key > now), "seed {seed}");
+                        assert!(
+                            queue.next_time().is_none_or(|time| time > now),
+                            "seed {seed}"
+                        );
                     }
                 }
-                let (bound, smallest) = (queue.next_key(), sorted.first().map(|entry| entry.0));
+                let (bound, smallest) = (queue.next_time(), sorted.first().map(|entry| entry.0));
                 assert!(bound <= smallest, "seed {seed}");
                 assert_eq!(bound.is_some(), smallest.is_some(), "seed {seed}");
                 assert_eq!(queue.len(), sorted.len());
                 if random.u8(..8) == 0 {
                     let limit = now + span(&mut random);
-                    let expected = smallest.filter(|&key| key < limit);
-                    assert_eq!(queue.exact_key_below(limit), expected, "seed {seed}");
+                    let expected = smallest.filter(|&time| time < limit);
+                    assert_eq!(queue.exact_time_below(limit), expected, "seed {seed}");
                 }
             }
         }
     }
 
     #[test]
-    fn the_next_key_is_exact_after_the_smallest_of_a_few_is_removed() {
+    fn the_next_time_is_exact_after_the_smallest_of_a_few_is_removed() {
         let mut queue = Queue::new();
-        let indices = [5_000_001, 5_000_003, 5_000_002].map(|key| {
-            let index = queue.insert(());
-            queue.schedule(index, key);
-            index
+        let keys = [5_000_001, 5_000_003, 5_000_002].map(|time| {
+            let key = queue.insert(());
+            queue.schedule(key, time);
+            key
         });
-        queue.remove(indices[0]);
-        assert_eq!(queue.next_key(), Some(5_000_002));
+        queue.remove(keys[0]);
+        assert_eq!(queue.next_time(), Some(5_000_002));
     }
 }

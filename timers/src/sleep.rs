@@ -82,9 +82,9 @@ impl Sleep {
             if let Some(Action::Wake(stored)) = timers.get_mut(key) {
                 return !stored.will_wake(waker);
             }
-            self.state = match timers.is_of_this_loop(key) {
-                true => State::Elapsed,
-                false => State::Unarmed,
+            self.state = match key.has_outlived_its_loop() {
+                true => State::Unarmed,
+                false => State::Elapsed,
             };
             false
         });

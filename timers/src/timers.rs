@@ -1,48 +1,35 @@
 //! The timers of this thread's loop.
 
 use std::cell::{Cell, RefCell};
-use std::marker::PhantomData;
 use std::mem::ManuallyDrop;
-use std::num::NonZeroU64;
 use std::task::Waker;
 
+use microtick_common::{Key, per_thread};
+
+use crate::Instant;
 use crate::callback::Callback;
-use crate::driver::Hooks;
+use crate::driver::{Event, Hooks};
 use crate::queue::Queue;
-use crate::{Instant, sys};
 
 // Neither has a destructor, so both still work while the thread's other locals are destroyed.
-sys::per_thread! {
+per_thread! {
     static TIMERS: ManuallyDrop<RefCell<Timers>> = ManuallyDrop::new(RefCell::new(Timers::new()));
 }
-sys::per_thread! {
+per_thread! {
     static HOOKS: Cell<Hooks> = Cell::new(Hooks::NONE);
 }
 
-/// Names one timer. Serials are never reused on a thread, so a stale key matches nothing, in this
-/// loop or a later one.
+/// Names one timer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct TimerKey {
-    serial: NonZeroU64,
-    index: u32,
-    not_send: PhantomData<*const ()>,
-}
+pub struct TimerKey(Key);
 
 pub(crate) enum Action {
     Wake(Waker),
     Call(Box<Callback>),
 }
 
-struct Timer {
-    serial: NonZeroU64,
-    action: Action,
-}
-
 pub(crate) struct Timers {
-    queue: Queue<Timer>,
-    next_serial: NonZeroU64,
-    /// A missing timer with at least this serial has fired. An older one lost its loop.
-    first_serial: NonZeroU64,
+    queue: Queue<Action>,
     /// How many callbacks keep `run` going.
     pub(crate) referenced: usize,
     pub(crate) has_loop: bool,
@@ -67,6 +54,13 @@ pub(crate) fn set_hooks(hooks: Hooks) {
 pub(crate) fn before_change() {
     if let Some(hook) = hooks().before_change {
         hook();
+    }
+}
+
+#[inline]
+pub(crate) fn announce(event: Event) {
+    if let Some(hook) = hooks().on_event {
+        hook(event);
     }
 }
 
@@ -96,18 +90,18 @@ pub(crate) fn set(deadline: Instant, now: Instant, action: Action) -> TimerKey {
 #[inline]
 pub(crate) fn set_sleep(deadline: Instant, waker: Waker) -> TimerKey {
     before_change();
-    let is_watched = hooks().lateness.is_some() || hooks().on_armed.is_some();
+    let is_watched = hooks().lateness.is_some() || hooks().on_event.is_some();
     let action = Action::Wake(waker);
     if is_watched || deadline == Instant::NEVER {
         return set_watched(deadline, action);
     }
     with(|timers| {
-        let mut ready_at = deadline.to_key();
+        let mut ready_at = deadline.to_nanos();
         if !timers.queue.goes_last(ready_at) {
-            ready_at = ready_at.max(Instant::now().to_key());
+            ready_at = ready_at.max(Instant::now().to_nanos());
         }
         let key = timers.insert(action);
-        timers.queue.schedule(key.index, ready_at);
+        timers.queue.schedule(key.0, ready_at);
         key
     })
 }
@@ -126,36 +120,23 @@ pub(crate) fn arm(key: TimerKey, deadline: Instant, now: Instant) {
         if let Some(lateness) = hooks().lateness {
             ready_at = (ready_at + lateness(ready_at)).min(Instant::LAST);
         }
-        with(|timers| timers.queue.schedule(key.index, ready_at.to_key()));
+        with(|timers| timers.queue.schedule(key.0, ready_at.to_nanos()));
     }
-    if let Some(hook) = hooks().on_armed {
-        hook(key, ready_at);
-    }
+    announce(Event::Armed(key, ready_at));
 }
 
 /// Removes a timer that has not fired, and hands its action over to be dropped.
 #[inline]
 pub(crate) fn cancel(key: TimerKey) -> Option<Action> {
     let action = with(|timers| timers.remove(key))?;
-    if let Some(hook) = hooks().on_cancelled {
-        hook(key);
-    }
+    announce(Event::Cancelled(key));
     Some(action)
 }
 
 impl TimerKey {
     #[inline]
-    fn new(serial: NonZeroU64, index: u32) -> Self {
-        Self {
-            serial,
-            index,
-            not_send: PhantomData,
-        }
-    }
-
-    /// A number that no other timer of this thread has had.
-    pub fn serial(self) -> u64 {
-        self.serial.get()
+    pub(crate) fn has_outlived_its_loop(self) -> bool {
+        self.0.has_outlived_its_loop()
     }
 }
 
@@ -163,8 +144,6 @@ impl Timers {
     const fn new() -> Self {
         Self {
             queue: Queue::new(),
-            next_serial: NonZeroU64::MIN,
-            first_serial: NonZeroU64::MIN,
             referenced: 0,
             has_loop: false,
         }
@@ -181,57 +160,45 @@ impl Timers {
 
     #[inline]
     fn insert(&mut self, action: Action) -> TimerKey {
-        let serial = self.next_serial;
-        self.next_serial = serial.saturating_add(1);
         self.referenced += usize::from(action.is_referenced());
-        TimerKey::new(serial, self.queue.insert(Timer { serial, action }))
+        TimerKey(self.queue.insert(action))
     }
 
     #[inline]
     pub(crate) fn get_mut(&mut self, key: TimerKey) -> Option<&mut Action> {
-        let timer = self.queue.get_mut(key.index)?;
-        (timer.serial == key.serial).then_some(&mut timer.action)
+        self.queue.get_mut(key.0)
     }
 
     #[inline]
     pub(crate) fn remove(&mut self, key: TimerKey) -> Option<Action> {
-        self.get_mut(key)?;
-        let action = self.queue.remove(key.index).action;
+        let action = self.queue.remove(key.0)?;
         self.referenced -= usize::from(action.is_referenced());
         Some(action)
     }
 
     #[inline]
-    pub(crate) fn is_of_this_loop(&self, key: TimerKey) -> bool {
-        key.serial >= self.first_serial
-    }
-
-    #[inline]
     pub(crate) fn may_be_due(&self, by: Instant) -> bool {
-        self.queue.may_be_due(by.to_key())
+        self.queue.may_be_due(by.to_nanos())
     }
 
     #[inline]
     pub(crate) fn pop_due(&mut self, by: Instant) -> Option<(TimerKey, Instant)> {
-        let (index, ready_at) = self.queue.pop_due(by.to_key())?;
-        let key = TimerKey::new(self.queue.get_mut(index)?.serial, index);
-        Some((key, Instant::from_key(ready_at)))
+        let (key, ready_at) = self.queue.pop_due(by.to_nanos())?;
+        Some((TimerKey(key), Instant::from_nanos(ready_at)))
     }
 
     pub(crate) fn exact_deadline_before(&mut self, limit: Instant) -> Option<Instant> {
-        (self.queue.exact_key_below(limit.to_key())).map(Instant::from_key)
+        (self.queue.exact_time_below(limit.to_nanos())).map(Instant::from_nanos)
     }
 
     pub(crate) fn next_deadline(&mut self) -> Option<Instant> {
-        self.queue.next_key().map(Instant::from_key)
+        self.queue.next_time().map(Instant::from_nanos)
     }
 
-    /// Removes every timer, as if its loop had gone.
     pub(crate) fn drain(&mut self) -> Vec<Action> {
-        self.first_serial = self.next_serial;
         self.referenced = 0;
         let timers = std::mem::replace(&mut self.queue, Queue::new()).into_values();
-        timers.map(|timer| timer.action).collect()
+        timers.collect()
     }
 }
 

@@ -6,8 +6,8 @@ pub(crate) use std::sync::{Condvar, Mutex, MutexGuard};
 use std::thread::{self, Thread};
 use std::time::Duration;
 
+pub(crate) use microtick_common::per_thread;
 pub(crate) use microtick_io::driver as io;
-pub(crate) use microtick_timers::sys::per_thread;
 
 use crate::host::Helper;
 use crate::remote::{LoopInbox, Registry};

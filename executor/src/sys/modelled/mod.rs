@@ -21,7 +21,7 @@ use std::time::Duration;
 
 #[cfg(test)]
 use exposed as primitives;
-use microtick_timers::sys::model;
+use microtick_common::model;
 pub(crate) use model::per_thread;
 #[cfg(not(test))]
 use opaque as primitives;

@@ -1,7 +1,4 @@
-//! The one place where this crate differs under loom. Not a public API.
-
-/// A model must take the same path each time it is replayed, so real time stands still in one.
-pub(crate) const REAL_TIME_PASSES: bool = cfg!(not(loom));
+//! State for each thread, which under loom means each thread of the model.
 
 #[cfg(loom)]
 pub use model::per_thread;
@@ -32,15 +29,15 @@ pub mod native {
     #[macro_export]
     macro_rules! __per_thread {
         (static $name:ident: $type:ty = $value:expr;) => {
-            const $name: $crate::sys::native::PerThread<$type> = {
+            const $name: $crate::native::PerThread<$type> = {
     std::thread_local!(static KEY: $type = const { $value });
-                $crate::sys::native::PerThread(KEY)
+                $crate::native::PerThread(KEY)
             };
         };
     }
 }
 
-/// What both crates need to survive a failed model.
+/// What the crates need to survive a failed model.
 ///
 /// Once loom has reported a deadlock it has no current thread, and every call to it panics. From a
 /// destructor that would abort the process.
@@ -95,10 +92,10 @@ pub mod model {
     #[macro_export]
     macro_rules! __per_loom_thread {
         (static $name:ident: $type:ty = $value:expr;) => {
-            static $name: $crate::sys::model::PerThread<$type> = {
+            static $name: $crate::model::PerThread<$type> = {
     loom::thread_local!(static MODELLED: $type = $value);
     std::thread_local!(static SPARE: $type = const { $value });
-                $crate::sys::model::PerThread {
+                $crate::model::PerThread {
                     modelled: &MODELLED,
                     spare: &SPARE,
                 }

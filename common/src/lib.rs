@@ -1,0 +1,15 @@
+//! What microtick's executor, timers and reactor share.
+//!
+//! Not a public API: they pin this crate's exact version.
+
+#![doc(hidden)]
+#![forbid(unsafe_code)]
+
+mod per_thread;
+mod serial;
+mod slab;
+
+pub use per_thread::*;
+pub use serial::Serial;
+
+pub use crate::slab::{Key, Slab};

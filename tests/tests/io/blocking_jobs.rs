@@ -7,7 +7,7 @@ use std::time::Duration;
 use futures::FutureExt;
 use microtick::time::{Instant, sleep, timeout};
 use microtick::{EventLoop, block_on, set_immediate, spawn, spawn_blocking, yield_microtask};
-use microtick_tests::{Log, OnDrop, ms, watchdog};
+use microtick_tests::{Log, OnDrop, ThreadWatch, watchdog};
 
 use crate::support::{assert_loop_is_whole, run};
 
@@ -36,19 +36,25 @@ fn a_job_starts_without_being_awaited_or_giving_way() {
 fn each_finished_job_is_a_macrotask_with_a_whole_checkpoint() {
     run(async || {
         let (log, all_running) = (Log::new(), Arc::new(Barrier::new(3)));
+        let (ending, endings) = mpsc::channel();
         set_immediate(log.pusher("immediate"));
         let tasks = ["a", "b"].map(|name| {
-            let (log, all_running) = (log.clone(), all_running.clone());
-            spawn(
-                spawn_blocking(move || all_running.wait()).then(move |_| async move {
-                    log.push(name);
-                    yield_microtask().await;
-                    log.push(name);
-                }),
-            )
+            let (log, all_running, ending) = (log.clone(), all_running.clone(), ending.clone());
+            let job = spawn_blocking(move || {
+                all_running.wait();
+                ending.send(ThreadWatch::current()).unwrap();
+            });
+            spawn(job.then(move |_| async move {
+                log.push(name);
+                yield_microtask().await;
+                log.push(name);
+            }))
         });
         all_running.wait();
-        thread::sleep(ms(20));
+        // Both ends must be there when the loop next looks, or they could not share a checkpoint.
+        for worker in endings.iter().take(2) {
+            worker.until_asleep();
+        }
         futures::future::try_join_all(tasks).await.unwrap();
         let log = log.take().join(" ");
         assert!(
@@ -75,7 +81,8 @@ fn the_virtual_clock_does_not_jump_over_a_job() {
         let event_loop = EventLoop::builder().virtual_time().build().unwrap();
         event_loop.block_on(async {
             let (start, limit) = (Instant::now(), Duration::from_secs(100));
-            let job = spawn_blocking(|| thread::sleep(ms(50)));
+            let loop_thread = ThreadWatch::current();
+            let job = spawn_blocking(move || loop_thread.until_asleep());
             timeout(limit, job).await.unwrap().unwrap();
             let lookup = microtick::net::lookup_host("localhost:1");
             assert!(timeout(limit, lookup).await.unwrap().is_ok());
@@ -90,8 +97,9 @@ fn the_virtual_clock_does_not_jump_over_a_job() {
 fn run_waits_for_a_detached_job() {
     watchdog(|| {
         let (event_loop, (done, wait)) = (EventLoop::new().unwrap(), mpsc::channel());
+        let loop_thread = ThreadWatch::current();
         spawn_blocking(move || {
-            thread::sleep(ms(30));
+            loop_thread.until_asleep();
             done.send(()).unwrap();
         });
         event_loop.run();

@@ -5,16 +5,17 @@ use std::fs::{self, File};
 use std::io::Write;
 use std::pin::pin;
 use std::rc::Rc;
-use std::time::Duration;
+use std::thread;
 
 use allocation_counter::measure;
+use futures::channel::oneshot;
 use futures::{AsyncReadExt, AsyncWriteExt, FutureExt, poll};
+use microtick::inspect::counters;
 use microtick::net::{TcpListener, TcpStream, UnixStream, lookup_host};
 use microtick::time::{sleep, timeout};
 use microtick::{EventLoop, block_on, set_immediate, spawn, yield_microtask, yield_now};
-use microtick_tests::{in_child_process, ms, watchdog};
+use microtick_tests::{ThreadWatch, in_child_process, ms, watchdog};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-use rustix::time::{ClockId, clock_gettime};
 
 use crate::support::{ANY_PORT, assert_loop_is_whole, connected, read_byte, run, with_peer};
 
@@ -28,8 +29,17 @@ fn descriptors() -> usize {
     fs::read_dir("/proc/self/fd").unwrap().count()
 }
 
-fn cpu_time() -> Duration {
-    clock_gettime(ClockId::ThreadCPUTime).try_into().unwrap()
+/// Waits, with a timer pending, until the loop has slept for 200 ms without waking once. If it
+/// spins or keeps waking, the watchdog fails the test. Returns how many turns it took meanwhile.
+async fn sleep_undisturbed() -> u64 {
+    let (event_loop, (slept, has_slept)) = (ThreadWatch::current(), oneshot::channel());
+    thread::spawn(move || {
+        event_loop.until_asleep_for(200);
+        slept.send(())
+    });
+    let before = counters().turns;
+    timeout(ms(3_600_000), has_slept).await.unwrap().unwrap();
+    counters().turns - before
 }
 
 #[test]
@@ -47,12 +57,9 @@ fn a_source_that_nobody_waits_on_costs_nothing_even_if_readable_or_dead() {
         peer.write_all(&[8]).unwrap();
         resetter.set_zero_linger().unwrap();
         drop((resetter, closer));
-        sleep(ms(20)).await;
-
-        let before = (cpu_time(), status("voluntary_ctxt_switches"));
-        sleep(ms(500)).await;
-        assert!(cpu_time() - before.0 < ms(25));
-        assert!(status("voluntary_ctxt_switches") - before.1 < 10);
+        // The first event of each is what shows that nobody waits.
+        assert!(sleep_undisturbed().await <= 4);
+        assert_eq!(sleep_undisturbed().await, 0);
         assert_eq!(read_byte(readable).await, 8);
     });
 }
@@ -74,9 +81,7 @@ fn a_source_that_was_long_in_the_queue_is_watched_again_only_when_awaited() {
         far_back_in_the_queue(&ours, &peer).await;
         far_back_in_the_queue(&ours, &peer).await;
         drop(peer);
-        let before = cpu_time();
-        sleep(ms(200)).await;
-        assert!(cpu_time() - before < ms(25));
+        assert!(sleep_undisturbed().await <= 1);
         assert_eq!((&ours).read(&mut [0]).await.unwrap(), 0);
     });
 }
@@ -90,6 +95,7 @@ fn a_duplicate_of_a_dropped_socket_causes_no_events() {
         peer.write_all(&[1]).unwrap();
         let (quiet, _peer) = with_peer();
         assert!(timeout(ms(20), quiet.readable()).await.is_err());
+        assert_eq!(sleep_undisturbed().await, 0);
     });
 }
 
@@ -120,6 +126,8 @@ fn out_of_descriptors_timers_still_run_and_accept_recovers() {
                     connects.update(|(accepts, connects)| (accepts, connects + 1));
                 }
             });
+            // Both start failing before the timer is armed, however slow the machine is.
+            yield_microtask().await;
             sleep(ms(10)).await;
             assert!(matches!(failures.get(), (32.., 1..)), "{failures:?}");
             drop(hoard);
@@ -155,11 +163,14 @@ fn loops_made_and_dropped_leave_no_descriptor_and_no_memory() {
 
 #[test]
 fn readers_aborted_on_a_quiet_socket_leave_no_memory() {
-    async fn churn(stream: &Rc<TcpStream>, readers: usize) {
+    const READERS: u64 = 100_000;
+
+    async fn churn(stream: &Rc<TcpStream>, readers: u64) {
         for _ in 0..readers {
             let stream = stream.clone();
             let reader = spawn(async move { (&*stream).read(&mut [0]).await });
             yield_now().await;
+            assert!(!reader.is_finished());
             reader.abort();
         }
     }
@@ -168,9 +179,9 @@ fn readers_aborted_on_a_quiet_socket_leave_no_memory() {
         let event_loop = EventLoop::new().unwrap();
         let (ours, _peer) = with_peer();
         let ours = Rc::new(ours);
-        let allocated = measure(|| event_loop.block_on(churn(&ours, 100_000)));
-        // Keeping each reader's waker would take 3 MB.
-        assert!(allocated.bytes_max < 256 << 10, "{allocated:?}");
+        let allocated = measure(|| event_loop.block_on(churn(&ours, READERS)));
+        // Less than a byte for each, so nothing is kept for each.
+        assert!(allocated.bytes_max < READERS, "{allocated:?}");
     });
 }
 
@@ -207,7 +218,7 @@ fn however_many_sockets_got_data_during_a_stall_each_beats_its_own_timeout() {
             for peer in &peers {
                 peer.try_write(&[9]).unwrap();
             }
-            std::thread::sleep(ms(5));
+            thread::sleep(ms(5));
             for reader in readers {
                 assert_eq!(reader.await.unwrap(), Ok(9));
             }

@@ -1,0 +1,45 @@
+//! Learning from the kernel that a thread sleeps, where a test would otherwise have to guess.
+
+use std::path::PathBuf;
+use std::{fs, thread};
+
+use crate::ms;
+
+/// Lets one thread wait for another to block. Only Linux tells: elsewhere each wait is a pause.
+#[derive(Clone, Debug)]
+pub struct ThreadWatch {
+    status: Option<PathBuf>,
+}
+
+impl ThreadWatch {
+    /// Watches the calling thread.
+    pub fn current() -> Self {
+        let status = cfg!(all(target_os = "linux", not(miri)))
+            .then(|| fs::canonicalize("/proc/thread-self/status").expect("/proc is mounted"));
+        Self { status }
+    }
+
+    /// Returns once the thread has blocked or ended.
+    pub fn until_asleep(&self) {
+        self.until_asleep_for(1);
+    }
+
+    /// Returns once the thread has slept for `millis` on end. For a thread that spins, or that wakes
+    /// more often, it never returns.
+    pub fn until_asleep_for(&self, millis: u64) {
+        let Some(path) = &self.status else {
+            return thread::sleep(ms(millis.max(20)));
+        };
+        let mut before = None;
+        while let Ok(status) = fs::read_to_string(path) {
+            let field = |name| status.lines().find_map(|line| line.strip_prefix(name));
+            let is_asleep = field("State:").is_some_and(|state| state.contains("sleeping"));
+            let sleeps = field("voluntary_ctxt_switches:").filter(|_| is_asleep);
+            if sleeps.is_some() && sleeps == before.as_deref() {
+                return;
+            }
+            before = sleeps.map(str::to_owned);
+            thread::sleep(ms(if is_asleep { millis } else { 1 }));
+        }
+    }
+}

@@ -28,6 +28,9 @@ jobs:
     timeout-minutes: 90
     steps:
       - uses: actions/checkout@v4
+        with:
+          # The checks of the API and of instruction counts build the released commit.
+          fetch-depth: 0
       - uses: actions/setup-node@v4
         with:
           node-version: 20

@@ -13,7 +13,7 @@ use wait_timeout::ChildExt;
 
 use crate::meter::{Length, Outcome, Reading, number_after};
 use crate::report;
-use crate::runtimes::{Compio, Microtick, Name, Runite, Smol, Tokio};
+use crate::runtimes::Name;
 use crate::workloads::{Unit, Workload};
 
 /// Far longer than any measurement takes, even on a busy machine.
@@ -38,19 +38,18 @@ impl Measurement {
         descriptors.current = descriptors.maximum;
         setrlimit(Resource::Nofile, descriptors)?;
 
-        let run = match self.runtime {
-            Name::Microtick => Workload::run::<Microtick>,
-            Name::Tokio => Workload::run::<Tokio>,
-            Name::Smol => Workload::run::<Smol>,
-            Name::Compio => Workload::run::<Compio>,
-            Name::Runite => Workload::run::<Runite>,
-        };
+        let run = self.workload.run_on(self.runtime).ok_or_else(|| {
+            io::Error::other(format!(
+                "`{}` does not run on {}",
+                self.workload.name, self.runtime
+            ))
+        })?;
         let Outcome {
             reading,
             peak_bytes,
-        } = run(self.workload, self.size, self.length)?;
+        } = run(self.size, self.length)?;
         let Reading { figure, operations } = reading;
-        let unit = match self.workload.unit() {
+        let unit = match self.workload.unit {
             Unit::Nanoseconds => "ns",
             Unit::Bytes => "B",
         };
@@ -69,6 +68,15 @@ impl Measurement {
     /// Counts the instructions in user space for one operation, without set-up and warm-up.
     /// Callgrind's profile is kept at `profile`, if that is given.
     pub(crate) fn count_instructions(self, profile: Option<&Path>) -> io::Result<f64> {
+        self.count_instructions_in(&env::current_exe()?, profile)
+    }
+
+    /// The same in `program`, which is any build of this one.
+    pub(crate) fn count_instructions_in(
+        self,
+        program: &Path,
+        profile: Option<&Path>,
+    ) -> io::Result<f64> {
         let directory = tempfile::tempdir()?;
         let mut destination = OsString::from("--callgrind-out-file=");
         destination.push(directory.path().join("counts"));
@@ -78,7 +86,7 @@ impl Measurement {
             .arg("--zero-before=*measurement_begins*")
             .arg("--dump-before=*measurement_ends*")
             .arg(destination)
-            .arg(env::current_exe()?);
+            .arg(program);
         let operations = self.run_with(valgrind, CALLGRIND_LIMIT)?.reading.operations;
         // Callgrind numbers the dumps that it makes before the program ends.
         let counts = fs::read_to_string(directory.path().join("counts.1"))?;

@@ -10,7 +10,7 @@ use crate::workloads;
 /// The most that a cost for one operation or item may grow between the two sizes.
 pub(crate) const LIMIT: f64 = 1.3;
 
-#[derive(Debug)]
+#[derive(Clone, Copy, Debug)]
 pub(crate) struct Case {
     pub(crate) workload: &'static str,
     pub(crate) title: &'static str,
@@ -18,7 +18,29 @@ pub(crate) struct Case {
     size: u64,
 }
 
-pub(crate) const CASES: &[Case] = &[
+/// Every case that `runtime` can run.
+pub(crate) fn cases(runtime: Name) -> Vec<Case> {
+    let waiters = workloads::WAITERS
+        .as_flattened()
+        .iter()
+        .map(|workload| Case {
+            workload: workload.name,
+            title: workload.title,
+            size: workload.size / 10,
+        });
+    let can_run = |case: &Case| {
+        let workload = workloads::named(case.workload).expect("each case names a workload");
+        workload.run_on(runtime).is_some()
+    };
+    CASES
+        .iter()
+        .copied()
+        .chain(waiters)
+        .filter(can_run)
+        .collect()
+}
+
+const CASES: &[Case] = &[
     Case {
         workload: "spawn",
         title: "Spawn and join, all in one batch",
@@ -54,7 +76,7 @@ pub(crate) const CASES: &[Case] = &[
 /// Each array holds the value at the smaller size, then at the larger.
 #[derive(Debug)]
 pub(crate) struct Growth {
-    pub(crate) case: &'static Case,
+    pub(crate) case: Case,
     pub(crate) sizes: [u64; 2],
     /// For one operation.
     pub(crate) instructions: [f64; 2],
@@ -64,7 +86,7 @@ pub(crate) struct Growth {
 
 impl Case {
     /// Measures at the case's sizes, each divided by `shrink`.
-    pub(crate) fn measure(&'static self, runtime: Name, shrink: u64) -> io::Result<Growth> {
+    pub(crate) fn measure(self, runtime: Name, shrink: u64) -> io::Result<Growth> {
         let workload = workloads::named(self.workload).map_err(io::Error::other)?;
         let sizes = [self.size / shrink, self.size / shrink * 10];
         let [small, large] = sizes.map(|size| {

@@ -4,11 +4,11 @@ mod child;
 mod growth;
 mod instructions;
 mod meter;
+mod regressions;
 mod report;
 mod runtimes;
 mod statistics;
 mod table;
-mod target;
 mod workloads;
 
 use std::io;
@@ -21,6 +21,7 @@ use clap::{Args, Parser, ValueEnum};
 
 use crate::child::Measurement;
 use crate::meter::Length;
+use crate::regressions::Change;
 use crate::report::{markdown, svg, write};
 use crate::runtimes::Name;
 use crate::table::{Plan, Row};
@@ -38,6 +39,8 @@ enum Command {
     Instructions(InstructionsOptions),
     /// Count instructions and memory at two sizes, with callgrind
     Growth(GrowthOptions),
+    /// Fail if microtick takes over 2% more instructions here than in another build
+    Regressions(RegressionsOptions),
     /// Run one workload on one runtime in this process, for a profiler
     Run(RunOptions),
 }
@@ -67,12 +70,12 @@ struct TableOptions {
     common: CommonOptions,
     #[command(flatten)]
     filter: RuntimeFilter,
-    /// How often each runtime is measured; the long workloads get a third of this
-    #[arg(long, default_value = "21", conflicts_with = "quick")]
-    rounds: NonZeroUsize,
-    /// How long one measurement lasts
-    #[arg(long, default_value = "100", conflicts_with = "quick")]
-    millis: u64,
+    /// How often each runtime is measured, instead of each workload's own number
+    #[arg(long, conflicts_with = "quick")]
+    rounds: Option<NonZeroUsize>,
+    /// How long one measurement lasts, instead of each workload's own time
+    #[arg(long, conflicts_with = "quick")]
+    millis: Option<u64>,
     /// Write a chart to this file
     #[arg(long, value_name = "FILE")]
     svg: Option<PathBuf>,
@@ -99,6 +102,14 @@ struct GrowthOptions {
 }
 
 #[derive(Args)]
+struct RegressionsOptions {
+    /// This program, built against the microtick to compare with
+    base: PathBuf,
+    #[arg(required = true, value_parser = workloads::named)]
+    workloads: Vec<&'static Workload>,
+}
+
+#[derive(Args)]
 struct RunOptions {
     #[arg(value_parser = workloads::named)]
     workload: &'static Workload,
@@ -122,6 +133,7 @@ fn main() -> ExitCode {
         Command::Table(options) => compare(options),
         Command::Instructions(options) => count(options),
         Command::Growth(options) => grow(options),
+        Command::Regressions(options) => compare_builds(options),
         Command::Run(options) => run(options),
     };
     match result {
@@ -140,15 +152,15 @@ fn compare(options: TableOptions) -> io::Result<()> {
     let plan = if common.quick {
         Plan {
             runtimes,
-            rounds: 1,
-            time: Duration::from_millis(10),
+            rounds: Some(1),
+            millis: Some(10),
             largest_size: QUICK_SIZE,
         }
     } else {
         Plan {
             runtimes,
-            rounds: options.rounds.get(),
-            time: Duration::from_millis(options.millis),
+            rounds: options.rounds.map(NonZeroUsize::get),
+            millis: options.millis,
             largest_size: u64::MAX,
         }
     };
@@ -158,12 +170,7 @@ fn compare(options: TableOptions) -> io::Result<()> {
         eprintln!("Measuring {}", workload.name);
         rows.push(plan.measure(workload));
     }
-    let caption = format!(
-        "Medians of {} rounds ({} for the long workloads)",
-        plan.rounds,
-        plan.long_rounds()
-    );
-    common.publish(&caption, &markdown::comparison(&plan.runtimes, &rows))?;
+    common.publish("Medians", &markdown::comparison(&plan.runtimes, &rows))?;
     if let Some(path) = options.svg {
         write(&path, &svg::chart(&plan.runtimes, &rows))?;
     }
@@ -174,7 +181,7 @@ fn count(options: InstructionsOptions) -> io::Result<()> {
     let common = options.common;
     let all: Vec<_> = workloads::ALL
         .iter()
-        .filter(|workload| workload.is_cpu_bound())
+        .filter(|workload| workload.is_cpu_bound)
         .collect();
     let runtimes = options.filter.selected();
     let largest_size = if common.quick {
@@ -198,7 +205,7 @@ fn count(options: InstructionsOptions) -> io::Result<()> {
     require_microtick(&rows)
 }
 
-/// A missed target is a result, not a failure: only microtick being unable to run is one.
+/// A loss to a peer is a result, not a failure: only microtick being unable to run is one.
 fn require_microtick(rows: &[Row]) -> io::Result<()> {
     if rows
         .iter()
@@ -213,7 +220,8 @@ fn require_microtick(rows: &[Row]) -> io::Result<()> {
 fn grow(GrowthOptions { common, runtime }: GrowthOptions) -> io::Result<()> {
     let shrink = if common.quick { 100 } else { 1 };
     let mut rows = Vec::new();
-    for case in workloads::select(growth::CASES, |case| case.workload, &common.workloads)? {
+    let cases = growth::cases(runtime);
+    for case in workloads::select(&cases, |case| case.workload, &common.workloads)? {
         eprintln!("Measuring {}", case.workload);
         rows.push(case.measure(runtime, shrink)?);
     }
@@ -222,6 +230,14 @@ fn grow(GrowthOptions { common, runtime }: GrowthOptions) -> io::Result<()> {
         growth::LIMIT
     );
     common.publish(&caption, &markdown::growth(&rows))
+}
+
+fn compare_builds(options: RegressionsOptions) -> io::Result<()> {
+    let measure = |workload| Change::measure(workload, &options.base);
+    let changes = options.workloads.iter().copied().map(measure);
+    let changes = changes.collect::<io::Result<Vec<_>>>()?;
+    print!("{}", markdown::changes(&changes));
+    regressions::judge(&changes)
 }
 
 fn run(options: RunOptions) -> io::Result<()> {

@@ -36,6 +36,19 @@ pub(crate) struct Outcome {
     pub(crate) peak_bytes: u64,
 }
 
+/// Runs `workload`, and notes how far it raises resident memory.
+pub(crate) async fn with_peak_memory(
+    workload: impl Future<Output = io::Result<Reading>>,
+) -> io::Result<Outcome> {
+    let before = Memory::read()?.now;
+    let reading = workload.await?;
+    let peak_bytes = Memory::read()?.peak.saturating_sub(before);
+    Ok(Outcome {
+        reading,
+        peak_bytes,
+    })
+}
+
 /// Runs `batch` once to warm up, then for `length`. Each batch returns how many operations it did.
 pub(crate) async fn repeat(
     length: Length,

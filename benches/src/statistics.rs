@@ -5,6 +5,8 @@ pub(crate) struct Summary {
     pub(crate) median: f64,
     /// Half the interquartile range, as a fraction of the median.
     pub(crate) spread: f64,
+    /// Half the width of the median's 95% confidence interval.
+    pub(crate) margin: f64,
 }
 
 impl Summary {
@@ -19,7 +21,14 @@ impl Summary {
         };
         let median = quantile(0.5);
         let spread = (quantile(0.75) - quantile(0.25)) / 2.0 / median;
-        Self { median, spread }
+        // How many samples fall below the true median is binomial, whatever their distribution.
+        let reach = (0.98 / (sorted.len() as f64).sqrt()).min(0.5);
+        let margin = (quantile(0.5 + reach) - quantile(0.5 - reach)) / 2.0;
+        Self {
+            median,
+            spread,
+            margin,
+        }
     }
 }
 
@@ -29,8 +38,14 @@ mod tests {
 
     #[test]
     fn an_outlier_moves_neither_median_nor_spread() {
-        let Summary { median, spread } = Summary::of(&[11.0, 5000.0, 9.0, 10.0, 8.0]);
+        let Summary { median, spread, .. } = Summary::of(&[11.0, 5000.0, 9.0, 10.0, 8.0]);
         assert_eq!((median, spread), (10.0, 0.1));
+    }
+
+    #[test]
+    fn the_margin_of_a_hundred_samples_is_about_ten_ranks() {
+        let margin = Summary::of(&Vec::from_iter((0..100).map(f64::from))).margin;
+        assert_eq!(margin.round(), 10.0);
     }
 
     #[test]

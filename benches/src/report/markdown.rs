@@ -2,18 +2,36 @@
 
 use super::{quantity, times};
 use crate::growth::{self, Growth};
+use crate::regressions::Change;
 use crate::runtimes::Name;
 use crate::statistics::Summary;
 use crate::table::Row;
 
 pub(crate) fn comparison(runtimes: &[Name], rows: &[Row]) -> String {
-    by_runtime(runtimes, &["Ratio", "Must", "Aim"], rows, comparison_line)
+    by_runtime(runtimes, &["Ratio", "Rounds"], rows, |row| {
+        let mut line = figures(row.workload.title.to_owned(), runtimes, row, |summary| {
+            let median = quantity(summary.median, row.workload.unit);
+            format!("{median} ±{:.0}%", summary.spread * 100.0)
+        });
+        let ratio = row
+            .ratio()
+            .map(|ratio| format!("{} ±{:.2}", times(ratio.median), ratio.margin));
+        let rounds = row.figures().next().map(|(_, all)| all.len().to_string());
+        line.extend([ratio, rounds].map(Option::unwrap_or_default));
+        line
+    })
 }
 
 pub(crate) fn instructions(runtimes: &[Name], rows: &[Row]) -> String {
     by_runtime(runtimes, &["Ratio"], rows, |row| {
         let name = format!("`{}`", row.workload.name);
-        figures(name, row, |count| format!("{:.0}", count.median))
+        let mut line = figures(name, runtimes, row, |count| format!("{:.0}", count.median));
+        line.push(
+            row.ratio()
+                .map(|ratio| times(ratio.median))
+                .unwrap_or_default(),
+        );
+        line
     })
 }
 
@@ -22,7 +40,7 @@ fn by_runtime(
     runtimes: &[Name],
     last_columns: &[&str],
     rows: &[Row],
-    line: fn(&Row) -> Vec<String>,
+    line: impl Fn(&Row) -> Vec<String>,
 ) -> String {
     let mut header = vec!["Workload".to_owned()];
     header.extend(runtimes.iter().map(Name::to_string));
@@ -36,27 +54,35 @@ fn by_runtime(
     text
 }
 
-/// The label, each runtime's figure and the ratio.
-fn figures(label: String, row: &Row, show: impl Fn(&Summary) -> String) -> Vec<String> {
+/// The label, and each runtime's figure.
+fn figures(
+    label: String,
+    runtimes: &[Name],
+    row: &Row,
+    show: impl Fn(Summary) -> String,
+) -> Vec<String> {
     let mut line = vec![label];
-    line.extend(row.cells.iter().map(|(_, cell)| match cell {
-        Ok(summary) => show(summary),
-        Err(_) => "skipped".to_owned(),
-    }));
-    line.push(row.ratio().map(times).unwrap_or_default());
+    for runtime in runtimes {
+        line.push(match row.cells.iter().find(|(name, _)| name == runtime) {
+            Some((_, Ok(figures))) => show(Summary::of(figures)),
+            Some((_, Err(_))) => "skipped".to_owned(),
+            None => String::new(),
+        });
+    }
     line
 }
 
-fn comparison_line(row: &Row) -> Vec<String> {
-    let mut line = figures(row.workload.title.to_owned(), row, |summary| {
-        let median = quantity(summary.median, row.workload.unit());
-        format!("{median} ±{:.0}%", summary.spread * 100.0)
+pub(crate) fn changes(changes: &[Change]) -> String {
+    let header = ["Workload", "Base", "This build", "Change"];
+    let lines = changes.iter().map(|change| {
+        vec![
+            format!("`{}`", change.workload.name),
+            format!("{:.1}", change.before),
+            format!("{:.1}", change.after),
+            format!("{:+.2}%", (change.after / change.before - 1.0) * 100.0),
+        ]
     });
-    line.extend(match row.workload.must_and_aim {
-        Some(targets) => targets.map(|target| format!("{target}: {}", verdict(target.is_met(row)))),
-        None => Default::default(),
-    });
-    line
+    grid(header.map(String::from).into(), lines)
 }
 
 pub(crate) fn growth(rows: &[Growth]) -> String {
@@ -76,22 +102,16 @@ pub(crate) fn growth(rows: &[Growth]) -> String {
         for [small, large] in [row.instructions, row.bytes] {
             let times = large / small;
             line.push(format!("{small:.0} → {large:.0}"));
-            line.push(format!(
-                "{times:.2}×: {}",
-                verdict(Some(times <= growth::LIMIT))
-            ));
+            let verdict = if times <= growth::LIMIT {
+                "met"
+            } else {
+                "missed"
+            };
+            line.push(format!("{times:.2}×: {verdict}"));
         }
         line
     });
     grid(header.map(String::from).into(), lines)
-}
-
-fn verdict(met: Option<bool>) -> &'static str {
-    match met {
-        Some(true) => "met",
-        Some(false) => "missed",
-        None => "unknown",
-    }
 }
 
 /// The first column is set to the left, and the rest to the right.
@@ -130,23 +150,26 @@ fn grid(header: Vec<String>, body: impl Iterator<Item = Vec<String>>) -> String 
 
 #[cfg(test)]
 mod tests {
-    use super::Name::{Compio, Microtick, Tokio};
+    use super::Name::{Compio, Microtick, Smol, Tokio};
     use super::*;
 
     #[test]
-    fn the_table_shows_losses_and_names_skipped_peers() {
+    fn the_table_tells_a_skipped_peer_from_one_that_lacks_the_workload() {
         let row = Row::example(&[
             (Microtick, Some(10.0)),
             (Tokio, Some(39.99)),
             (Compio, None),
         ]);
         let expected = "\
-| Workload                            |   microtick |       tokio |  compio | Ratio |    Must |        Aim |
-| ----------------------------------- | ----------: | ----------: | ------: | ----: | ------: | ---------: |
-| Spawn and join, in batches of 1,000 | 10.0 ns ±0% | 40.0 ns ±0% | skipped | 3.99× | 2×: met | 4×: missed |
+| Workload                            |   microtick |       tokio | smol |  compio |       Ratio | Rounds |
+| ----------------------------------- | ----------: | ----------: | ---: | ------: | ----------: | -----: |
+| Spawn and join, in batches of 1,000 | 10.0 ns ±0% | 40.0 ns ±0% |      | skipped | 3.99× ±0.00 |      1 |
 
 Skipped compio on `spawn`: no ring
 ";
-        assert_eq!(comparison(&[Microtick, Tokio, Compio], &[row]), expected);
+        assert_eq!(
+            comparison(&[Microtick, Tokio, Smol, Compio], &[row]),
+            expected
+        );
     }
 }

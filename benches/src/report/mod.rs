@@ -28,7 +28,7 @@ pub(crate) fn write(path: &Path, text: &str) -> io::Result<()> {
         .map_err(|error| io::Error::other(format!("cannot write {}: {error}", path.display())))
 }
 
-/// Rounded down, so that a ratio just short of its target does not seem to reach it.
+/// Rounded down, so that a ratio just short of 1 does not seem to reach it.
 fn times(ratio: f64) -> String {
     format!("{:.2}×", (ratio * 100.0).floor() / 100.0)
 }

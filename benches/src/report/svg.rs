@@ -2,6 +2,7 @@
 
 use super::{quantity, times};
 use crate::runtimes::Name;
+use crate::statistics::Summary;
 use crate::table::Row;
 
 const COLUMNS: usize = 2;
@@ -46,20 +47,20 @@ pub(crate) fn chart(runtimes: &[Name], rows: &[Row]) -> String {
 
 fn panel(row: &Row) -> String {
     let best = row
-        .medians()
-        .map(|(_, median)| median)
+        .figures()
+        .map(|(_, figures)| Summary::of(figures).median)
         .fold(f64::INFINITY, f64::min);
     let ratio = row
         .ratio()
-        .map(|ratio| format!(": {}", times(ratio)))
+        .map(|ratio| format!(": {}", times(ratio.median)))
         .unwrap_or_default();
     let title = row.workload.title;
     let mut svg = format!("<text class=\"title\" y=\"8\">{title}{ratio}</text>\n");
     for (index, (runtime, cell)) in row.cells.iter().enumerate() {
-        let (length, label) = match cell {
+        let (length, label) = match cell.as_deref().map(Summary::of) {
             Ok(summary) => (
                 LONGEST_BAR * best / summary.median,
-                quantity(summary.median, row.workload.unit()),
+                quantity(summary.median, row.workload.unit),
             ),
             Err(_) => (0.0, "skipped".to_owned()),
         };

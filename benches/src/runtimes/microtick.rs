@@ -59,6 +59,7 @@ impl Runtime for Microtick {
         Ok(buffer)
     }
 
+    #[cfg(feature = "full")]
     fn hyper_io(stream: Self::Stream) -> impl hyper::rt::Read + hyper::rt::Write + Unpin + 'static {
         microtick::hyper::Io::new(stream)
     }

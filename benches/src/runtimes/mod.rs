@@ -1,9 +1,13 @@
 //! The few operations that the workloads need, in each runtime's own terms.
 
+#[cfg(feature = "full")]
 mod compio;
 mod microtick;
+#[cfg(feature = "full")]
 mod runite;
+#[cfg(feature = "full")]
 mod smol;
+#[cfg(feature = "full")]
 mod tokio;
 
 use std::future::poll_fn;
@@ -12,9 +16,9 @@ use std::task::Poll;
 use std::time::Duration;
 use std::{fmt, io, net};
 
-pub(crate) use self::{
-    compio::Compio, microtick::Microtick, runite::Runite, smol::Smol, tokio::Tokio,
-};
+pub(crate) use self::microtick::Microtick;
+#[cfg(feature = "full")]
+pub(crate) use self::{compio::Compio, runite::Runite, smol::Smol, tokio::Tokio};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub(crate) enum Name {
@@ -23,6 +27,14 @@ pub(crate) enum Name {
     Smol,
     Compio,
     Runite,
+    /// A plain loop with no runtime, which is shown but is no peer.
+    Epoll,
+}
+
+impl Name {
+    pub(crate) fn is_peer(self) -> bool {
+        !matches!(self, Self::Microtick | Self::Epoll)
+    }
 }
 
 impl fmt::Display for Name {
@@ -33,6 +45,7 @@ impl fmt::Display for Name {
             Self::Smol => "smol",
             Self::Compio => "compio",
             Self::Runite => "runite",
+            Self::Epoll => "epoll",
         })
     }
 }
@@ -58,6 +71,8 @@ impl Needs {
 }
 
 /// A single-threaded runtime. All dispatch is static, so that this layer costs nothing.
+///
+/// What only some runtimes can do gets a trait of its own, beside the workloads that need it.
 pub(crate) trait Runtime: 'static {
     type Listener;
     type Stream: 'static;
@@ -88,6 +103,7 @@ pub(crate) trait Runtime: 'static {
 
     async fn write_all(stream: &mut Self::Stream, buffer: Vec<u8>) -> io::Result<Vec<u8>>;
 
+    #[cfg(feature = "full")]
     fn hyper_io(stream: Self::Stream) -> impl hyper::rt::Read + hyper::rt::Write + Unpin + 'static;
 }
 

@@ -2,6 +2,7 @@
 
 use std::{io, thread};
 
+use futures_channel::oneshot;
 use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
 
 /// Runs `job` on a new thread, and holds it and this thread to a core each. Left alone, the kernel
@@ -15,6 +16,15 @@ pub(super) fn spawn(job: impl FnOnce() + Send + 'static) -> io::Result<()> {
     move_to(cores.next().unwrap_or(ours))?;
     thread::spawn(job);
     move_to(ours)
+}
+
+/// As [`spawn`], and waits for the job's result.
+pub(super) async fn run<T: Send + 'static>(
+    job: impl FnOnce() -> io::Result<T> + Send + 'static,
+) -> io::Result<T> {
+    let (sender, receiver) = oneshot::channel();
+    spawn(move || _ = sender.send(job()))?;
+    receiver.await.map_err(io::Error::other)?
 }
 
 fn move_to(core: usize) -> io::Result<()> {

@@ -33,8 +33,12 @@ pub(super) async fn spawn_and_join<R: Runtime>(tasks: u64, length: Length) -> io
     .await
 }
 
+pub(super) async fn wake_themselves<R: Runtime>(tasks: u64, length: Length) -> io::Result<Reading> {
+    take_turns::<R, _>(tasks, length, wake_self).await
+}
+
 /// `tasks` tasks, this one among them, each await `pause()` over and over.
-pub(super) async fn take_turns<R: Runtime, F: Future<Output = ()>>(
+async fn take_turns<R: Runtime, F: Future<Output = ()>>(
     tasks: u64,
     length: Length,
     pause: impl Fn() -> F + Copy + 'static,
@@ -151,7 +155,10 @@ pub(super) async fn wake_in_pairs<R: Runtime>(pairs: u64, length: Length) -> io:
     .await
 }
 
-pub(super) async fn round_trip_with_thread(trips: u64, length: Length) -> io::Result<Reading> {
+pub(super) async fn round_trip_with_thread<R: Runtime>(
+    trips: u64,
+    length: Length,
+) -> io::Result<Reading> {
     let (ask, questions) = mpsc::channel();
     let (answer, mut answers) = futures_channel::mpsc::unbounded();
     partner::spawn(move || _ = questions.iter().try_for_each(|n| answer.unbounded_send(n)))?;
@@ -166,7 +173,7 @@ pub(super) async fn round_trip_with_thread(trips: u64, length: Length) -> io::Re
 }
 
 /// Resident memory for each task that has been polled once and waits for ever.
-pub(super) async fn idle_bytes<R: Runtime>(tasks: u64) -> io::Result<Reading> {
+pub(super) async fn idle_bytes<R: Runtime>(tasks: u64, _: Length) -> io::Result<Reading> {
     // Spawning all at once would also charge each task for a place in the run queue.
     const SPAWNED_TOGETHER: u64 = 1000;
     let polled = Rc::new(Cell::new(0));

@@ -48,7 +48,7 @@ pub(super) async fn set_and_cancel<R: Runtime>(live: u64, length: Length) -> io:
 }
 
 /// CPU time for each task, from the first spawn to the end of the last sleep.
-pub(super) async fn many_sleepers<R: Runtime>(tasks: u64) -> io::Result<Reading> {
+pub(super) async fn many_sleepers<R: Runtime>(tasks: u64, _: Length) -> io::Result<Reading> {
     struct Countdown {
         left: Cell<u64>,
         waiting: Waker,

@@ -27,73 +27,55 @@
 //!
 //! The numbered ordering rules that these pages cite are in the manual's `docs/ordering.md`.
 
-mod builder;
-mod callback;
-mod checkpoint;
-mod diagnostic;
-mod disposal;
-mod emitter;
-mod entry;
-mod era;
-mod event_loop;
-mod explore;
-mod frame;
-mod gather;
-pub mod host;
-#[cfg(all(feature = "hyper", not(loom)))]
-pub mod hyper;
-mod idle;
-pub mod inspect;
-#[cfg(not(loom))]
-pub mod io;
-mod macrotask;
-mod microtask;
-mod observable;
-mod observer;
-mod panics;
-mod priority;
-mod probe;
-mod promise;
-mod remote;
-mod roster;
-#[cfg(all(feature = "signal", not(loom)))]
-pub mod signal;
-mod starvation;
-mod state;
-mod sys;
-mod task;
-mod teardown;
-mod turn;
-mod wait;
-mod yielding;
+// The layers. Each uses only those above it here.
+mod support;
 
-pub use builder::Builder;
-pub use callback::{CallbackId, post_task, set_immediate};
-pub use diagnostic::{Diagnostic, Origin};
-pub use emitter::{Emitter, Events, ListenerId};
-pub use event_loop::{EventLoop, block_on};
-pub use explore::{Explorer, explore};
-pub use frame::{NextFrame, next_frame, request_animation_frame, request_render};
-pub use idle::{
-    Idle, IdleDeadline, idle, request_idle_callback, request_idle_callback_with_timeout,
+mod platform;
+
+mod task;
+
+mod remote;
+
+mod scheduler;
+
+mod work;
+
+mod browser;
+mod system;
+
+mod explore;
+pub mod host;
+pub mod inspect;
+mod interop;
+
+#[cfg(all(test, loom))]
+mod models;
+
+pub use browser::{
+    Emitter, Events, Idle, IdleDeadline, ListenerId, NextFrame, Observable, Observer, Promise,
+    PromiseFuture, Resolver, idle, next_frame, request_animation_frame, request_idle_callback,
+    request_idle_callback_with_timeout, request_render,
 };
-pub use microtask::{next_tick, queue_microtask};
+pub use explore::{Explorer, explore};
+#[cfg(all(feature = "hyper", not(loom)))]
+pub use interop::hyper;
 #[cfg(not(loom))]
 #[doc(inline)]
 pub use microtick_io::net;
 #[cfg(feature = "macros")]
 pub use microtick_macros::{main, test};
-pub use observable::Observable;
-pub use observer::Observer;
-pub use panics::OnPanic;
-pub use priority::{Priority, WithPriority, with_priority};
-pub use promise::{Promise, PromiseFuture, Resolver};
-pub use remote::{Handle, PostError, RemoteJoinHandle, spawn_blocking};
-pub use starvation::OnStarvation;
-pub use task::{
-    AbortOnDrop, JoinError, JoinHandle, Spawner, TaskGroup, TaskInfo, spawn, spawn_named,
+pub use scheduler::{Diagnostic, OnPanic, OnStarvation, Origin, Priority};
+#[cfg(not(loom))]
+pub use system::io;
+#[cfg(all(feature = "signal", not(loom)))]
+pub use system::signal;
+pub use task::TaskInfo;
+pub use work::{
+    AbortOnDrop, Builder, CallbackId, EventLoop, Handle, JoinError, JoinHandle, PostError,
+    RemoteJoinHandle, Spawner, TaskGroup, WithPriority, YieldMicrotask, YieldNow, block_on,
+    next_tick, post_task, queue_microtask, set_immediate, spawn, spawn_blocking, spawn_named,
+    with_priority, yield_at, yield_microtask, yield_now,
 };
-pub use yielding::{YieldMicrotask, YieldNow, yield_at, yield_microtask, yield_now};
 
 /// The loop's clock, and timers on it.
 ///
@@ -108,5 +90,5 @@ pub mod time {
 /// What the macros expand to. Not a public API.
 #[doc(hidden)]
 pub mod __private {
-    pub use crate::event_loop::run_test;
+    pub use crate::work::run_test;
 }

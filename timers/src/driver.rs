@@ -1,7 +1,6 @@
 //! What only the loop calls. Not a public API: `microtick` pins this crate's exact version.
 
 use std::panic::Location;
-use std::task::Waker;
 use std::time::Duration;
 
 pub use crate::timers::TimerKey;
@@ -69,6 +68,15 @@ pub fn drain() -> Vec<impl FnOnce()> {
     };
     let drained = timers::with(timers::Timers::drain);
     drained.into_iter().map(release).collect()
+}
+
+/// Later than any clock reads.
+pub const NEVER: Instant = Instant::NEVER;
+
+/// As `+`, without the cost of a `Duration`.
+#[inline]
+pub fn add_nanos(instant: Instant, nanos: u64) -> Instant {
+    instant.saturating_add_nanos(nanos)
 }
 
 /// The real time, whichever clock the loop has.
@@ -139,15 +147,6 @@ pub fn location(key: TimerKey) -> Option<&'static Location<'static>> {
     timers::with(|timers| match timers.get_mut(key)? {
         Action::Call(callback) => Some(callback.location),
         Action::Wake(_) => None,
-    })
-}
-
-/// Lends the waker of a sleep to `read`, which must not call into this crate.
-#[inline]
-pub fn read_waker<R>(key: TimerKey, read: impl FnOnce(&Waker) -> Option<R>) -> Option<R> {
-    timers::with(|timers| match timers.get_mut(key)? {
-        Action::Wake(waker) => read(waker),
-        Action::Call(_) => None,
     })
 }
 

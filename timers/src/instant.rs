@@ -83,6 +83,11 @@ impl Instant {
         self.0.checked_sub_unsigned(nanos(duration)?).map(Self)
     }
 
+    #[inline]
+    pub(crate) fn saturating_add_nanos(self, nanos: u64) -> Self {
+        Self(self.0.saturating_add_unsigned(nanos))
+    }
+
     /// This instant's place in the timer queue. No clock ever reads earlier than the origin.
     #[inline]
     pub(crate) fn to_nanos(self) -> u64 {

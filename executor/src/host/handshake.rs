@@ -11,12 +11,12 @@
 //! The helper never consumes an event: it only finds that there is one. After `Signal` it rests
 //! until the loop hands over again, or a level-triggered event would wake the host without end.
 //!
-//! Its lock comes from `sys`, so that loom's models run this same file.
+//! Its lock comes from `platform`, so that loom's models run this same file.
 
-use crate::sys::{Condvar, Mutex, MutexGuard};
+use crate::platform::{Condvar, Mutex, MutexGuard};
 
 /// What the helper waits on, and whom it tells.
-pub(crate) trait Lookout {
+pub(crate) trait Watch {
     type Deadline: Copy + PartialEq;
 
     /// Waits for an event, the deadline or `interrupt`, and says whether it found an event.
@@ -28,7 +28,7 @@ pub(crate) trait Lookout {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Orders<D> {
+enum Command<D> {
     Rest,
     Watch(D),
     Signal,
@@ -36,28 +36,28 @@ enum Orders<D> {
 }
 
 struct State<D> {
-    orders: Orders<D>,
+    command: Command<D>,
     helper_is_waiting: bool,
     loop_is_running: bool,
     /// The host was woken, and has not pumped since.
     pump_is_coming: bool,
 }
 
-pub(crate) struct Handshake<L: Lookout> {
-    pub(crate) lookout: L,
+pub(crate) struct Handshake<L: Watch> {
+    pub(crate) watch: L,
     state: Mutex<State<L::Deadline>>,
     changed: Condvar,
 }
 
-type Guard<'a, L> = MutexGuard<'a, State<<L as Lookout>::Deadline>>;
+type Guard<'a, L> = MutexGuard<'a, State<<L as Watch>::Deadline>>;
 const UNPOISONED: &str = "no user code runs under the lock";
 
-impl<L: Lookout> Handshake<L> {
-    pub(crate) fn new(lookout: L) -> Self {
+impl<L: Watch> Handshake<L> {
+    pub(crate) fn new(watch: L) -> Self {
         Self {
-            lookout,
+            watch,
             state: Mutex::new(State {
-                orders: Orders::Rest,
+                command: Command::Rest,
                 helper_is_waiting: false,
                 loop_is_running: false,
                 pump_is_coming: false,
@@ -70,15 +70,15 @@ impl<L: Lookout> Handshake<L> {
         self.state.lock().expect(UNPOISONED)
     }
 
-    fn order(&self, mut state: Guard<'_, L>, orders: Orders<L::Deadline>) {
-        if state.orders == orders || state.orders == Orders::Stop {
+    fn send(&self, mut state: Guard<'_, L>, command: Command<L::Deadline>) {
+        if state.command == command || state.command == Command::Stop {
             return;
         }
-        state.orders = orders;
+        state.command = command;
         let is_waiting = state.helper_is_waiting;
         drop(state);
         if is_waiting {
-            self.lookout.interrupt();
+            self.watch.interrupt();
         } else {
             self.changed.notify_all();
         }
@@ -88,29 +88,29 @@ impl<L: Lookout> Handshake<L> {
     pub(crate) fn serve(&self) {
         let mut state = self.lock();
         loop {
-            match state.orders {
-                Orders::Stop => return,
-                Orders::Rest => state = self.changed.wait(state).expect(UNPOISONED),
-                Orders::Watch(deadline) => {
+            match state.command {
+                Command::Stop => return,
+                Command::Rest => state = self.changed.wait(state).expect(UNPOISONED),
+                Command::Watch(deadline) => {
                     state.helper_is_waiting = true;
                     drop(state);
-                    let found = self.lookout.wait(deadline);
+                    let found = self.watch.wait(deadline);
                     state = self.lock();
                     state.helper_is_waiting = false;
-                    match state.orders {
-                        Orders::Watch(latest) if found || self.lookout.has_passed(latest) => {
-                            state.orders = Orders::Signal;
+                    match state.command {
+                        Command::Watch(latest) if found || self.watch.has_passed(latest) => {
+                            state.command = Command::Signal;
                         }
-                        Orders::Rest => self.changed.notify_all(),
+                        Command::Rest => self.changed.notify_all(),
                         _ => {}
                     }
                 }
-                Orders::Signal => {
-                    state.orders = Orders::Rest;
+                Command::Signal => {
+                    state.command = Command::Rest;
                     if !state.loop_is_running && !std::mem::replace(&mut state.pump_is_coming, true)
                     {
                         drop(state);
-                        self.lookout.wake_host();
+                        self.watch.wake_host();
                         state = self.lock();
                     }
                 }
@@ -121,8 +121,8 @@ impl<L: Lookout> Handshake<L> {
     /// Has the helper wake the host. At `Rest` there is no need: a pump or a hand-over is coming.
     pub(crate) fn nudge(&self) {
         let state = self.lock();
-        if let Orders::Watch(_) = state.orders {
-            self.order(state, Orders::Signal);
+        if let Command::Watch(_) = state.command {
+            self.send(state, Command::Signal);
         }
     }
 
@@ -139,27 +139,27 @@ impl<L: Lookout> Handshake<L> {
     /// Whether the helper has the poller.
     pub(crate) fn is_watching(&self) -> bool {
         let state = self.lock();
-        state.helper_is_waiting || matches!(state.orders, Orders::Watch(_))
+        state.helper_is_waiting || matches!(state.command, Command::Watch(_))
     }
 
     /// Returns once the helper has let go of the poller.
     pub(crate) fn take_back(&self) {
-        self.order(self.lock(), Orders::Rest);
+        self.send(self.lock(), Command::Rest);
         let mut state = self.lock();
         while state.helper_is_waiting {
             state = self.changed.wait(state).expect(UNPOISONED);
         }
     }
 
-    /// The loop stops running with nothing ready. `set_alarm` has later mail call [`Self::nudge`],
-    /// or returns `false` if there is mail already.
-    pub(crate) fn hand_over(&self, deadline: L::Deadline, set_alarm: impl FnOnce() -> bool) {
+    /// The loop stops running with nothing ready. `set_unparker` has later wakes and posts call [`Self::nudge`],
+    /// or returns `false` if there is one already.
+    pub(crate) fn hand_over(&self, deadline: L::Deadline, set_unparker: impl FnOnce() -> bool) {
         let mut state = self.lock();
         state.loop_is_running = false;
         if !state.pump_is_coming {
             // In this order, or a nudge could find the helper at `Rest` and be lost.
-            self.order(state, Orders::Watch(deadline));
-            if !set_alarm() {
+            self.send(state, Command::Watch(deadline));
+            if !set_unparker() {
                 self.nudge();
             }
         }
@@ -170,13 +170,13 @@ impl<L: Lookout> Handshake<L> {
         let mut state = self.lock();
         state.loop_is_running = false;
         let needs_wake = !std::mem::replace(&mut state.pump_is_coming, true);
-        self.order(state, Orders::Rest);
+        self.send(state, Command::Rest);
         if needs_wake {
-            self.lookout.wake_host();
+            self.watch.wake_host();
         }
     }
 
     pub(crate) fn stop(&self) {
-        self.order(self.lock(), Orders::Stop);
+        self.send(self.lock(), Command::Stop);
     }
 }

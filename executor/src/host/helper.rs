@@ -1,30 +1,42 @@
 //! The helper thread, and the loop's dealings with it.
 
 use std::cell::{Cell, RefCell};
-use std::io;
+use std::rc::Rc;
 use std::sync::Arc;
-use std::thread;
+use std::task::Wake;
+use std::time::Duration;
+use std::{io, thread};
 
 use microtick_timers::Instant;
 use microtick_timers::driver as timers;
 
-use super::handshake::{Handshake, Lookout};
-use crate::diagnostic::Origin;
-use crate::entry::Caller;
-use crate::panics::catch;
-use crate::state::Loop;
-use crate::sys::io::SharedPoller;
-use crate::sys::{self, Alarm};
+use super::handshake::{Handshake, Watch};
+use crate::platform::catch;
+use crate::platform::io::SharedPoller;
+use crate::scheduler::{Caller, Driver, Event, Look, Loop, Macrotask, Origin, Probe};
+use crate::work::Builder;
 
-pub(crate) type HostWake = Box<dyn Fn() + Send + Sync>;
-pub(crate) type Helper = Handshake<PollerLookout>;
+impl Builder {
+    /// Runs the loop inside another program's: see [`host`](crate::host).
+    ///
+    /// A helper thread waits for timers, I/O and other threads. When there is work, `wake` is
+    /// called, on that thread or the loop's, and not again before the next
+    /// [`pump`](crate::host::pump). It must only schedule that pump, and never block: dropping the
+    /// loop waits for it.
+    pub fn host(self, wake: impl Fn() + Send + Sync + 'static) -> Self {
+        self.try_install("host", |state| Host::attach(state, Box::new(wake)))
+    }
+}
 
-pub(crate) struct PollerLookout {
+type HostWake = Box<dyn Fn() + Send + Sync>;
+type Helper = Handshake<PollerWatch>;
+
+struct PollerWatch {
     poller: SharedPoller,
     wake: HostWake,
 }
 
-impl Lookout for PollerLookout {
+impl Watch for PollerWatch {
     type Deadline = Option<Instant>;
 
     fn wait(&self, deadline: Option<Instant>) -> bool {
@@ -47,126 +59,125 @@ impl Lookout for PollerLookout {
     }
 }
 
-pub(crate) struct Host {
+impl Wake for Helper {
+    fn wake(self: Arc<Self>) {
+        self.nudge();
+    }
+}
+
+/// The driver of a hosted loop. While the host has control it is also a probe, and so hears of all
+/// the work that is made meanwhile.
+struct Host {
+    inner: Rc<dyn Driver>,
+    /// `None` once the loop is being dropped.
     helper: RefCell<Option<(Arc<Helper>, thread::JoinHandle<()>)>>,
-    /// The host has control, and does not know of work that is made meanwhile.
-    is_away: Cell<bool>,
-    /// The host offered a frame when none could run.
-    pub(super) missed_frame: Cell<bool>,
+    has_control: Cell<bool>,
 }
 
 impl Host {
-    pub(crate) const fn new() -> Self {
-        Self {
-            helper: RefCell::new(None),
-            is_away: Cell::new(false),
-            missed_frame: Cell::new(false),
-        }
-    }
-
-    pub(super) fn helper(&self) -> Option<Arc<Helper>> {
-        Some(self.helper.borrow().as_ref()?.0.clone())
-    }
-
-    #[inline]
-    pub(crate) fn is_away(&self) -> bool {
-        self.is_away.get()
-    }
-
-    /// Call it on making work, which outside a pump needs one.
-    #[inline]
-    pub(crate) fn notice_work(&self) {
-        if self.is_away() {
-            self.nudge();
-        }
-    }
-
-    #[cold]
-    fn nudge(&self) {
-        self.helper().inspect(|helper| helper.nudge());
-    }
-
-    /// While the helper has the poller, it is the one to notice I/O.
-    pub(crate) fn is_watching(&self) -> bool {
-        self.helper().is_some_and(|helper| helper.is_watching())
-    }
-}
-
-impl Loop {
-    pub(crate) fn attach_host(&self, wake: HostWake) -> io::Result<()> {
+    fn attach(state: &Loop, wake: HostWake) -> io::Result<()> {
         let poller = SharedPoller::current()?;
-        let helper = Arc::new(Handshake::new(PollerLookout { poller, wake }));
+        let helper = Arc::new(Handshake::new(PollerWatch { poller, wake }));
         let served = helper.clone();
         let builder = thread::Builder::new().name("microtick-host".into());
         let thread = builder.spawn(move || served.serve())?;
-        self.host.helper.replace(Some((helper, thread)));
-        self.follow_timer_changes();
-        self.hand_over_to_host();
+        let host = Rc::new(Self {
+            inner: state.driver(),
+            helper: RefCell::new(Some((helper, thread))),
+            has_control: Cell::new(false),
+        });
+        state.set_driver(host.clone());
+        state.attach_probe(host.clone());
+        host.leave(state);
         Ok(())
     }
 
-    pub(crate) fn take_over_from_host(&self, caller: Caller) {
-        let Some(helper) = self.host.helper() else {
-            return;
-        };
-        helper.take_over();
-        match caller {
-            Caller::Driver => helper.take_back(),
-            Caller::Pump => helper.note_pump(),
-            Caller::Handler => {}
-        }
-        self.set_host_away(false);
+    fn helper(&self) -> Option<Arc<Helper>> {
+        Some(self.helper.borrow().as_ref()?.0.clone())
     }
 
-    pub(crate) fn hand_over_to_host(&self) {
-        if self.host.missed_frame.take() {
-            self.ask_for_frame_again();
-        }
-        let Some(helper) = self.host.helper() else {
-            return;
-        };
-        let has_work = self.has_ready_work();
-        self.set_host_away(true);
-        if has_work {
-            helper.hand_over_with_work();
-        } else {
-            let deadline = self.next_deadline().filter(|_| !self.is_virtual.get());
-            let alarm = Alarm::Hosted(helper.clone());
-            helper.hand_over(deadline, || self.remote.inbox().set_alarm(alarm));
-        }
+    fn set_has_control(&self, state: &Loop, has_control: bool) {
+        self.has_control.set(has_control);
+        state.refresh_probes();
     }
+}
 
-    /// Looks for I/O if the helper has the poller, where the order must not depend on how soon that
-    /// thread is scheduled. Other looks are left to it, because this costs two context switches.
-    #[inline]
-    pub(crate) fn look_for_io_in_helpers_place(&self) {
-        if sys::io::any_watched()
-            && let Some(helper) = self.host.helper().filter(|helper| helper.is_watching())
-        {
+impl Driver for Host {
+    /// Taking the poller from the helper costs two context switches, so routine looks are left to it.
+    fn look(&self, state: &Loop, look: Look) {
+        let Some(helper) = self.helper().filter(|helper| helper.is_watching()) else {
+            return self.inner.look(state, look);
+        };
+        if look == Look::Required {
             helper.take_back();
-            self.look_for_io();
-            if self.host.is_away() {
+            self.inner.look(state, look);
+            if self.has_control.get() {
                 // No hand-over is coming, so ask for the pump that ends in one.
                 helper.hand_over(None, || false);
             }
         }
     }
 
-    /// Ends the helper thread, so that `wake` is not called once the loop has gone.
-    pub(crate) fn dismiss_host(&self) {
-        self.host.missed_frame.set(false);
-        self.set_host_away(false);
-        if let Some((helper, thread)) = self.host.helper.take() {
-            helper.stop();
-            thread
-                .join()
-                .expect("the helper contains the host's panics");
-            self.call(Origin::Foreign, || drop(helper));
+    fn park(&self, state: &Loop, timeout: Option<Duration>) {
+        self.inner.park(state, timeout);
+    }
+
+    fn enter(&self, state: &Loop, caller: Caller) {
+        self.inner.enter(state, caller);
+        let Some(helper) = self.helper() else { return };
+        helper.take_over();
+        if caller == Caller::BlockOn {
+            helper.take_back();
+        }
+        self.set_has_control(state, false);
+    }
+
+    fn leave(&self, state: &Loop) {
+        self.inner.leave(state);
+        let Some(helper) = self.helper() else { return };
+        let has_work = state.has_ready_work();
+        self.set_has_control(state, true);
+        if has_work {
+            helper.hand_over_with_work();
+        } else {
+            let deadline = state.next_deadline().filter(|_| !state.is_virtual());
+            helper.hand_over(deadline, || {
+                state.inbox().set_unparker(helper.clone().into())
+            });
         }
     }
 
-    fn set_host_away(&self, is_away: bool) {
-        self.host.is_away.set(is_away);
-        self.update_fast_path();
+    fn note_pump(&self) {
+        self.helper().inspect(|helper| helper.note_pump());
+    }
+
+    /// Ends the helper thread, so that `wake` is not called once the loop has gone.
+    fn shut_down(&self, state: &Loop) {
+        self.set_has_control(state, false);
+        if let Some((helper, thread)) = self.helper.take() {
+            helper.stop();
+            (thread.join()).expect("the helper contains the host's panics");
+            state.call(Origin::Foreign, || drop(helper));
+        }
+        self.inner.shut_down(state);
+    }
+}
+
+impl Probe for Host {
+    fn is_enabled(&self) -> bool {
+        self.has_control.get()
+    }
+
+    fn notice(&self, _: &Loop, event: Event<'_>) {
+        // The helper is watching the sources already, and a host that makes frames is asked for one.
+        let needs_no_pump = matches!(
+            event,
+            Event::Requested(Macrotask::Source(_) | Macrotask::Frame(_))
+                | Event::Cancelled(_)
+                | Event::Marked(_)
+        );
+        if self.has_control.get() && !needs_no_pump {
+            self.helper().inspect(|helper| helper.nudge());
+        }
     }
 }

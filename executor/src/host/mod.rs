@@ -26,14 +26,11 @@ mod modal;
 
 use std::time::Duration;
 
-pub(crate) use helper::{Helper, Host, HostWake};
 use microtick_timers::Instant;
 use microtick_timers::driver as timers;
 pub use modal::{Modal, modal};
 
-use crate::entry::Caller;
-use crate::macrotask::Macrotask;
-use crate::state::{self, Loop};
+use crate::scheduler::{self, Caller, Look, Loop, Macrotask, Origin};
 
 /// How a [`pump`] ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -58,13 +55,13 @@ pub enum Pumped {
 /// If this thread has no event loop.
 #[track_caller]
 pub fn pump(budget: Duration) -> Pumped {
-    state::require_loop("`host::pump`");
-    state::with(|state| {
-        if state.entries.is_busy() {
-            state.host.helper().inspect(|helper| helper.note_pump());
+    scheduler::require_loop("`host::pump`");
+    scheduler::with(|state| {
+        if state.is_busy() {
+            state.driver().note_pump();
             return Pumped::Reentered;
         }
-        state.enter(Caller::Pump, || state.pump(budget))
+        state.enter(Caller::Host, || run_for(state, budget))
     })
 }
 
@@ -75,14 +72,18 @@ pub fn pump(budget: Duration) -> Pumped {
 /// emitter's borrows. A panic of `f` itself unwinds to the caller.
 #[track_caller]
 pub fn dispatch<R>(f: impl FnOnce() -> R) -> R {
-    let macrotask = Macrotask::Dispatch(std::panic::Location::caller());
-    state::with(|state| {
-        if !state.exists() || state.entries.is_busy() {
+    let location = std::panic::Location::caller();
+    scheduler::with(|state| {
+        if !state.exists() || state.is_busy() {
             return f();
         }
-        state.enter(Caller::Handler, || {
-            state.catch_up();
-            state.run_turn(macrotask, f)
+        state.enter(Caller::Host, || {
+            state.run_pending_microtasks();
+            state.run_turn(Macrotask::Dispatch(location), || {
+                let result = f();
+                state.time_macrotask(|| Origin::Callback(location));
+                result
+            })
         })
     })
 }
@@ -98,48 +99,31 @@ pub fn dispatch<R>(f: impl FnOnce() -> R) -> R {
 /// If this thread has no event loop.
 #[track_caller]
 pub fn frame(at: Instant) {
-    state::require_loop("`host::frame`");
-    state::with(|state| {
-        if state.entries.is_busy() {
-            state.host.missed_frame.set(true);
-            return;
+    scheduler::require_loop("`host::frame`");
+    scheduler::with(|state| {
+        if state.is_busy() {
+            return state.miss_frame();
         }
-        state.enter(Caller::Handler, || {
-            state.catch_up();
-            state.gather();
-            while !state.panics.is_halted() && state.owes_a_turn_between_frames() {
-                state.run_queued_turn();
-            }
-            state.run_frame(at);
+        state.enter(Caller::Host, || {
+            state.run_pending_microtasks();
+            state.run_host_frame(at);
         });
     });
 }
 
-impl Loop {
-    /// Runs the microtasks that were queued while the host had control.
-    fn catch_up(&self) {
-        if self.has_microtasks() || self.has_remote_wakes() {
-            self.checkpoint_without_macrotask();
+fn run_for(state: &Loop, budget: Duration) -> Pumped {
+    state.driver().note_pump();
+    let (real_end, loop_end) = (timers::real_now() + budget, Instant::now() + budget);
+    state.run_pending_microtasks();
+    state.queue_posts();
+    state.look(Look::Required);
+    while !state.is_halted() && state.run_next_turn() {
+        if Instant::now() >= loop_end || (state.is_virtual() && timers::real_now() >= real_end) {
+            return match state.has_ready_work() {
+                true => Pumped::More,
+                false => Pumped::Idle,
+            };
         }
     }
-
-    fn pump(&self, budget: Duration) -> Pumped {
-        let (real_end, loop_end) = (timers::real_now() + budget, Instant::now() + budget);
-        self.catch_up();
-        self.queue_posts();
-        self.look_for_io_in_helpers_place();
-        self.look_for_io();
-        while !self.panics.is_halted() && self.run_next_turn() {
-            let is_spent = Instant::now() >= loop_end
-                || (self.is_virtual.get() && timers::real_now() >= real_end);
-            if is_spent {
-                return if self.has_ready_work() {
-                    Pumped::More
-                } else {
-                    Pumped::Idle
-                };
-            }
-        }
-        Pumped::Idle
-    }
+    Pumped::Idle
 }

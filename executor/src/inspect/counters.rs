@@ -2,7 +2,7 @@
 
 use microtick_timers::driver as timers;
 
-use crate::{state, sys};
+use crate::{platform, scheduler};
 
 /// What this thread's loop has done and what it holds, from [`counters`].
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -28,12 +28,12 @@ pub struct Counters {
 #[must_use]
 #[track_caller]
 pub fn counters() -> Counters {
-    state::require_loop("`inspect::counters`");
-    state::with(|state| Counters {
-        turns: state.turns.get(),
-        polls: state.polls.get(),
-        tasks: state.tasks.borrow().live(),
+    scheduler::require_loop("`inspect::counters`");
+    scheduler::with(|state| Counters {
+        turns: state.turns(),
+        polls: state.polls(),
+        tasks: state.tasks().live(),
         timers: timers::count(),
-        sources: sys::io::count(),
+        sources: platform::io::count(),
     })
 }

@@ -2,7 +2,7 @@
 
 use std::{fmt, slice};
 
-use crate::state;
+use crate::scheduler;
 use crate::task::TaskInfo;
 
 /// Lists every task of this thread's loop that has not ended. It needs no recorder.
@@ -21,9 +21,9 @@ use crate::task::TaskInfo;
 #[must_use]
 #[track_caller]
 pub fn tasks() -> TaskDump {
-    state::require_loop("`inspect::tasks`");
-    state::with(|state| {
-        let tasks = state.tasks.borrow();
+    scheduler::require_loop("`inspect::tasks`");
+    scheduler::with(|state| {
+        let tasks = state.tasks();
         let live = tasks.indices().filter_map(|index| {
             let state = if tasks.is_running(index) {
                 TaskState::Running

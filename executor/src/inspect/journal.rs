@@ -11,45 +11,22 @@
 use std::collections::{HashMap, VecDeque};
 use std::num::NonZeroU64;
 
+use microtick_common::Serial;
 use microtick_timers::Instant;
-use microtick_timers::driver::TimerKey;
 
-use super::describe::origin_of_macrotask;
 use super::run::{Moment, Turn};
 use super::text::clip_name;
 use super::{Cause, Kind, Mark, Queue, Recording, Run, RunId};
-use crate::callback::CallbackKey;
-use crate::diagnostic::Origin;
-use crate::macrotask::Macrotask;
-use crate::microtask::Microtask;
-use crate::priority::Priority;
-use crate::probe::Event;
-use crate::state::Loop;
-use crate::sys::io::{self, SourceKey};
-use crate::task::Word;
+use crate::platform::io::{self, SourceKey};
+use crate::scheduler::{Event, Loop, Macrotask, Microtask, Origin, Priority};
 
-/// Names a macrotask that can be cancelled.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Key {
-    Timer(TimerKey),
-    Source(SourceKey),
-    Callback(CallbackKey),
-    Relay(Word),
-}
-
-impl Key {
-    fn of(macrotask: Macrotask) -> Option<Self> {
-        Some(match macrotask {
-            Macrotask::Timer(key) => Self::Timer(key),
-            Macrotask::Source(key) => Self::Source(key),
-            Macrotask::Callback(key) | Macrotask::Frame(key) | Macrotask::Idle(key) => {
-                Self::Callback(key)
-            }
-            Macrotask::Relay(word) => Self::Relay(word),
-            Macrotask::Post | Macrotask::Root(_) | Macrotask::Dispatch(_) | Macrotask::Render => {
-                return None;
-            }
-        })
+/// What a macrotask that can be cancelled is called in [`Event::Cancelled`].
+fn key_of(macrotask: Macrotask) -> Option<Macrotask> {
+    use Macrotask::*;
+    match macrotask {
+        Timer(_) | Source(_) => Some(macrotask),
+        Callback(key) | Wake(key) | Frame(key) | Idle(key) => Some(Callback(key)),
+        Post | Root(_) | Dispatch(_) | Render => None,
     }
 }
 
@@ -82,11 +59,11 @@ pub(super) struct Journal {
     dropped: u64,
     whole_after: Option<Moment>,
     clock: Clock,
-    loop_serial: u64,
+    made_at: Serial,
     is_virtual: bool,
     last_id: NonZeroU64,
 
-    macrotasks: HashMap<Key, Run>,
+    macrotasks: HashMap<Macrotask, Run>,
     // These mirror the loop's queues, entry for entry.
     posts: VecDeque<Run>,
     microtasks: VecDeque<Run>,
@@ -114,8 +91,8 @@ impl Journal {
                     nanos: 0,
                 },
             },
-            loop_serial: state.serial.get(),
-            is_virtual: state.is_virtual.get(),
+            made_at: Serial::next(),
+            is_virtual: state.is_virtual(),
             last_id: NonZeroU64::MIN,
             macrotasks: HashMap::new(),
             posts: VecDeque::new(),
@@ -127,10 +104,13 @@ impl Journal {
             is_spawning: false,
             is_joining_remote_wakes: false,
         };
-        for event in state.queued_so_far() {
-            journal.notice(state, event);
+        for microtask in state.queued_microtasks() {
+            journal.queue_microtask(state, microtask);
         }
-        if state.entries.is_busy() {
+        for (priority, macrotask) in state.queued_macrotasks() {
+            journal.queue_macrotask(state, priority, macrotask);
+        }
+        if state.is_busy() {
             let run = journal.new_run(Kind::Underway, None);
             journal.begin_turn(state, &run);
             journal.start(state, run);
@@ -148,15 +128,12 @@ impl Journal {
             Event::TimerArmed(key, due) => {
                 self.request(state, Macrotask::Timer(key), Some(due));
             }
-            Event::SourceAwaited(key) => self.request(state, Macrotask::Source(key), None),
             Event::Requested(macrotask) => self.request(state, macrotask, None),
             Event::MacrotaskQueued(priority, macrotask) => {
                 self.queue_macrotask(state, priority, macrotask);
             }
-            Event::TimerCancelled(key) => self.cancel(Key::Timer(key)),
-            Event::SourceClosed(key) => self.cancel(Key::Source(key)),
-            Event::CallbackCancelled(key) => self.cancel(Key::Callback(key)),
-            Event::RelayDropped(word) => self.cancel(Key::Relay(word)),
+            Event::Cancelled(macrotask) => self.cancel(macrotask),
+            Event::CheckpointRequested | Event::ClockAdvanced | Event::FrameScheduled => {}
             Event::MacrotaskStarted(macrotask) => self.start_macrotask(state, macrotask),
             Event::MacrotaskFinished => self.end_macrotask(state),
             Event::TurnFinished | Event::Leaving => {
@@ -208,7 +185,7 @@ impl Journal {
             true => Kind::Spawn,
             false => Kind::of_microtask(microtask),
         };
-        let mut run = self.new_run(kind, state.origin_of(microtask));
+        let mut run = self.new_run(kind, state.origin_of_microtask(microtask));
         run.queued = Some(self.clock.tick());
         // A macrotask that only wakes is known by the task that it wakes.
         if let Some((waker, _)) = self.running.last_mut()
@@ -234,7 +211,7 @@ impl Journal {
         let Some(run) = self.queue_of(microtask).pop_front() else {
             return;
         };
-        if state.origin_of(microtask).is_some() {
+        if state.origin_of_microtask(microtask).is_some() {
             self.start(state, run);
         } else {
             // The task has ended since it was queued.
@@ -247,8 +224,8 @@ impl Journal {
         let asker = self.current().map(|run| run.origin.clone());
         let asker = asker.filter(|origin| matches!(origin, Origin::Task(_)));
         let origin = match macrotask {
-            Macrotask::Post | Macrotask::Relay(_) => None,
-            _ => origin_of_macrotask(state, macrotask).or(asker),
+            Macrotask::Post | Macrotask::Wake(_) => None,
+            _ => state.origin_of_macrotask(macrotask).or(asker),
         };
         let mut run = self.new_run(Kind::of_macrotask(state, macrotask), origin);
         match macrotask {
@@ -263,13 +240,15 @@ impl Journal {
     fn unannounced(&mut self, state: &Loop, macrotask: Macrotask) -> Run {
         let mut run = self.new_macrotask(state, macrotask);
         run.cause = Cause::Outside;
-        run.origin = origin_of_macrotask(state, macrotask).map_or(Origin::Foreign, clip_name);
+        run.origin = state
+            .origin_of_macrotask(macrotask)
+            .map_or(Origin::Foreign, clip_name);
         run
     }
 
     fn request(&mut self, state: &Loop, macrotask: Macrotask, due: Option<Instant>) {
         // A source has one macrotask, however many wait on it.
-        if let Some(key) = Key::of(macrotask).filter(|key| !self.macrotasks.contains_key(key)) {
+        if let Some(key) = key_of(macrotask).filter(|key| !self.macrotasks.contains_key(key)) {
             let mut run = self.new_macrotask(state, macrotask);
             run.requested = Some(self.clock.tick());
             run.ready_nanos = due.map(|due| self.clock.nanos(due));
@@ -278,7 +257,7 @@ impl Journal {
     }
 
     fn queue_macrotask(&mut self, state: &Loop, priority: Priority, macrotask: Macrotask) {
-        let key = Key::of(macrotask);
+        let key = key_of(macrotask);
         let mut run = match (key.and_then(|key| self.macrotasks.remove(&key)), macrotask) {
             (Some(run), _) => run,
             (None, Macrotask::Timer(_) | Macrotask::Source(_)) => {
@@ -293,7 +272,7 @@ impl Journal {
         }
     }
 
-    fn cancel(&mut self, key: Key) {
+    fn cancel(&mut self, key: Macrotask) {
         if let Some(run) = self.macrotasks.remove(&key) {
             self.keep_run(run);
         }
@@ -303,15 +282,17 @@ impl Journal {
         self.end_abandoned_runs(state);
         let known = match macrotask {
             Macrotask::Post => self.posts.pop_front(),
-            _ => Key::of(macrotask).and_then(|key| self.macrotasks.remove(&key)),
+            _ => key_of(macrotask).and_then(|key| self.macrotasks.remove(&key)),
         };
         let mut run = known.unwrap_or_else(|| self.unannounced(state, macrotask));
         match macrotask {
             Macrotask::Post => {
-                run.origin = origin_of_macrotask(state, macrotask).unwrap_or(Origin::Foreign);
+                run.origin = state
+                    .origin_of_macrotask(macrotask)
+                    .unwrap_or(Origin::Foreign);
                 // A post carries the real time, which means nothing on a virtual clock.
-                let posted = state.remote.next_post_time().filter(|_| !self.is_virtual);
-                run.ready_nanos = posted.map(|posted| self.clock.nanos(posted));
+                let posted = state.next_post().filter(|_| !self.is_virtual);
+                run.ready_nanos = posted.map(|(_, posted)| self.clock.nanos(posted));
             }
             Macrotask::Source(key) => self.source = Some(key),
             _ => {}
@@ -323,7 +304,7 @@ impl Journal {
     fn begin_turn(&mut self, state: &Loop, first: &Run) {
         self.turn = Some(Turn {
             first: first.id,
-            number: NonZeroU64::new(state.turns.get()),
+            number: NonZeroU64::new(state.turns()),
         });
     }
 
@@ -334,23 +315,25 @@ impl Journal {
         };
         run.turn = Some(*self.turn.get_or_insert(checkpoint_alone));
         run.started = Some(self.clock.tick());
-        self.running.push((run, state.entries.dialogs()));
+        self.running.push((run, state.dialogs()));
     }
 
     fn end_macrotask(&mut self, state: &Loop) {
         // Readiness in one direction leaves those who wait for the other waiting.
         let awaited = self.source.take().filter(|&key| io::has_waiters(key));
-        if let Some(key) = awaited.filter(|&key| !self.macrotasks.contains_key(&Key::Source(key))) {
+        if let Some(key) =
+            awaited.filter(|&key| !self.macrotasks.contains_key(&Macrotask::Source(key)))
+        {
             let mut run = self.unannounced(state, Macrotask::Source(key));
             run.cause = self.current().map_or(run.cause, |run| Cause::Run(run.id));
             run.requested = Some(self.clock.tick());
-            self.macrotasks.insert(Key::Source(key), run);
+            self.macrotasks.insert(Macrotask::Source(key), run);
         }
         self.end(state, Queue::Macrotask);
     }
 
     fn end(&mut self, state: &Loop, queue: Queue) {
-        let dialogs = state.entries.dialogs();
+        let dialogs = state.dialogs();
         if let Some((mut run, _)) = self.running.pop_if(|(_, depth)| *depth == dialogs) {
             if run.kind == Kind::Underway {
                 run.queue = queue;
@@ -363,7 +346,7 @@ impl Journal {
     /// Ends what cannot be running any more, though its end was not announced: a host's handler
     /// that unwound, or a microtask that started the recorder.
     fn end_abandoned_runs(&mut self, state: &Loop) {
-        let dialogs = state.entries.dialogs();
+        let dialogs = state.dialogs();
         while let Some((mut run, _)) = self.running.pop_if(|(_, depth)| *depth >= dialogs) {
             if run.kind == Kind::Underway {
                 run.queue = Queue::Microtask;
@@ -399,10 +382,10 @@ impl Journal {
         };
     }
 
-    pub(super) fn to_recording(&self, state: &Loop) -> Recording {
+    pub(super) fn to_recording(&self) -> Recording {
         let mut end = self.clock.last;
         end.step = end.step.saturating_add(1);
-        if state.serial.get() == self.loop_serial {
+        if !self.made_at.has_outlived_its_loop() {
             end.nanos = self.clock.nanos(Instant::now());
         }
         let (mut all, mut marks) = (Vec::new(), Vec::new());

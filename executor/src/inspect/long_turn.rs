@@ -2,19 +2,32 @@
 
 use std::cell::RefCell;
 use std::collections::HashMap;
+use std::rc::Rc;
 use std::time::Duration;
 
 use microtick_timers::Instant;
 
-use super::describe::origin_of_macrotask;
-use crate::diagnostic::{Diagnostic, Origin};
-use crate::probe::{Event, Probe};
-use crate::state::Loop;
+use crate::scheduler::{Diagnostic, Event, Loop, Origin, Probe};
+use crate::work::Builder;
 
 /// How many origins of one turn have their times added up. Later ones are judged run by run.
 const TALLIED: usize = 1024;
 
-pub(crate) struct LongTurns {
+impl Builder {
+    /// Reports each turn that takes longer than `threshold` as a [`Diagnostic::LongTurn`], which
+    /// names the task or callback that took the most of it. By default turns are not timed.
+    ///
+    /// The time is on the loop's clock, and the report comes when the turn has ended. Timing takes
+    /// wakes off their fast path.
+    pub fn long_turn(self, threshold: Duration) -> Self {
+        let turn = RefCell::default();
+        self.install("long_turn", move |state| {
+            state.attach_probe(Rc::new(LongTurns { threshold, turn }));
+        })
+    }
+}
+
+struct LongTurns {
     threshold: Duration,
     turn: RefCell<Turn>,
 }
@@ -28,21 +41,12 @@ struct Turn {
     slowest: Option<(Origin, Duration)>,
 }
 
-impl LongTurns {
-    pub(crate) fn new(threshold: Duration) -> Self {
-        Self {
-            threshold,
-            turn: RefCell::default(),
-        }
-    }
-}
-
 impl Probe for LongTurns {
     fn notice(&self, state: &Loop, event: Event<'_>) {
         let mut turn = self.turn.borrow_mut();
         match event {
-            Event::MacrotaskStarted(macrotask) => turn.begin(origin_of_macrotask(state, macrotask)),
-            Event::MicrotaskStarted(microtask) => turn.go_on(state.origin_of(microtask)),
+            Event::MacrotaskStarted(macrotask) => turn.begin(state.origin_of_macrotask(macrotask)),
+            Event::MicrotaskStarted(microtask) => turn.go_on(state.origin_of_microtask(microtask)),
             Event::MacrotaskFinished | Event::MicrotaskFinished => turn.count_run(),
             Event::TurnFinished => {
                 let verdict = turn.end().filter(|(elapsed, _)| *elapsed > self.threshold);

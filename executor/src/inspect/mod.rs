@@ -41,9 +41,6 @@ mod text;
 
 pub use counters::{Counters, counters};
 pub use dump::{LiveTask, TaskDump, TaskState, tasks};
-pub(crate) use long_turn::LongTurns;
 pub use recorder::{Recorder, mark};
 pub use recording::{Mark, Recording};
 pub use run::{Cause, Kind, Queue, Run, RunId};
-#[cfg(feature = "tracing")]
-pub(crate) use spans::follow_subscriber;

@@ -6,8 +6,7 @@ use std::rc::Rc;
 
 use super::journal::Journal;
 use super::{Recording, text};
-use crate::probe::{Event, Probe};
-use crate::state::{self, Loop};
+use crate::scheduler::{self, Event, Loop, Probe};
 
 /// About 20 MB when full.
 const DEFAULT_CAPACITY: usize = 100_000;
@@ -47,8 +46,8 @@ impl Recorder {
     /// If this thread has no event loop.
     #[track_caller]
     pub fn start_with_capacity(capacity: usize) -> Self {
-        state::require_loop("starting a `Recorder`");
-        state::with(|state| {
+        scheduler::require_loop("starting a `Recorder`");
+        scheduler::with(|state| {
             let journal = Rc::new(RefCell::new(Journal::new(state, capacity)));
             state.attach_probe(journal.clone());
             Self { journal }
@@ -58,7 +57,7 @@ impl Recorder {
     /// Copies what has been recorded so far, and goes on.
     #[must_use]
     pub fn snapshot(&self) -> Recording {
-        state::with(|state| self.journal.borrow().to_recording(state))
+        self.journal.borrow().to_recording()
     }
 
     /// Stops, and gives what was recorded.
@@ -70,7 +69,7 @@ impl Recorder {
 
 impl Drop for Recorder {
     fn drop(&mut self) {
-        state::with(|state| state.detach_probe(&*self.journal));
+        scheduler::with(|state| state.detach_probe(&*self.journal));
     }
 }
 
@@ -83,6 +82,10 @@ impl fmt::Debug for Recorder {
 impl Probe for RefCell<Journal> {
     fn notice(&self, state: &Loop, event: Event<'_>) {
         self.borrow_mut().notice(state, event);
+        if let Event::TurnFinished = event {
+            // The loop may leave due timers where they are, but a recording shows them queued.
+            state.queue_posts_and_due_timers();
+        }
     }
 }
 
@@ -92,8 +95,8 @@ impl Probe for RefCell<Journal> {
 /// `mark(format_args!("row {row}"))` can stay in a program.
 #[inline]
 pub fn mark(text: impl fmt::Display) {
-    if state::with(|state| state.probes.is_attached()) {
+    if scheduler::with(Loop::is_watched) {
         let text = text::clip(text);
-        state::with(|state| state.probe(|| Event::Marked(&text)));
+        scheduler::with(|state| state.announce(|| Event::Marked(&text)));
     }
 }

@@ -4,8 +4,8 @@ use std::fmt;
 use std::num::NonZeroU64;
 use std::time::Duration;
 
-use crate::diagnostic::Origin;
-use crate::priority::Priority;
+use crate::scheduler::Origin;
+use crate::scheduler::Priority;
 
 /// When something happened. On a virtual clock many things share a time, but never a step.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

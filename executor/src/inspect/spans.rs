@@ -8,31 +8,17 @@ use tracing::span::EnteredSpan;
 use tracing::{Level, Span, trace_span};
 
 use super::Kind;
-use super::describe::origin_of_macrotask;
-use crate::diagnostic::Origin;
-use crate::probe::{Event, Probe};
-use crate::state::Loop;
+use crate::scheduler::{Event, Loop, Origin, Probe};
+use crate::work::Builder;
 
 const TARGET: &str = "microtick";
 
-/// Asked before each turn, because a program often sets its subscriber from inside the loop, and
-/// the loop should keep its fast path while nobody wants spans.
-#[inline]
-pub(crate) fn follow_subscriber(state: &Loop) {
-    let is_wanted = tracing::span_enabled!(target: TARGET, Level::TRACE);
-    if is_wanted != state.probes.spans.borrow().is_some() {
-        toggle(state);
-    }
-}
-
-#[cold]
-fn toggle(state: &Loop) {
-    if let Some(spans) = state.probes.spans.take() {
-        state.detach_probe(&*spans);
-    } else {
-        let spans = Rc::new(Spans::default());
-        state.probes.spans.replace(Some(spans.clone()));
-        state.attach_probe(spans);
+impl Builder {
+    /// With this feature, every builder starts so.
+    pub(crate) fn with_spans(self) -> Self {
+        self.install("spans", |state| {
+            state.attach_probe(Rc::new(Spans::default()))
+        })
     }
 }
 
@@ -49,22 +35,28 @@ struct Spans {
 }
 
 impl Probe for Spans {
+    /// A program often sets its subscriber from inside the loop, and the loop should keep its fast
+    /// path while nobody wants spans.
+    fn is_enabled(&self) -> bool {
+        tracing::span_enabled!(target: TARGET, Level::TRACE) || !self.entered.borrow().is_empty()
+    }
+
     fn notice(&self, state: &Loop, event: Event<'_>) {
-        let dialogs = state.entries.dialogs();
+        let dialogs = state.dialogs();
         let [turn, run] = [false, true].map(|is_run| Depth { dialogs, is_run });
         match event {
             Event::MacrotaskStarted(macrotask) => {
-                let (number, kind) = (state.turns.get(), Kind::of_macrotask(state, macrotask));
+                let (number, kind) = (state.turns(), Kind::of_macrotask(state, macrotask));
                 self.enter(
                     state,
                     turn,
                     || trace_span!(target: TARGET, "turn", number, kind = kind.name()),
                 );
-                let origin = origin_of_macrotask(state, macrotask);
+                let origin = state.origin_of_macrotask(macrotask);
                 self.enter(state, run, || span_of(origin));
             }
             Event::MicrotaskStarted(microtask) => {
-                let origin = state.origin_of(microtask);
+                let origin = state.origin_of_microtask(microtask);
                 self.enter(state, run, || span_of(origin));
             }
             Event::MacrotaskFinished | Event::MicrotaskFinished => self.exit(state, run),

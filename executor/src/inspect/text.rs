@@ -3,7 +3,7 @@
 use std::fmt::{self, Write};
 use std::sync::Arc;
 
-use crate::diagnostic::Origin;
+use crate::scheduler::Origin;
 use crate::task::TaskInfo;
 
 /// How many bytes of a mark or a name are kept.

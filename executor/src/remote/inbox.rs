@@ -1,16 +1,17 @@
 //! The protocol between a loop and other threads.
 //!
-//! One lock orders everything: mail, going to sleep and closing. So a sender either finds the
-//! loop's alarm and rings it, or has its mail seen by the loop before it sleeps. `flags` only lets
+//! One lock orders everything: wakes, posts, going to sleep and closing. So a sender either finds the
+//! loop's unparker and wakes it, or has what it sent seen by the loop before it sleeps. `flags` only lets
 //! a busy loop skip the lock.
 //!
-//! Its lock and atomics come from `sys`, so that loom's models run this same file.
+//! Its lock and atomics come from `platform`, so that loom's models run this same file.
 
 use std::collections::HashSet;
 use std::hash::{BuildHasherDefault, DefaultHasher, Hash};
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
+use std::task::Waker;
 
-use crate::sys::{Alarm, AtomicU8, AtomicUsize, Mutex, MutexGuard, hooks};
+use crate::platform::{AtomicU8, AtomicUsize, Mutex, MutexGuard, hooks};
 
 const WAKES: u8 = 1;
 const POSTS: u8 = 2;
@@ -39,7 +40,7 @@ struct State<W, P> {
     woken: HashSet<W, BuildHasherDefault<DefaultHasher>>,
     posts: Vec<P>,
     /// Set while the loop sleeps, until the first sender takes it.
-    alarm: Option<Alarm>,
+    unparker: Option<Waker>,
     is_closed: bool,
 }
 
@@ -50,7 +51,7 @@ impl<W: Copy + Eq + Hash, P> Inbox<W, P> {
                 wakes: Vec::new(),
                 woken: HashSet::default(),
                 posts: Vec::new(),
-                alarm: None,
+                unparker: None,
                 is_closed: false,
             }),
             flags: AtomicU8::new(0),
@@ -71,10 +72,10 @@ impl<W: Copy + Eq + Hash, P> Inbox<W, P> {
 
     fn announce(&self, flag: u8, mut state: MutexGuard<'_, State<W, P>>) {
         self.flags.fetch_or(flag, AcqRel);
-        let alarm = state.alarm.take();
+        let unparker = state.unparker.take();
         drop(state);
-        if let Some(alarm) = alarm {
-            alarm.ring();
+        if let Some(unparker) = unparker {
+            unparker.wake();
         }
     }
 
@@ -131,7 +132,7 @@ impl<W: Copy + Eq + Hash, P> Inbox<W, P> {
         self.flags.load(Acquire) & POSTS != 0
     }
 
-    pub(crate) fn has_mail(&self) -> bool {
+    pub(crate) fn has_any(&self) -> bool {
         self.flags.load(Acquire) != 0
     }
 
@@ -162,28 +163,29 @@ impl<W: Copy + Eq + Hash, P> Inbox<W, P> {
         self.waiting_posts.fetch_sub(1, Relaxed);
     }
 
-    /// Has the next mail ring `alarm`. Returns `false` instead if there is mail already.
-    pub(crate) fn set_alarm(&self, alarm: Alarm) -> bool {
+    /// Has the next wake or post wake `unparker`. Returns `false` instead if there is one already.
+    pub(crate) fn set_unparker(&self, unparker: Waker) -> bool {
         let mut state = self.lock();
         let is_empty = state.wakes.is_empty() && state.posts.is_empty();
-        state.alarm = is_empty.then_some(alarm);
+        state.unparker = is_empty.then_some(unparker);
         is_empty
     }
 
-    /// Calls `wait`, which `alarm` ends, unless there is mail already.
-    pub(crate) fn sleep(&self, alarm: Alarm, wait: impl FnOnce()) {
-        if self.set_alarm(alarm) {
+    /// Calls `wait`, which `unparker` ends, unless there is one already.
+    pub(crate) fn park(&self, unparker: Waker, wait: impl FnOnce()) {
+        hooks::interleave();
+        if self.set_unparker(unparker) {
             wait();
-            self.lock().alarm = None;
+            self.lock().unparker = None;
         }
     }
 
-    /// Refuses all later mail. The posts that were accepted can still be taken.
+    /// Refuses all later wakes and posts. The posts that were accepted can still be taken.
     pub(crate) fn close(&self) {
         hooks::interleave();
         let mut state = self.lock();
         state.is_closed = true;
-        let _dropped_outside_the_lock = state.alarm.take();
+        let _dropped_outside_the_lock = state.unparker.take();
         drop(state);
     }
 }

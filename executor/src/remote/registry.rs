@@ -5,25 +5,25 @@ use std::io;
 use std::sync::Arc;
 
 use super::LoopInbox;
-use crate::sys;
-use crate::task::{LoopId, Word};
+use crate::platform::{hooks, per_process};
+use crate::task::{LoopId, TaskKey};
+
+per_process! {
+    static REGISTRY: Registry = Registry {
+        inboxes: BTreeMap::new(),
+        latest: LoopId::NONE,
+    };
+}
 
 /// The live loops of the process.
-pub(crate) struct Registry {
-    pub(crate) inboxes: BTreeMap<LoopId, Arc<LoopInbox>>,
+struct Registry {
+    inboxes: BTreeMap<LoopId, Arc<LoopInbox>>,
     latest: LoopId,
 }
 
 impl Registry {
-    pub(crate) const fn new() -> Self {
-        Self {
-            inboxes: BTreeMap::new(),
-            latest: LoopId::NONE,
-        }
-    }
-
     /// Ids go round, so that a dead loop's wakers meet its id again as late as possible.
-    pub(super) fn insert(&mut self, inbox: Arc<LoopInbox>) -> io::Result<LoopId> {
+    fn insert(&mut self, inbox: Arc<LoopInbox>) -> io::Result<LoopId> {
         if self.inboxes.len() == LoopId::LIMIT {
             return Err(io::Error::other(format!(
                 "a process can have at most {} event loops at once: drop one first",
@@ -37,15 +37,24 @@ impl Registry {
         self.inboxes.insert(self.latest, inbox);
         Ok(self.latest)
     }
+}
 
-    pub(super) fn remove(&mut self, id: LoopId) {
-        self.inboxes.remove(&id);
-    }
+/// Gives a new loop its id.
+pub(crate) fn register(inbox: Arc<LoopInbox>) -> io::Result<LoopId> {
+    hooks::loop_starting();
+    let id = REGISTRY.write(|loops| loops.insert(inbox))?;
+    hooks::loop_started(id.number());
+    Ok(id)
+}
+
+pub(crate) fn unregister(id: LoopId) {
+    REGISTRY.write(|loops| loops.inboxes.remove(&id));
+    hooks::loop_ended(id.number());
 }
 
 /// A wake from a thread other than the loop's.
-pub(crate) fn wake(word: Word) {
-    if let Some(inbox) = sys::read_registry(|loops| loops.inboxes.get(&word.loop_id()).cloned()) {
-        inbox.wake(word);
+pub(crate) fn wake(key: TaskKey) {
+    if let Some(inbox) = REGISTRY.read(|loops| loops.inboxes.get(&key.loop_id()).cloned()) {
+        inbox.wake(key);
     }
 }

@@ -9,18 +9,13 @@
 //!                             +--> Cancelled --+
 //! ```
 //!
-//! # Safety rules
+//! Its soundness rests on three things, which only this file can touch:
 //!
-//! - **T1.** A [`TaskRef`] points to the header at the start of a live `TaskCell`, whose vtable was
-//!   made for that cell's types. References are counted, and the last one frees the cell if its
-//!   task has ended. A [`Claim`] is not counted: its task is `Busy`, so has not ended.
-//! - **T2.** Neither is `Send` or `Sync`, so one thread does everything to a cell.
-//! - **T3.** `stage` says which field of `contents` is initialised. Whoever uses `contents` first
-//!   moves `stage` on, which keeps out any user code that runs meanwhile.
-//! - **T4.** The future is pinned: it is written once and dropped in place.
-//! - **T5.** An `OutcomeRef<T>` is made only for a cell whose future's output is `T`.
-//! - **T6.** The future and its output are `'static`, unless [`scoped`] made the cell. That empties
-//!   it before returning, so nothing borrowed is used afterwards.
+//! - **The count.** Each [`TaskRef`] is counted, and the cell is freed when the last has gone and
+//!   the task has ended. None is `Send` or `Sync`, so one thread does everything to a cell.
+//! - **The stage** says which field of `contents` is initialised. Whoever uses `contents` first
+//!   moves the stage on, which keeps out any user code that runs meanwhile.
+//! - **The vtable** is made together with the cell, for that cell's types.
 
 #![allow(unsafe_code)]
 
@@ -33,8 +28,8 @@ use std::ptr::NonNull;
 use std::task::{Context, Poll};
 
 use super::info::Label;
-use super::{TaskInfo, Word};
-use crate::panics::{Payload, catch};
+use super::{TaskInfo, TaskKey};
+use crate::platform::{Payload, catch};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Stage {
@@ -48,19 +43,20 @@ enum Stage {
 
 /// Who gets a task's outcome.
 #[derive(Clone, Copy)]
-pub(super) enum Joiner {
+pub(crate) enum Joiner {
     /// The join handle, which is not waiting.
     Absent,
     /// Nobody: the join handle has been dropped.
     Detached,
     /// The join handle, which was last polled with this task's waker.
-    Task(Word),
+    Task(TaskKey),
     /// The join handle, which was last polled with the waker that the loop keeps under this key.
     Foreign(usize),
     BlockOn,
 }
 
-/// A [`Joiner`] without its number. Kept apart, they make the header a word shorter.
+/// A [`Joiner`] without its number. Kept apart, they make the header a word shorter, which is what
+/// keeps an idle task within 64 bytes and not 80.
 #[derive(Clone, Copy)]
 enum JoinerKind {
     Absent,
@@ -95,45 +91,47 @@ union Contents<F: Future> {
     panic: ManuallyDrop<Box<Payload>>,
 }
 
-/// Each function takes the header of a cell of its own types (T1).
+/// Each function takes the header of a cell of its own types.
 struct Vtable {
     /// The stage must have just moved from `Future` to `Busy`.
-    poll: unsafe fn(NonNull<Header>, &mut Context<'_>) -> Poll<Stray>,
+    poll: unsafe fn(NonNull<Header>, &mut Context<'_>) -> Poll<Uncollected>,
     /// As `poll`.
-    cancel: unsafe fn(NonNull<Header>) -> Stray,
+    cancel: unsafe fn(NonNull<Header>) -> Uncollected,
     /// The stage must have just moved on from `Returned`.
-    drop_output: unsafe fn(NonNull<Header>) -> Stray,
+    drop_output: unsafe fn(NonNull<Header>) -> Uncollected,
     info: unsafe fn(NonNull<Header>) -> TaskInfo,
     free: unsafe fn(NonNull<Header>),
     contents_offset: usize,
 }
 
-/// A panic that no join handle will get. Boxed again so that it is returned in a register.
-pub(super) type Stray = Option<Box<Payload>>;
+/// A panic that no join handle will get. It is boxed again so that it takes one word of the cell.
+pub(crate) type Uncollected = Option<Box<Payload>>;
 
 /// A counted reference to a task of any type.
 pub(crate) struct TaskRef(NonNull<Header>);
 
-/// The sole right to use a task's future (T3).
+/// The sole right to use a task's future. It is not counted: a `Busy` task has not ended, so its
+/// cell is not freed.
 #[must_use]
-pub(super) struct Claim(NonNull<Header>);
+pub(crate) struct Claim(NonNull<Header>);
 
 /// The reference through which a task's outcome is taken.
 pub(crate) struct OutcomeRef<T> {
-    pub(super) task: TaskRef,
+    task: TaskRef,
     output: PhantomData<fn(T) -> T>,
 }
 
 /// How a task ended.
-pub(super) enum Outcome<T> {
+pub(crate) enum Outcome<T> {
     Returned(T),
     Panicked(Payload),
     Cancelled,
 }
 
 #[inline]
-pub(super) fn new<F: Future + 'static>(future: F, label: impl Label) -> OutcomeRef<F::Output> {
-    // SAFETY: T3 and T4 by the write, and T6 by the bound on `F`.
+pub(crate) fn new<F: Future + 'static>(future: F, label: impl Label) -> OutcomeRef<F::Output> {
+    // SAFETY: the future is written before the reference gets out, and `F: 'static` borrows nothing
+    // that the cell could outlive.
     unsafe {
         let (outcome, place) = allocate::<F, _>(label);
         place.write(future);
@@ -154,12 +152,13 @@ pub(crate) fn scoped<F: Future, R>(
         fn drop(&mut self) {
             let header = self.0.task.header();
             if header.stage.replace(Stage::Empty) == Stage::Future {
-                // T4: a pinned future that is never dropped keeps its memory.
+                // A pinned future that is never dropped keeps its memory.
                 header.references.update(|count| count + 1);
             }
         }
     }
-    // SAFETY: T3 and T4 by the write, and T6 by the drop of `Scope`. Any poll is made inside `f`,
+    // SAFETY: the future is written before the reference gets out. However `f` ends, `Scope` then
+    // empties the cell, so nothing borrowed is used after this returns. Any poll is made inside `f`,
     // so none is under way then.
     let scope = unsafe {
         let (outcome, place) = allocate::<F, _>(location);
@@ -176,7 +175,8 @@ pub(crate) fn scoped<F: Future, R>(
 ///
 /// # Safety
 ///
-/// The caller writes the future before it uses the reference, and upholds T6.
+/// The caller writes the future before it uses the reference. If `F` borrows, the caller also
+/// empties the cell before that borrow ends.
 #[inline]
 unsafe fn allocate<F: Future, L: Label>(label: L) -> (OutcomeRef<F::Output>, *mut F) {
     let header = Header {
@@ -190,7 +190,7 @@ unsafe fn allocate<F: Future, L: Label>(label: L) -> (OutcomeRef<F::Output>, *mu
     };
     let cell = Box::<TaskCell<F, L>>::new_uninit();
     let cell = NonNull::from(Box::leak(cell)).cast::<TaskCell<F, L>>();
-    // SAFETY: the allocation is new. These writes establish T1.
+    // SAFETY: the allocation is new and has this type's layout, and no reference into it is made.
     let place = unsafe {
         (&raw mut (*cell.as_ptr()).header).write(header);
         (&raw mut (*cell.as_ptr()).label).write(label);
@@ -215,17 +215,18 @@ impl<F: Future, L: Label> TaskCell<F, L> {
 
     /// # Safety
     ///
-    /// `header` is that of a `Self` (T1), and a reference or claim is held for `'a`.
+    /// `header` is that of a `Self`, and a reference or claim is held for `'a`.
     #[inline]
     unsafe fn of<'a>(header: NonNull<Header>) -> &'a Self {
-        // SAFETY: T1.
+        // SAFETY: the cell is `repr(C)`, so it starts at its header, and the caller keeps it alive.
         unsafe { header.cast().as_ref() }
     }
 
-    unsafe fn poll(header: NonNull<Header>, cx: &mut Context<'_>) -> Poll<Stray> {
-        // SAFETY: T1.
+    unsafe fn poll(header: NonNull<Header>, cx: &mut Context<'_>) -> Poll<Uncollected> {
+        // SAFETY: this came from the cell's own vtable, and the caller holds its claim.
         let cell = unsafe { Self::of(header) };
-        // SAFETY: T3 and T4.
+        // SAFETY: the claim makes this the only reference to the future, which never leaves the
+        // cell and is dropped in place.
         let future = unsafe { Pin::new_unchecked(&mut *cell.contents.get().cast::<F>()) };
         let outcome = match catch(|| future.poll(cx)) {
             Ok(Poll::Pending) => {
@@ -235,12 +236,12 @@ impl<F: Future, L: Label> TaskCell<F, L> {
             Ok(Poll::Ready(output)) => Ok(output),
             Err(payload) => Err(payload),
         };
-        // SAFETY: T3, as for this function.
+        // SAFETY: the stage is still `Busy`, and the poll's borrow of the future has ended.
         Poll::Ready(unsafe { cell.end(Some(outcome)) })
     }
 
-    unsafe fn cancel(header: NonNull<Header>) -> Stray {
-        // SAFETY: T1, and T3 as for this function.
+    unsafe fn cancel(header: NonNull<Header>) -> Uncollected {
+        // SAFETY: this came from the cell's own vtable, and the caller holds its claim.
         unsafe { Self::of(header).end(None) }
     }
 
@@ -251,8 +252,9 @@ impl<F: Future, L: Label> TaskCell<F, L> {
     ///
     /// The caller moved the stage from `Future` to `Busy`.
     #[inline]
-    unsafe fn end(&self, outcome: Option<Result<F::Output, Payload>>) -> Stray {
-        // SAFETY: T3 and T4.
+    unsafe fn end(&self, outcome: Option<Result<F::Output, Payload>>) -> Uncollected {
+        // SAFETY: the future is there and is ours alone. Each way on from here leaves a stage that
+        // has no future, so it is dropped once, even if this panics.
         let dropped = catch(|| unsafe { self.contents.get().cast::<F>().drop_in_place() });
         let (outcome, stray) = match (outcome, dropped) {
             (Some(outcome), dropped) => (outcome, dropped.err().map(Box::new)),
@@ -263,7 +265,7 @@ impl<F: Future, L: Label> TaskCell<F, L> {
             }
         };
         let contents = self.contents.get();
-        // SAFETY: T3.
+        // SAFETY: the stage is still `Busy`, so nothing else uses the contents, which are empty.
         let stage = unsafe {
             match outcome {
                 Ok(output) => {
@@ -280,20 +282,22 @@ impl<F: Future, L: Label> TaskCell<F, L> {
         stray
     }
 
-    unsafe fn drop_output(header: NonNull<Header>) -> Stray {
-        // SAFETY: T1 and T3.
+    unsafe fn drop_output(header: NonNull<Header>) -> Uncollected {
+        // SAFETY: this came from the cell's own vtable. The caller has just moved the stage on from
+        // `Returned`, so the output is there, and nothing will read it again.
         let output = unsafe { ManuallyDrop::take(&mut (*Self::of(header).contents.get()).output) };
         catch(|| drop(output)).err().map(Box::new)
     }
 
     unsafe fn info(header: NonNull<Header>) -> TaskInfo {
-        // SAFETY: T1.
+        // SAFETY: this came from the cell's own vtable, and the caller holds a reference.
         unsafe { Self::of(header) }.label.info()
     }
 
     unsafe fn free(header: NonNull<Header>) {
         let cell = header.cast::<Self>().as_ptr();
-        // SAFETY: T1: this was the last reference. `contents` is empty, and has no destructor.
+        // SAFETY: the last reference has gone, and `allocate` made the cell in a box of this type.
+        // Only the label has a destructor.
         unsafe {
             cell.drop_in_place();
             drop(Box::from_raw(cell.cast::<MaybeUninit<Self>>()));
@@ -304,11 +308,12 @@ impl<F: Future, L: Label> TaskCell<F, L> {
 impl TaskRef {
     #[inline]
     fn header(&self) -> &Header {
-        // SAFETY: T1 and T2.
+        // SAFETY: this reference is counted, so the cell is alive, and the header is only changed
+        // through `Cell`s, on this thread.
         unsafe { self.0.as_ref() }
     }
 
-    /// Takes sole use of the contents, if they are at stage `from` (T3).
+    /// Takes sole use of the contents, if they are at stage `from`.
     #[inline]
     fn claim(&self, from: Stage, to: Stage) -> bool {
         let stage = &self.header().stage;
@@ -323,41 +328,42 @@ impl TaskRef {
     ///
     /// # Safety
     ///
-    /// The caller has just moved the stage on from one at which they are a `T` (T3).
+    /// The caller has just moved the stage on from one at which they are a `T`.
     #[inline]
     unsafe fn read_contents<T>(&self) -> T {
         let offset = self.header().vtable.contents_offset;
-        // SAFETY: T1 and T3. The union is `repr(C)`, so its fields start where it does.
+        // SAFETY: the offset is this cell's own, and the union is `repr(C)`, so its fields start
+        // where it does. The caller vouches that a `T` is there and is not read again.
         unsafe { self.0.byte_add(offset).cast().read() }
     }
 
     /// `None` if the task has ended, or is being polled.
     #[inline]
-    pub(super) fn claim_future(&self) -> Option<Claim> {
+    pub(crate) fn claim_future(&self) -> Option<Claim> {
         self.claim(Stage::Future, Stage::Busy)
             .then_some(Claim(self.0))
     }
 
     /// Drops the outcome, and gives the task's own panic or one from its output's destructor.
     #[inline]
-    pub(super) fn drop_outcome(&self) -> Stray {
+    pub(crate) fn drop_outcome(&self) -> Uncollected {
         if !self.claim(Stage::Returned, Stage::Empty) {
             return self.take_panic();
         }
-        // SAFETY: T1 and T3.
+        // SAFETY: it is this cell's vtable, and the stage has just moved on from `Returned`.
         unsafe { (self.header().vtable.drop_output)(self.0) }
     }
 
     /// Takes the outcome if it is a panic, and leaves the task cancelled.
     #[inline]
-    pub(super) fn take_panic(&self) -> Stray {
+    pub(crate) fn take_panic(&self) -> Uncollected {
         let has_panicked = self.claim(Stage::Panicked, Stage::Cancelled);
-        // SAFETY: T3.
+        // SAFETY: at `Panicked` the contents are a boxed payload, and the stage has just moved on.
         has_panicked.then(|| unsafe { self.read_contents() })
     }
 
     pub(crate) fn info(&self) -> TaskInfo {
-        // SAFETY: T1.
+        // SAFETY: it is this cell's vtable, and `self` keeps the cell alive.
         unsafe { (self.header().vtable.info)(self.0) }
     }
 
@@ -367,47 +373,47 @@ impl TaskRef {
     }
 
     #[inline]
-    pub(super) fn has_output(&self) -> bool {
+    pub(crate) fn has_output(&self) -> bool {
         self.header().stage.get() == Stage::Returned
     }
 
     /// Its slot in the table, until it has ended.
     #[inline]
-    pub(super) fn index(&self) -> u32 {
+    pub(crate) fn index(&self) -> u32 {
         self.header().index.get()
     }
 
     #[inline]
-    pub(super) fn set_index(&self, index: u32) {
+    pub(crate) fn set_index(&self, index: u32) {
         self.header().index.set(index);
     }
 
-    pub(super) fn is_busy(&self) -> bool {
+    pub(crate) fn is_busy(&self) -> bool {
         self.header().stage.get() == Stage::Busy
     }
 
-    pub(super) fn mark_aborted(&self) {
+    pub(crate) fn mark_aborted(&self) {
         self.header().is_aborted.set(true);
     }
 
     #[inline]
-    pub(super) fn joiner(&self) -> Joiner {
+    pub(crate) fn joiner(&self) -> Joiner {
         let number = self.header().joiner_number.get();
         match self.header().joiner_kind.get() {
             JoinerKind::Absent => Joiner::Absent,
             JoinerKind::Detached => Joiner::Detached,
-            JoinerKind::Task => Joiner::Task(Word(number)),
+            JoinerKind::Task => Joiner::Task(TaskKey::from_bits(number)),
             JoinerKind::Foreign => Joiner::Foreign(number),
             JoinerKind::BlockOn => Joiner::BlockOn,
         }
     }
 
     #[inline]
-    pub(super) fn set_joiner(&self, joiner: Joiner) {
+    pub(crate) fn set_joiner(&self, joiner: Joiner) {
         let (kind, number) = match joiner {
             Joiner::Absent => (JoinerKind::Absent, 0),
             Joiner::Detached => (JoinerKind::Detached, 0),
-            Joiner::Task(word) => (JoinerKind::Task, word.0),
+            Joiner::Task(key) => (JoinerKind::Task, key.to_bits()),
             Joiner::Foreign(key) => (JoinerKind::Foreign, key),
             Joiner::BlockOn => (JoinerKind::BlockOn, 0),
         };
@@ -419,8 +425,9 @@ impl TaskRef {
 impl Claim {
     /// Polls the future, or drops it if the task was aborted. Ready when this ends the task.
     #[inline]
-    pub(super) fn poll(self, cx: &mut Context<'_>) -> Poll<Stray> {
-        // SAFETY: T1 and T3.
+    pub(crate) fn poll(self, cx: &mut Context<'_>) -> Poll<Uncollected> {
+        // SAFETY: a claim is made only by moving the stage from `Future` to `Busy`, which keeps the
+        // cell alive, and this call uses it up.
         unsafe {
             let header = self.0.as_ref();
             match header.is_aborted.get() {
@@ -431,8 +438,8 @@ impl Claim {
     }
 
     /// Drops the future. Its destructor's panic becomes the outcome.
-    pub(super) fn cancel(self) {
-        // SAFETY: T1 and T3.
+    pub(crate) fn cancel(self) {
+        // SAFETY: the claim keeps the cell alive at stage `Busy`, and this call uses it up.
         unsafe { (self.0.as_ref().vtable.cancel)(self.0) };
     }
 }
@@ -451,21 +458,27 @@ impl Drop for TaskRef {
     fn drop(&mut self) {
         let header = self.header();
         header.references.update(|count| count - 1);
-        // T4: a future still here, which only a full task table can cause, keeps its memory.
+        // A pinned future that is still here, which only a full task table can cause, keeps its memory.
         if header.references.get() == 0 && self.has_ended() {
             let free = header.vtable.free;
-            // SAFETY: T1.
+            // SAFETY: no reference is left, and a task that has ended has no claim.
             unsafe { free(self.0) }
         }
     }
 }
 
 impl<T> OutcomeRef<T> {
+    #[inline]
+    pub(crate) fn task(&self) -> &TaskRef {
+        &self.task
+    }
+
     /// `None` if the task has not ended, or its outcome was taken before.
     #[inline]
-    pub(super) fn take_outcome(&self) -> Option<Outcome<T>> {
+    pub(crate) fn take_outcome(&self) -> Option<Outcome<T>> {
         if self.task.claim(Stage::Returned, Stage::Empty) {
-            // SAFETY: T3 and T5.
+            // SAFETY: only `allocate` makes an `OutcomeRef<T>`, for a future whose output is `T`, and
+            // it is invariant in `T`. The stage has just moved on from `Returned`.
             return Some(Outcome::Returned(unsafe { self.task.read_contents() }));
         }
         let panic = self.task.take_panic();

@@ -1,25 +1,12 @@
-//! Tasks: futures that the loop polls as microtasks.
+//! Tasks as data: the cell that holds one, the table of them, and the number in a waker.
 
-mod cell;
-mod error;
-mod group;
+pub(crate) mod cell;
 mod info;
-mod join;
+mod key;
 mod queue;
-mod root;
-mod run;
-mod spawn;
 mod table;
-mod waker;
-mod word;
 
-pub(crate) use cell::scoped;
-pub use error::JoinError;
-pub use group::TaskGroup;
+pub(crate) use info::Label;
 pub use info::TaskInfo;
-pub use join::{AbortOnDrop, JoinHandle};
-pub(crate) use root::run_root;
-pub(crate) use spawn::spawn_at;
-pub use spawn::{Spawner, spawn, spawn_named};
+pub(crate) use key::{LoopId, TaskKey};
 pub(crate) use table::{CALLBACK, Tasks};
-pub(crate) use word::{LoopId, Word};

@@ -4,7 +4,7 @@
 const LEAST_CAPACITY: usize = 256;
 
 /// First in, first out. It takes half the instructions of a `VecDeque`, which has to wrap round.
-pub(crate) struct Queue {
+pub(super) struct Queue {
     entries: Vec<u32>,
     /// The entries before this have left.
     front: usize,
@@ -20,12 +20,12 @@ impl Queue {
 
     /// Oldest first.
     #[inline]
-    pub(crate) fn as_slice(&self) -> &[u32] {
+    pub(super) fn as_slice(&self) -> &[u32] {
         &self.entries[self.front..]
     }
 
     #[inline]
-    pub(crate) fn is_empty(&self) -> bool {
+    pub(super) fn is_empty(&self) -> bool {
         self.front >= self.entries.len()
     }
 
@@ -35,7 +35,7 @@ impl Queue {
     }
 
     #[inline]
-    pub(crate) fn push(&mut self, entry: u32) {
+    pub(super) fn push(&mut self, entry: u32) {
         if self.is_full() {
             self.make_room_and_push(entry);
         } else {

@@ -13,7 +13,7 @@
 
 use super::cell::{Claim, TaskRef};
 use super::queue::Queue;
-use super::{LoopId, TaskInfo, Word};
+use super::{LoopId, TaskInfo, TaskKey};
 
 /// In the queue, stands for the next `queue_microtask` callback.
 pub(crate) const CALLBACK: u32 = u32::MAX;
@@ -27,8 +27,8 @@ enum State {
     /// The task has ended, but the queue still names the slot, so it must not be reused yet.
     Leaving,
     Vacant,
-    /// The waker of a `with_priority` future.
-    Relay,
+    /// Holds no task, only a key whose wakes become macrotasks.
+    Deferred,
 }
 
 /// Not a `Slab`'s entry, whose insertion is a call and whose every use tests for vacancy.
@@ -43,7 +43,7 @@ pub(crate) struct Tasks {
     slots: Vec<Slot>,
     first_vacant: u32,
     /// The microtask queue: indices of slots, and [`CALLBACK`].
-    pub(crate) queue: Queue,
+    queue: Queue,
     live: usize,
 }
 
@@ -62,22 +62,42 @@ impl Tasks {
         self.live
     }
 
+    /// The microtask queue, oldest first.
+    #[inline]
+    pub(crate) fn queued(&self) -> &[u32] {
+        self.queue.as_slice()
+    }
+
+    #[inline]
+    pub(crate) fn has_queued(&self) -> bool {
+        !self.queue.is_empty()
+    }
+
+    pub(crate) fn queue_callback(&mut self) {
+        self.queue.push(CALLBACK);
+    }
+
+    #[inline]
+    pub(crate) fn pop(&mut self) -> Option<u32> {
+        self.queue.pop()
+    }
+
     /// Gives a task a slot, in which it waits for a wake.
-    pub(super) fn insert(&mut self, loop_id: LoopId, task: TaskRef) -> Word {
+    pub(crate) fn insert(&mut self, loop_id: LoopId, task: TaskRef) -> TaskKey {
         let index = self.occupy_with(task, State::Waiting);
-        self.word(loop_id, index)
+        self.key(loop_id, index)
     }
 
     /// Gives a task a slot, and queues it.
     #[inline]
-    pub(super) fn insert_queued(&mut self, task: TaskRef) {
+    pub(crate) fn insert_queued(&mut self, task: TaskRef) {
         let index = self.occupy_with(task, State::Queued);
         self.queue.push(index);
     }
 
-    pub(crate) fn insert_relay(&mut self, loop_id: LoopId) -> Word {
-        let (index, _) = self.occupy(State::Relay);
-        self.word(loop_id, index)
+    pub(crate) fn insert_deferred(&mut self, loop_id: LoopId) -> TaskKey {
+        let (index, _) = self.occupy(State::Deferred);
+        self.key(loop_id, index)
     }
 
     #[inline]
@@ -98,7 +118,7 @@ impl Tasks {
         let index = self.first_vacant;
         let slot = &mut self.slots[index as usize];
         self.first_vacant = slot.next_vacant;
-        slot.generation = Word::next_generation(slot.generation);
+        slot.generation = TaskKey::next_generation(slot.generation);
         slot.state = state;
         (index, slot)
     }
@@ -106,9 +126,9 @@ impl Tasks {
     #[cold]
     fn add_slot(&mut self) {
         assert!(
-            self.slots.len() < Word::SLOT_LIMIT,
+            self.slots.len() < TaskKey::SLOT_LIMIT,
             "a loop holds at most {} tasks: let some finish before spawning more",
-            Word::SLOT_LIMIT
+            TaskKey::SLOT_LIMIT
         );
         self.first_vacant = self.slots.len() as u32;
         self.slots.push(Slot {
@@ -126,32 +146,32 @@ impl Tasks {
         slot.next_vacant = std::mem::replace(&mut self.first_vacant, index);
     }
 
-    /// Queues the task that `word` names. Returns `false` if it names a relay instead.
+    /// Queues the task that `key` names. Returns `false` if it names a deferred slot instead.
     #[inline]
-    pub(super) fn try_queue(&mut self, word: Word) -> bool {
-        let index = word.index();
+    pub(crate) fn try_queue(&mut self, key: TaskKey) -> bool {
+        let index = key.index();
         match self.slots.get_mut(index as usize) {
-            Some(slot) if slot.generation != word.generation() => true,
+            Some(slot) if slot.generation != key.generation() => true,
             Some(slot) if slot.state == State::Waiting => {
                 slot.state = State::Queued;
                 self.queue.push(index);
                 true
             }
-            slot => slot.is_none_or(|slot| slot.state != State::Relay),
+            slot => slot.is_none_or(|slot| slot.state != State::Deferred),
         }
     }
 
     /// Claims the future in a slot that has just left the queue, unless its task has ended.
     #[inline]
-    pub(super) fn claim(&mut self, loop_id: LoopId, index: u32) -> Option<(Claim, Word)> {
+    pub(crate) fn claim(&mut self, loop_id: LoopId, index: u32) -> Option<(Claim, TaskKey)> {
         let slot = &mut self.slots[index as usize];
         let Some(task) = &slot.task else {
             self.vacate(index);
             return None;
         };
         slot.state = State::Waiting;
-        let word = Word::new(loop_id, slot.generation, index);
-        Some((task.claim_future()?, word))
+        let key = TaskKey::new(loop_id, slot.generation, index);
+        Some((task.claim_future()?, key))
     }
 
     /// Empties a slot, and hands over the table's reference to its task.
@@ -168,11 +188,11 @@ impl Tasks {
         task
     }
 
-    pub(super) fn word(&self, loop_id: LoopId, index: u32) -> Word {
-        Word::new(loop_id, self.slots[index as usize].generation, index)
+    pub(crate) fn key(&self, loop_id: LoopId, index: u32) -> TaskKey {
+        TaskKey::new(loop_id, self.slots[index as usize].generation, index)
     }
 
-    pub(super) fn get(&self, index: u32) -> Option<&TaskRef> {
+    pub(crate) fn get(&self, index: u32) -> Option<&TaskRef> {
         self.slots.get(index as usize)?.task.as_ref()
     }
 

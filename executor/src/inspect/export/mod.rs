@@ -6,7 +6,7 @@ mod trace;
 use std::panic::Location;
 
 use super::Run;
-use crate::diagnostic::Origin;
+use crate::scheduler::Origin;
 
 impl Run {
     fn task_name(&self) -> Option<&str> {

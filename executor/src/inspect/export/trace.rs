@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use crate::inspect::run::Moment;
 use crate::inspect::{Cause, Queue, Recording, Run, RunId};
-use crate::priority::Priority;
+use crate::scheduler::Priority;
 
 /// Raised when a reader of an earlier version would misread a file. Added keys do not raise it.
 const FORMAT_VERSION: u32 = 1;

@@ -5,9 +5,9 @@ use std::io::{self, BufWriter, Write};
 
 use serde_json::{Value, json};
 
-use crate::diagnostic::Origin;
 use crate::inspect::run::Moment;
 use crate::inspect::{Cause, Recording, Run};
+use crate::scheduler::{Origin, Priority};
 
 const HEAD: &str = concat!(
     include_str!("page.html"),
@@ -94,7 +94,8 @@ struct Labels<'a> {
 
 impl<'a> Labels<'a> {
     fn number(&mut self, run: &'a Run) -> usize {
-        let (kind, queue, rank) = (run.kind.name(), run.queue.name(), run.priority.rank());
+        let (kind, queue) = (run.kind.name(), run.queue.name());
+        let rank = Priority::UserBlocking as usize - run.priority as usize;
         let label = (kind, queue, rank, &run.origin, run.descriptor);
         *self.numbers.entry(label).or_insert_with(|| {
             self.rows.push(json!({

@@ -1,0 +1,83 @@
+//! Animation frames: rule 9.
+
+use std::cell::RefCell;
+use std::panic::Location;
+use std::pin::Pin;
+use std::rc::Rc;
+use std::task::{Context, Poll};
+
+use microtick_timers::Instant;
+
+use crate::scheduler::{self, Loop, When};
+use crate::work::{Builder, CallbackId, Waiter, schedule};
+
+/// Calls `f` in the next frame, with that frame's timestamp. A checkpoint follows it.
+///
+/// # Panics
+///
+/// If this thread has no event loop.
+#[track_caller]
+pub fn request_animation_frame(f: impl FnOnce(Instant) + 'static) -> CallbackId {
+    let callback = || f(timestamp());
+    schedule("`request_animation_frame`", callback, When::NextFrame)
+}
+
+/// Resumes in the next frame, before its render callback, with the frame's timestamp.
+pub fn next_frame() -> NextFrame {
+    NextFrame(Waiter::new())
+}
+
+/// Asks for a frame with no callback of its own, so that [`on_render`](crate::Builder::on_render)
+/// runs. During a frame's callbacks, that frame's render will do.
+///
+/// # Panics
+///
+/// If this thread has no event loop.
+#[track_caller]
+pub fn request_render() {
+    scheduler::require_loop("`request_render`");
+    scheduler::with(Loop::request_render);
+}
+
+/// The future of [`next_frame`]. Its first poll requests the frame.
+///
+/// # Panics
+///
+/// If it is polled on a thread that has no event loop.
+#[derive(Debug)]
+#[must_use = "no frame is requested unless it is awaited"]
+pub struct NextFrame(Waiter);
+
+impl Future for NextFrame {
+    type Output = Instant;
+
+    #[track_caller]
+    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Instant> {
+        let poll = self.0.poll(cx, "`next_frame`", When::NextFrame);
+        poll.map(|()| timestamp())
+    }
+}
+
+fn timestamp() -> Instant {
+    scheduler::with(Loop::frame_timestamp)
+}
+
+impl Builder {
+    /// Lets the host make the frames, in place of the loop's own 60 Hz.
+    ///
+    /// `request` is called when a frame is wanted, and not again before the next
+    /// [`host::frame`](crate::host::frame). It must only schedule that frame.
+    pub fn frames(self, request: impl Fn() + 'static) -> Self {
+        self.install("frames", |state| state.set_frame_source(Rc::new(request)))
+    }
+
+    /// Calls `f` at the end of each frame, with the frame's timestamp.
+    #[track_caller]
+    pub fn on_render(self, f: impl FnMut(Instant) + 'static) -> Self {
+        // Frames never nest.
+        let (f, location) = (RefCell::new(f), Location::caller());
+        self.install("on_render", move |state| {
+            state.set_render_callback(location, Rc::new(move |at| f.borrow_mut()(at)));
+        })
+    }
+}

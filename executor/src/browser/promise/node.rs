@@ -1,0 +1,151 @@
+//! What a promise's clones share, and the one right to settle it.
+//!
+//! ```text
+//!            ┌─ Settler::settle ─▶ settled     handlers are queued, awaits are woken
+//! pending ───┤
+//!            └─ Settler::drop ───▶ abandoned   handlers are dropped, awaits are woken to report it
+//! ```
+//!
+//! A waiting handler owns the node that holds it. Both arrows empty the node, which ends that cycle.
+
+use std::cell::{Cell, OnceCell, RefCell};
+use std::panic::Location;
+use std::rc::Rc;
+use std::task::Waker;
+
+use microtick_common::Serial;
+
+use crate::scheduler::{self, Callback, Diagnostic, Loop};
+use crate::support::List;
+use crate::work::drop_iteratively;
+
+pub(super) enum Reaction {
+    Handler(Callback),
+    Await(Waker),
+}
+
+pub(super) struct Node<T, E> {
+    /// Never changes once set, so it is cloned under no borrow.
+    pub(super) outcome: OnceCell<Result<T, E>>,
+    pub(super) reactions: RefCell<List<Reaction>>,
+    pub(super) location: &'static Location<'static>,
+    /// When the latest handler was left to wait.
+    pub(super) handled_since: Cell<Option<Serial>>,
+    /// Whether a handler or an await has been promised the outcome.
+    pub(super) is_observed: Cell<bool>,
+    pub(super) is_abandoned: Cell<bool>,
+    pub(super) has_reported_abandonment: Cell<bool>,
+}
+
+impl<T: Clone + 'static, E: Clone + 'static> Node<T, E> {
+    /// Has a microtask call `f` with the outcome. One that has to wait gets a place in the list.
+    #[track_caller]
+    pub(super) fn react(self: &Rc<Self>, f: impl FnOnce(Result<T, E>) + 'static) -> Option<Serial> {
+        if self.outcome.get().is_some() {
+            scheduler::require_loop("adding a handler to a settled `Promise`");
+        }
+        self.react_at(Location::caller(), f)
+    }
+
+    pub(super) fn react_at(
+        self: &Rc<Self>,
+        location: &'static Location<'static>,
+        f: impl FnOnce(Result<T, E>) + 'static,
+    ) -> Option<Serial> {
+        self.is_observed.set(true);
+        let node = self.clone();
+        let handler = Callback::new(location, move || f(node.into_outcome()));
+        if self.outcome.get().is_some() {
+            scheduler::with(|state| state.queue_microtask(handler));
+        } else if self.is_abandoned.get() {
+            drop_iteratively(location, handler);
+        } else {
+            self.handled_since.set(Some(Serial::next()));
+            return Some(self.reactions.borrow_mut().push(Reaction::Handler(handler)));
+        }
+        None
+    }
+
+    /// The last owner takes the outcome itself, so a value passes down a chain without a clone.
+    pub(super) fn into_outcome(self: Rc<Self>) -> Result<T, E> {
+        let outcome = match Rc::try_unwrap(self) {
+            Ok(node) => node.outcome.into_inner(),
+            Err(node) => node.outcome.get().cloned(),
+        };
+        outcome.expect("the promise has settled")
+    }
+}
+
+impl<T, E> Node<T, E> {
+    pub(super) fn withdraw(&self, place: Serial) {
+        let _dropped_outside_the_borrow = self.reactions.borrow_mut().remove(place);
+    }
+
+    /// Wakes each await and gives each handler to `send`, in the order they came.
+    fn release_reactions(&self, state: &Loop, send: fn(&Loop, Callback)) {
+        for reaction in self.reactions.take().into_values() {
+            match reaction {
+                Reaction::Handler(handler) => send(state, handler),
+                Reaction::Await(waker) => state.wake_foreign(waker),
+            }
+        }
+    }
+}
+
+/// Settles one promise, or abandons it by being dropped.
+pub(super) struct Settler<T, E>(pub(super) Rc<Node<T, E>>);
+
+impl<T: 'static, E: 'static> Settler<T, E> {
+    #[track_caller]
+    pub(super) fn new() -> Self {
+        Self(Rc::new(Node {
+            outcome: OnceCell::new(),
+            reactions: RefCell::default(),
+            location: Location::caller(),
+            handled_since: Cell::new(None),
+            is_observed: Cell::new(false),
+            is_abandoned: Cell::new(false),
+            has_reported_abandonment: Cell::new(false),
+        }))
+    }
+
+    pub(super) fn settle(self, outcome: Result<T, E>) {
+        let node = &self.0;
+        let is_rejected = node.outcome.get_or_init(|| outcome).is_err();
+        if node.reactions.borrow().len() > 0 {
+            node.is_observed.set(true);
+        }
+        scheduler::with(|state| {
+            if !state.exists() {
+                return node.release_reactions(state, drop_handler);
+            }
+            node.release_reactions(state, Loop::queue_microtask);
+            if is_rejected && !node.is_observed.get() {
+                report_unless_observed(state, node.clone());
+            }
+        });
+    }
+}
+
+fn drop_handler(_: &Loop, handler: Callback) {
+    drop_iteratively(handler.location, handler);
+}
+
+fn report_unless_observed<T: 'static, E: 'static>(state: &Loop, node: Rc<Node<T, E>>) {
+    let location = node.location;
+    state.at_checkpoint_end(Callback::new(location, move || {
+        if !node.is_observed.get() {
+            scheduler::with(|state| state.report(Diagnostic::UnobservedRejection { location }));
+        }
+    }));
+}
+
+impl<T, E> Drop for Settler<T, E> {
+    fn drop(&mut self) {
+        let node = &self.0;
+        if node.outcome.get().is_none() {
+            node.is_abandoned.set(true);
+            scheduler::with(|state| node.release_reactions(state, drop_handler));
+        }
+    }
+}

@@ -1,0 +1,4 @@
+//! What other libraries need of a runtime.
+
+#[cfg(all(feature = "hyper", not(loom)))]
+pub mod hyper;

@@ -1,0 +1,91 @@
+//! Showing that a moment has not come, for less than it costs to read the clock.
+//!
+//! Every turn has to know that no timer or look is due, and nearly always none is. The processor's
+//! time-stamp counter gives a time that the real one cannot have passed, for about a third of the
+//! cost. Only when that bound reaches a deadline is the clock read, so no rule is approximate.
+
+use std::cell::Cell;
+
+use microtick_timers::Instant;
+use microtick_timers::driver as timers;
+
+/// Counters run at the processor's base frequency, and none of those is below 500 MHz.
+const LONGEST_TICK_NANOS: u64 = 2;
+/// The processor may read the counter a little ahead of the instructions before it.
+const SLACK_NANOS: u64 = 1000;
+
+/// The real clock.
+pub(crate) struct Clock {
+    /// The latest reading, and the counter just before it.
+    reading: Cell<(Instant, u64)>,
+    tick_nanos: Cell<u64>,
+}
+
+impl Clock {
+    /// It gives no useful bound until it has been read.
+    pub(crate) const fn new() -> Self {
+        Self {
+            reading: Cell::new((timers::NEVER, 0)),
+            tick_nanos: Cell::new(LONGEST_TICK_NANOS),
+        }
+    }
+
+    pub(crate) fn read(&self) -> Instant {
+        let (ticks, now) = (counter(), timers::real_now());
+        if let Some(ticks) = ticks {
+            // An emulator's counter can be slower than any processor's.
+            if now > self.upper_bound() {
+                self.tick_nanos.update(|nanos| nanos.saturating_mul(2));
+            }
+            self.reading.set((now, ticks));
+        }
+        now
+    }
+
+    /// A moment that is not in the past.
+    #[inline]
+    pub(crate) fn upper_bound(&self) -> Instant {
+        let Some(ticks) = counter() else {
+            return timers::real_now();
+        };
+        // A counter that has gone back, as on another core or after a suspend, gives the far future.
+        let (then, ticks_then) = self.reading.get();
+        let nanos = (ticks.wrapping_sub(ticks_then)).saturating_mul(self.tick_nanos.get());
+        timers::add_nanos(then, nanos.saturating_add(SLACK_NANOS))
+    }
+}
+
+#[cfg(all(target_arch = "x86_64", not(any(loom, miri))))]
+#[allow(unsafe_code)]
+#[inline(always)]
+fn counter() -> Option<u64> {
+    // SAFETY: every x86-64 processor has the instruction, and it touches no memory.
+    Some(unsafe { std::arch::x86_64::_rdtsc() })
+}
+
+#[cfg(not(all(target_arch = "x86_64", not(any(loom, miri)))))]
+#[inline(always)]
+fn counter() -> Option<u64> {
+    None
+}
+
+#[cfg(all(test, not(loom)))]
+mod tests {
+    use std::time::Duration;
+
+    use super::*;
+
+    #[test]
+    fn the_bound_is_never_in_the_past_even_after_a_sleep() {
+        let clock = Clock::new();
+        for round in 0..10_000 {
+            if round % 7 == 0 {
+                clock.read();
+            }
+            if round % 1000 == 0 {
+                std::thread::sleep(Duration::from_millis(1));
+            }
+            assert!(timers::real_now() <= clock.upper_bound());
+        }
+    }
+}

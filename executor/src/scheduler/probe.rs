@@ -1,0 +1,166 @@
+//! The seam through which the loop is watched.
+//!
+//! A wake and a poll pay nothing for it. While a probe is enabled, wakes take their slow path and
+//! the checkpoint pauses at every microtask, and the events are sent from there.
+
+use std::cell::{Cell, RefCell};
+use std::rc::Rc;
+
+use microtick_timers::Instant;
+use microtick_timers::driver::{self as timers, TimerKey};
+
+use super::{Loop, Macrotask, Microtask, Priority};
+use crate::platform::io;
+use crate::task::LoopId;
+
+/// Something that the loop is doing. Every way of giving it work sends one.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Event<'a> {
+    /// The next task to be queued is a new one.
+    Spawning,
+    MicrotaskQueued(Microtask),
+    /// Something waits for the end of a checkpoint.
+    CheckpointRequested,
+    /// The tasks queued until the next `MicrotaskStarted` were woken by other threads.
+    JoiningRemoteWakes,
+    MicrotaskStarted(Microtask),
+    MicrotaskFinished,
+    /// With the moment at which it becomes ready.
+    TimerArmed(TimerKey, Instant),
+    ClockAdvanced,
+    /// The loop's own next frame has been given a time.
+    FrameScheduled,
+    /// A source is awaited, or a callback has asked for a turn that no queue gives.
+    Requested(Macrotask),
+    MacrotaskQueued(Priority, Macrotask),
+    /// A job is given as `Macrotask::Callback`, whatever it was waiting for.
+    Cancelled(Macrotask),
+    MacrotaskStarted(Macrotask),
+    MacrotaskFinished,
+    /// Also sent after a checkpoint that followed no macrotask.
+    TurnFinished,
+    /// The call that ran the loop is over. If a host's handler unwinds, its turn has no other end.
+    Leaving,
+    Marked(&'a str),
+}
+
+/// Something that watches the loop. Each call has nothing of the loop borrowed.
+pub(crate) trait Probe {
+    /// Gets every event while this probe or any other is enabled.
+    fn notice(&self, state: &Loop, event: Event<'_>);
+
+    /// Asked before each turn, and by [`Loop::refresh_probes`].
+    fn is_enabled(&self) -> bool {
+        true
+    }
+}
+
+/// Shared, so that a probe may come or go while an event is being sent.
+type SharedList = Rc<[Rc<dyn Probe>]>;
+
+pub(super) struct Probes {
+    list: RefCell<Option<SharedList>>,
+    has_any: Cell<bool>,
+    is_watched: Cell<bool>,
+    /// The loop's id while it is not watched, so that a wake tests both at once.
+    fast_path_id: Cell<LoopId>,
+}
+
+impl Probes {
+    pub(super) const fn new() -> Self {
+        Self {
+            list: RefCell::new(None),
+            has_any: Cell::new(false),
+            is_watched: Cell::new(false),
+            fast_path_id: Cell::new(LoopId::NONE),
+        }
+    }
+
+    #[inline]
+    pub(super) fn fast_path_id(&self) -> LoopId {
+        self.fast_path_id.get()
+    }
+
+    fn all(&self) -> Option<SharedList> {
+        self.list.borrow().clone()
+    }
+}
+
+impl Loop {
+    pub(crate) fn attach_probe(&self, probe: Rc<dyn Probe>) {
+        self.change_probes(|probes| probes.push(probe));
+    }
+
+    /// Does nothing if `probe` is not attached, as after its loop has gone.
+    pub(crate) fn detach_probe(&self, probe: &dyn Probe) {
+        self.change_probes(|probes| probes.retain(|p| !std::ptr::addr_eq(Rc::as_ptr(p), probe)));
+    }
+
+    pub(super) fn change_probes(&self, change: impl FnOnce(&mut Vec<Rc<dyn Probe>>)) {
+        let mut probes = (self.probes.all().as_deref()).map_or_else(Vec::new, <[_]>::to_vec);
+        change(&mut probes);
+        let has_any = !probes.is_empty();
+        self.probes.has_any.set(has_any);
+        let _replaced = self.probes.list.replace(has_any.then(|| probes.into()));
+        self.update_is_watched();
+    }
+
+    /// Asks the probes whether they are enabled.
+    #[inline(always)]
+    pub(crate) fn refresh_probes(&self) {
+        if self.probes.has_any.get() {
+            self.update_is_watched();
+        }
+    }
+
+    #[cold]
+    pub(super) fn update_is_watched(&self) {
+        let probes = self.probes.all();
+        let is_watched = probes.is_some_and(|all| all.iter().any(|probe| probe.is_enabled()));
+        let fast_path_id = match is_watched {
+            true => LoopId::NONE,
+            false => self.id.get(),
+        };
+        self.probes.fast_path_id.set(fast_path_id);
+        if self.probes.is_watched.replace(is_watched) != is_watched {
+            self.microtasks.pause_before_next();
+            follow_timers_and_sources(is_watched);
+        }
+    }
+
+    #[inline]
+    pub(crate) fn is_watched(&self) -> bool {
+        self.probes.is_watched.get()
+    }
+
+    #[inline]
+    pub(crate) fn announce<'a>(&self, event: impl FnOnce() -> Event<'a>) {
+        if self.is_watched() {
+            self.send_to_probes(event());
+        }
+    }
+
+    #[cold]
+    fn send_to_probes(&self, event: Event<'_>) {
+        for probe in self.probes.all().iter().flat_map(|probes| probes.iter()) {
+            probe.notice(self, event);
+        }
+    }
+}
+
+fn follow_timers_and_sources(follows: bool) {
+    fn send(event: Event<'_>) {
+        super::with(|state| state.announce(|| event));
+    }
+    timers::change_hooks(|hooks| {
+        hooks.on_event = follows.then_some(|event| match event {
+            timers::Event::Armed(key, due) => send(Event::TimerArmed(key, due)),
+            timers::Event::Cancelled(key) => send(Event::Cancelled(Macrotask::Timer(key))),
+            timers::Event::ClockAdvanced => send(Event::ClockAdvanced),
+        });
+    });
+    io::change_hooks(|hooks| {
+        hooks.on_wait = follows.then_some(|key| send(Event::Requested(Macrotask::Source(key))));
+        hooks.on_close = follows.then_some(|key| send(Event::Cancelled(Macrotask::Source(key))));
+    });
+}

@@ -1,0 +1,144 @@
+//! What the loop does to a task: start it, wake it, poll it and end it.
+
+use std::cell::Ref;
+use std::mem::ManuallyDrop;
+use std::task::{Context, Poll, Waker};
+
+use super::waker::{key_of, wake_from_any_thread, waker_of};
+use super::{Event, Loop, Microtask, Origin};
+use crate::platform::hooks;
+use crate::task::cell::{Claim, Joiner, TaskRef, Uncollected};
+use crate::task::{TaskKey, Tasks};
+
+impl Loop {
+    /// The table, to read. No user code may run while it is held.
+    #[inline]
+    pub(crate) fn tasks(&self) -> Ref<'_, Tasks> {
+        self.tasks.borrow()
+    }
+
+    /// Puts a new task at the back of the microtask queue.
+    #[inline]
+    pub(crate) fn start_task(&self, task: TaskRef) {
+        if self.is_watched() {
+            self.start_watched_task(task);
+        } else {
+            self.tasks.borrow_mut().insert_queued(task);
+        }
+    }
+
+    #[cold]
+    fn start_watched_task(&self, task: TaskRef) {
+        let key = self.tasks.borrow_mut().insert(self.id.get(), task);
+        self.announce(|| Event::Spawning);
+        self.wake(key);
+    }
+
+    /// A wake on the loop's thread, with everything that the waker's fast path leaves out.
+    pub(super) fn wake(&self, key: TaskKey) {
+        let mut tasks = self.tasks.borrow_mut();
+        let queued_before = tasks.queued().len();
+        let is_task = tasks.try_queue(key);
+        let is_newly_queued = tasks.queued().len() > queued_before;
+        drop(tasks);
+        if is_newly_queued {
+            self.announce(|| Event::MicrotaskQueued(Microtask::Task(key.index())));
+        } else if !is_task {
+            self.wake_deferred(key);
+        }
+    }
+
+    pub(crate) fn abort_task(&self, task: &TaskRef) {
+        if !task.has_ended() {
+            task.mark_aborted();
+            let key = self.tasks().key(self.id.get(), task.index());
+            self.wake(key);
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn poll_task(&self, claim: Claim, key: TaskKey) {
+        hooks::interleave();
+        self.polls.update(|polls| polls + 1);
+        self.stopwatch.note_task(key.index());
+        let waker = ManuallyDrop::new(waker_of(key));
+        if let Poll::Ready(panic) = claim.poll(&mut Context::from_waker(&waker)) {
+            self.retire_task(key.index(), panic);
+        }
+    }
+
+    /// Takes a task that has just ended out of the table, and tells whoever wants its outcome.
+    #[inline]
+    fn retire_task(&self, index: u32, panic: Uncollected) {
+        let task = self.tasks.borrow_mut().remove(index);
+        let task = task.expect("a task keeps its slot until it ends");
+        if self.microtasks.countdown() == 0 {
+            self.stopwatch.note_ended(task.info());
+        }
+        self.report_uncollected(&task, panic);
+        match task.joiner() {
+            Joiner::Absent => {}
+            Joiner::Detached => self.report_uncollected(&task, task.drop_outcome()),
+            Joiner::Task(key) => wake_from_any_thread(key),
+            Joiner::Foreign(key) => self.wake_foreign_joiner(&task, key),
+            Joiner::BlockOn => self.retire_root(&task),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn report_uncollected(&self, task: &TaskRef, panic: Uncollected) {
+        if let Some(payload) = panic {
+            self.handle_panic(Origin::Task(task.info()), *payload);
+        }
+    }
+
+    /// Has the end of `task` wake `waker`, or with `None`, detaches it.
+    #[inline]
+    pub(crate) fn set_joiner(&self, task: &TaskRef, waker: Option<&Waker>) {
+        let joiner = match waker {
+            Some(waker) => key_of(waker).map_or_else(|| self.keep_joiner(waker), Joiner::Task),
+            None => Joiner::Detached,
+        };
+        let replaced = task.joiner();
+        task.set_joiner(joiner);
+        if let Joiner::Foreign(key) = replaced {
+            self.take_foreign_joiner(key);
+        }
+    }
+
+    /// A task's cell has no room for another library's waker.
+    fn keep_joiner(&self, waker: &Waker) -> Joiner {
+        let waker = waker.clone();
+        Joiner::Foreign(self.joiners.borrow_mut().insert(waker))
+    }
+
+    #[inline(never)]
+    fn take_foreign_joiner(&self, key: usize) -> Option<Waker> {
+        self.joiners.borrow_mut().try_remove(key)
+    }
+
+    fn wake_foreign_joiner(&self, task: &TaskRef, key: usize) {
+        task.set_joiner(Joiner::Absent);
+        if let Some(waker) = self.take_foreign_joiner(key) {
+            self.wake_foreign(waker);
+        }
+    }
+
+    /// Drops every task's future, for the loop's end. Says whether there were any.
+    pub(super) fn cancel_tasks(&self) -> bool {
+        let indices: Vec<u32> = self.tasks().indices().collect();
+        for &index in &indices {
+            let task = self.tasks().get(index).cloned();
+            task.inspect(|task| self.cancel_task(task));
+        }
+        !indices.is_empty()
+    }
+
+    /// Ends a task now. Its destructor's panic is reported, since its handle says "cancelled".
+    pub(super) fn cancel_task(&self, task: &TaskRef) {
+        if let Some(claim) = task.claim_future() {
+            claim.cancel();
+            self.retire_task(task.index(), task.take_panic());
+        }
+    }
+}

@@ -1,0 +1,173 @@
+//! Owning a loop, and running it to an end.
+
+use std::marker::PhantomData;
+use std::mem::ManuallyDrop;
+use std::panic::Location;
+use std::{fmt, io};
+
+use super::{Builder, Handle};
+use crate::scheduler::{self, Caller, Loop, OnPanic, OnStarvation, Settings, run_root};
+use crate::task::cell;
+
+/// Runs `future` to its end on this thread's loop. With none, it makes one and drops it afterwards.
+///
+/// See [`EventLoop::block_on`].
+///
+/// # Panics
+///
+/// If the future does, or if this is called from a task or callback.
+#[track_caller]
+pub fn block_on<F: IntoFuture>(future: F) -> F::Output {
+    let own_loop = match scheduler::with(Loop::exists) {
+        true => None,
+        false => Some(expect_built(EventLoop::new())),
+    };
+    forbid_nested_block_on();
+    let output = cell::scoped(future.into_future(), Location::caller(), run_root);
+    if let Some(own_loop) = own_loop {
+        own_loop.close();
+    }
+    output
+}
+
+/// What `#[microtick::test]` expands to: any uncollected panic, and starvation, fail the test.
+#[track_caller]
+pub fn run_test<F: IntoFuture>(builder: Builder, make: impl FnOnce() -> F) -> F::Output {
+    run_test_at(Location::caller(), builder, make)
+}
+
+#[track_caller]
+pub(crate) fn run_test_at<F: IntoFuture>(
+    location: &'static Location<'static>,
+    builder: Builder,
+    make: impl FnOnce() -> F,
+) -> F::Output {
+    let strict = builder
+        // Only the printing macros are captured by the test harness.
+        .on_diagnostic(|diagnostic| eprintln!("microtick: {diagnostic}"))
+        .on_panic(OnPanic::Propagate)
+        .starvation(Settings::DEFAULT.starvation_limit, OnStarvation::Panic);
+    let event_loop = expect_built(strict.build());
+    let output = cell::scoped(make().into_future(), location, run_root);
+    event_loop.close();
+    output
+}
+
+#[track_caller]
+fn expect_built(built: io::Result<EventLoop>) -> EventLoop {
+    match built {
+        Ok(event_loop) => event_loop,
+        Err(error) => panic!("could not make an event loop: {error}"),
+    }
+}
+
+#[track_caller]
+fn forbid_nested_block_on() {
+    forbid_nesting("`block_on`", "`.await` the future, or `spawn` it");
+}
+
+#[track_caller]
+fn forbid_nesting(what: &str, remedy: &str) {
+    assert!(
+        !scheduler::with(Loop::is_running),
+        "{what} was called from a task or callback of a running event loop, where it would hold \
+         up everything else: {remedy}"
+    );
+}
+
+/// This thread's event loop.
+///
+/// A thread has at most one. It is current from when it is made until it is dropped, so that
+/// [`spawn`](crate::spawn) and the other free functions work from any code on the thread.
+///
+/// Dropping it drops every future and callback that it holds. If that happens during a turn, the
+/// loop goes when the outermost call that is running it returns.
+///
+/// ```
+/// use std::time::Duration;
+///
+/// let event_loop = microtick::EventLoop::new()?;
+/// microtick::time::set_timeout(Duration::from_millis(1), || println!("later"));
+/// event_loop.run();
+/// # std::io::Result::Ok(())
+/// ```
+#[must_use = "dropping it ends the loop: bind it to a name, such as `_event_loop`"]
+pub struct EventLoop {
+    not_send: PhantomData<*const ()>,
+}
+
+impl EventLoop {
+    /// Makes a loop with the default settings. It makes no system call until it needs one.
+    ///
+    /// # Errors
+    ///
+    /// If this thread has a loop already.
+    pub fn new() -> io::Result<Self> {
+        Self::builder().build()
+    }
+
+    /// Settings for a loop.
+    pub fn builder() -> Builder {
+        Builder::new()
+    }
+
+    pub(super) fn owning_current() -> Self {
+        Self {
+            not_send: PhantomData,
+        }
+    }
+
+    /// Runs the loop until the end of the checkpoint in which `future` finishes.
+    ///
+    /// The future may borrow. It is a task like any other, but its first poll is a macrotask, which
+    /// goes ahead of those that are queued. Other work that is left stays for the next call.
+    ///
+    /// # Panics
+    ///
+    /// If the future does, or if this is called from a task or callback.
+    #[track_caller]
+    pub fn block_on<F: IntoFuture>(&self, future: F) -> F::Output {
+        forbid_nested_block_on();
+        cell::scoped(future.into_future(), Location::caller(), run_root)
+    }
+
+    /// Runs the loop until no task, queued callback, blocking job, requested frame or referenced
+    /// timer is left.
+    ///
+    /// # Panics
+    ///
+    /// If this is called from a task or callback.
+    #[track_caller]
+    pub fn run(&self) {
+        forbid_nesting("`run`", "return to the loop, which is running already");
+        scheduler::with(Loop::run_to_completion);
+    }
+
+    /// A handle for other threads to reach this loop with.
+    pub fn handle(&self) -> Handle {
+        Handle::current()
+    }
+
+    /// As dropping it, but `OnPanic::Propagate` applies to destructors too.
+    fn close(self) {
+        let _closed_below = ManuallyDrop::new(self);
+        scheduler::with(|state| state.close(Caller::BlockOn));
+    }
+}
+
+impl Drop for EventLoop {
+    fn drop(&mut self) {
+        scheduler::with(|state| state.close(Caller::Host));
+    }
+}
+
+impl fmt::Debug for EventLoop {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        scheduler::with(|state| {
+            f.debug_struct("EventLoop")
+                .field("virtual_time", &state.is_virtual())
+                .field("turns", &state.turns())
+                .finish_non_exhaustive()
+        })
+    }
+}

@@ -1,0 +1,31 @@
+//! What users call to make a loop and give it work.
+
+mod blocking;
+mod builder;
+mod callback;
+mod event_loop;
+mod handle;
+mod iterative_drop;
+mod microtask;
+mod poller;
+mod priority;
+mod remote_spawn;
+mod task;
+mod waiter;
+mod yielding;
+
+pub use blocking::spawn_blocking;
+pub use builder::Builder;
+pub(crate) use callback::schedule;
+pub use callback::{CallbackId, post_task, set_immediate};
+pub(crate) use event_loop::run_test_at;
+pub use event_loop::{EventLoop, block_on, run_test};
+pub use handle::{Handle, PostError};
+pub(crate) use iterative_drop::{IterativeDrop, drop_iteratively};
+pub use microtask::{next_tick, queue_microtask};
+pub use priority::{WithPriority, with_priority};
+pub use remote_spawn::RemoteJoinHandle;
+pub(crate) use task::spawn_at;
+pub use task::{AbortOnDrop, JoinError, JoinHandle, Spawner, TaskGroup, spawn, spawn_named};
+pub(crate) use waiter::Waiter;
+pub use yielding::{YieldMicrotask, YieldNow, yield_at, yield_microtask, yield_now};

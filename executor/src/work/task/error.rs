@@ -1,0 +1,74 @@
+//! Why a task gave no output.
+
+use std::any::Any;
+use std::error::Error;
+use std::sync::{Mutex, PoisonError};
+use std::{fmt, io};
+
+use crate::platform::{Payload, message};
+use crate::task::TaskInfo;
+
+/// The error of a task that was cancelled or panicked.
+pub struct JoinError(Box<Details>);
+
+struct Details {
+    task: TaskInfo,
+    /// The mutex only makes the error `Sync`.
+    panic: Option<(String, Mutex<Payload>)>,
+}
+
+impl JoinError {
+    #[cold]
+    pub(crate) fn new(task: TaskInfo, payload: Option<Payload>) -> Self {
+        let panic = payload.map(|payload| (message(&payload), Mutex::new(payload)));
+        Self(Box::new(Details { task, panic }))
+    }
+
+    /// Whether the task was aborted, or its loop was dropped.
+    pub fn is_cancelled(&self) -> bool {
+        self.0.panic.is_none()
+    }
+
+    /// Whether the task panicked.
+    pub fn is_panic(&self) -> bool {
+        self.0.panic.is_some()
+    }
+
+    /// The task's name and spawn location.
+    pub fn task(&self) -> &TaskInfo {
+        &self.0.task
+    }
+
+    /// The panic's payload, for [`std::panic::resume_unwind`].
+    ///
+    /// # Errors
+    ///
+    /// Gives the error back if the task was cancelled.
+    pub fn try_into_panic(mut self) -> Result<Box<dyn Any + Send>, Self> {
+        let (_, payload) = self.0.panic.take().ok_or(self)?;
+        Ok(payload.into_inner().unwrap_or_else(PoisonError::into_inner))
+    }
+}
+
+impl fmt::Display for JoinError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.0.panic {
+            Some((message, _)) => write!(f, "{} panicked: {message}", self.0.task),
+            None => write!(f, "{} was cancelled", self.0.task),
+        }
+    }
+}
+
+impl fmt::Debug for JoinError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "JoinError({self})")
+    }
+}
+
+impl Error for JoinError {}
+
+impl From<JoinError> for io::Error {
+    fn from(error: JoinError) -> Self {
+        Self::other(error)
+    }
+}

@@ -1,0 +1,158 @@
+//! Waiting for a task, and aborting it.
+
+use std::ops::Deref;
+use std::pin::Pin;
+use std::task::{Context, Poll};
+use std::{fmt, mem};
+
+use super::JoinError;
+use crate::scheduler;
+use crate::task::TaskInfo;
+use crate::task::cell::{Outcome, OutcomeRef, TaskRef};
+use crate::work::drop_iteratively;
+
+/// A future for a task's output.
+///
+/// Dropping it detaches the task, which runs on. If the loop is dropped first, it gives an error
+/// for which [`JoinError::is_cancelled`] holds.
+pub struct JoinHandle<T>(OutcomeRef<T>);
+
+impl<T> JoinHandle<T> {
+    /// Queues a new task, on a thread that is known to have a loop.
+    #[inline]
+    pub(super) fn start(outcome: OutcomeRef<T>) -> Self {
+        scheduler::with(|state| state.start_task(outcome.task().clone()));
+        Self(outcome)
+    }
+
+    /// Cancels the task, unless it has ended.
+    ///
+    /// It is never polled again. Its future is dropped within the next checkpoint, and never
+    /// inside this call.
+    pub fn abort(&self) {
+        scheduler::with(|state| state.abort_task(self.0.task()));
+    }
+
+    /// Whether the task has returned or panicked, or was aborted and has been dropped.
+    pub fn is_finished(&self) -> bool {
+        self.0.task().has_ended()
+    }
+
+    /// The task's name and spawn location.
+    pub fn info(&self) -> TaskInfo {
+        self.0.task().info()
+    }
+
+    /// Ties the task's life to the handle's.
+    pub fn abort_on_drop(self) -> AbortOnDrop<T> {
+        AbortOnDrop(Some(self))
+    }
+}
+
+impl<T> Future for JoinHandle<T> {
+    type Output = Result<T, JoinError>;
+
+    #[inline]
+    #[track_caller]
+    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
+        let task = self.0.task();
+        if !task.has_ended() {
+            scheduler::with(|state| state.set_joiner(task, Some(cx.waker())));
+            return Poll::Pending;
+        }
+        Poll::Ready(match self.0.take_outcome() {
+            Some(Outcome::Returned(output)) => Ok(output),
+            Some(Outcome::Panicked(payload)) => Err(JoinError::new(task.info(), Some(payload))),
+            Some(Outcome::Cancelled) => Err(JoinError::new(task.info(), None)),
+            None => panic!(
+                "a `JoinHandle` was polled after it gave its result: keep the result, or use \
+                 `FutureExt::fuse`"
+            ),
+        })
+    }
+}
+
+impl<T> Drop for JoinHandle<T> {
+    #[inline]
+    fn drop(&mut self) {
+        let task = self.0.task();
+        scheduler::with(|state| state.set_joiner(task, None));
+        if mem::needs_drop::<T>() && task.has_output() {
+            drop_output_iteratively(task.clone());
+        } else {
+            drop_outcome(task);
+        }
+    }
+}
+
+#[inline]
+fn drop_outcome(task: &TaskRef) {
+    if let panic @ Some(_) = task.drop_outcome() {
+        scheduler::with(|state| state.report_uncollected(task, panic));
+    }
+}
+
+/// An output can hold another task's handle, and so on, which plain drops would recurse through.
+#[cold]
+fn drop_output_iteratively(task: TaskRef) {
+    struct Output(TaskRef);
+    impl Drop for Output {
+        fn drop(&mut self) {
+            drop_outcome(&self.0);
+        }
+    }
+    drop_iteratively(task.info().location(), Output(task));
+}
+
+impl<T> fmt::Debug for JoinHandle<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("JoinHandle")
+            .field("task", &self.info())
+            .field("is_finished", &self.is_finished())
+            .finish()
+    }
+}
+
+/// A [`JoinHandle`] that aborts its task when it is dropped.
+#[must_use = "dropping it aborts the task"]
+pub struct AbortOnDrop<T>(Option<JoinHandle<T>>);
+
+const ATTACHED: &str = "only `detach` takes the handle";
+
+impl<T> AbortOnDrop<T> {
+    /// Gives the plain handle back, whose drop lets the task run on.
+    pub fn detach(mut self) -> JoinHandle<T> {
+        self.0.take().expect(ATTACHED)
+    }
+}
+
+impl<T> Deref for AbortOnDrop<T> {
+    type Target = JoinHandle<T>;
+
+    fn deref(&self) -> &JoinHandle<T> {
+        self.0.as_ref().expect(ATTACHED)
+    }
+}
+
+impl<T> Future for AbortOnDrop<T> {
+    type Output = Result<T, JoinError>;
+
+    #[track_caller]
+    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
+        Pin::new(self.0.as_mut().expect(ATTACHED)).poll(cx)
+    }
+}
+
+impl<T> Drop for AbortOnDrop<T> {
+    fn drop(&mut self) {
+        if let Some(handle) = &self.0 {
+            handle.abort();
+        }
+    }
+}
+
+impl<T> fmt::Debug for AbortOnDrop<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("AbortOnDrop").field(&**self).finish()
+    }
+}

@@ -46,6 +46,8 @@ pub mod model {
     use std::cell::Cell;
     use std::{panic, thread};
 
+    pub use loom::thread_local;
+
     pub use crate::__per_loom_thread as per_thread;
 
     std::thread_local!(static HAS_STOPPED: Cell<bool> = const { Cell::new(false) });
@@ -93,7 +95,7 @@ pub mod model {
     macro_rules! __per_loom_thread {
         (static $name:ident: $type:ty = $value:expr;) => {
             static $name: $crate::model::PerThread<$type> = {
-    loom::thread_local!(static MODELLED: $type = $value);
+    $crate::model::thread_local!(static MODELLED: $type = $value);
     std::thread_local!(static SPARE: $type = const { $value });
                 $crate::model::PerThread {
                     modelled: &MODELLED,

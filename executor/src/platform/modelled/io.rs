@@ -8,7 +8,7 @@ use std::time::Duration;
 
 pub(crate) type Addresses = io::Result<Vec<SocketAddr>>;
 pub(crate) type Lookup = Box<dyn FnOnce() -> Addresses + Send>;
-type PendingLookup = Pin<Box<dyn Future<Output = Addresses>>>;
+pub(crate) type PendingLookup = Pin<Box<dyn Future<Output = Addresses>>>;
 
 /// None is ever made.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

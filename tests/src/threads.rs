@@ -14,8 +14,17 @@ pub struct ThreadWatch {
 impl ThreadWatch {
     /// Watches the calling thread.
     pub fn current() -> Self {
+        Self::at("/proc/thread-self/status")
+    }
+
+    /// Watches the main thread of a process.
+    pub fn of_process(id: u32) -> Self {
+        Self::at(&format!("/proc/{id}/status"))
+    }
+
+    fn at(path: &str) -> Self {
         let status = cfg!(all(target_os = "linux", not(miri)))
-            .then(|| fs::canonicalize("/proc/thread-self/status").expect("/proc is mounted"));
+            .then(|| fs::canonicalize(path).expect("/proc has the thread"));
         Self { status }
     }
 

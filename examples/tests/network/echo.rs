@@ -1,14 +1,14 @@
-use std::io::{Read, Write};
+use std::io::{BufRead, BufReader, Read, Write};
 use std::net::Shutdown;
 use std::process::Stdio;
 
 use microtick::net::TcpListener;
-use microtick_tests::watchdog;
+use microtick_tests::{ThreadWatch, watchdog};
 
 use crate::process::{Server, example};
 
 #[test]
-fn a_thousand_connections_are_served_and_cost_no_cpu_while_idle() {
+fn a_thousand_connections_are_served_before_and_after_a_pause() {
     let mut echo = example("echo");
     let output = watchdog(move || echo.output().unwrap());
     assert!(output.status.success(), "{output:?}");
@@ -21,9 +21,31 @@ fn a_thousand_connections_are_served_and_cost_no_cpu_while_idle() {
         "{text}"
     );
     assert!(after.ends_with("intact after the pause"), "{text}");
-    // A loop that spun would use 1,000,000, or its share of that on a busy machine.
-    let microseconds: u64 = idle.split(' ').nth(1).unwrap().parse().unwrap();
-    assert!(microseconds < 20_000, "{text}");
+    assert!(idle.ends_with("with every connection idle"), "{text}");
+}
+
+#[test]
+fn a_thousand_idle_connections_never_wake_the_server() {
+    let (server, mut client) = (
+        Server::start("echo", &["serve", "127.0.0.1:0"]),
+        example("echo"),
+    );
+    client.args(["client", &server.address.to_string()]);
+    let event_loop = ThreadWatch::of_process(server.child.id());
+    watchdog(move || {
+        let mut client = (client.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()).unwrap();
+        let mut reports = BufReader::new(client.stdout.take().unwrap()).lines();
+        assert!(
+            reports
+                .next()
+                .unwrap()
+                .unwrap()
+                .contains("1000 connections")
+        );
+        event_loop.until_asleep_for(500);
+        // Waiting closes the client's input, which ends its pause.
+        assert!(client.wait().unwrap().success());
+    });
 }
 
 #[test]

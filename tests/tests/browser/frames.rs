@@ -10,7 +10,7 @@ use microtick::{
     request_animation_frame, request_idle_callback, request_render, set_immediate, spawn, yield_at,
     yield_now,
 };
-use microtick_tests::{Log, ms, panic_message, virtual_loop, watchdog};
+use microtick_tests::{Log, ThreadWatch, ms, panic_message, virtual_loop, watchdog};
 
 use crate::{at, log_of, quietly, reports_of};
 
@@ -175,8 +175,9 @@ fn with_nothing_requested_the_loop_has_no_deadline_to_wake_for() {
         request_animation_frame(|_| {}).cancel();
         request_idle_callback(|_| {}).cancel();
         let (start, (sender, message)) = (Instant::now(), futures::channel::oneshot::channel());
+        let loop_thread = ThreadWatch::current();
         let thread = std::thread::spawn(move || {
-            std::thread::sleep(ms(50));
+            loop_thread.until_asleep();
             sender.send(()).unwrap();
         });
         message.await.unwrap();

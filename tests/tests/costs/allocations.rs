@@ -10,7 +10,7 @@ use microtick::time::{set_timeout, sleep, timeout};
 use microtick::{
     EventLoop, Priority, block_on, post_task, spawn, with_priority, yield_microtask, yield_now,
 };
-use microtick_tests::{current_waker, ms, virtual_loop, watchdog};
+use microtick_tests::{current_waker, in_child_process, ms, virtual_loop, watchdog};
 
 /// The allocations of `count` steps on a warm loop, beyond those of `block_on` itself.
 fn allocations(count: u64, step: impl AsyncFn()) -> u64 {
@@ -101,14 +101,12 @@ fn a_dropped_loop_keeps_no_memory() {
             yield_now().await;
         });
     };
-    life();
-    // Loops on other threads share a registry, and may grow or shrink it meanwhile.
-    let kept = (0..20).map(|_| measure(life).bytes_current.abs()).min();
-    assert_eq!(kept, Some(0));
-    let on_a_new_thread = |_| std::thread::spawn(move || measure(life)).join().unwrap();
-    let kept = (0..20)
-        .map(on_a_new_thread)
-        .map(|a| a.bytes_current.abs())
-        .min();
-    assert_eq!(kept, Some(0));
+    // Alone in a process, since loops on other threads would grow and shrink the registry.
+    in_child_process(move || {
+        // The registry keeps the room that its first loop took.
+        life();
+        assert_eq!(measure(life).bytes_current, 0);
+        let on_a_new_thread = std::thread::spawn(move || measure(life)).join().unwrap();
+        assert_eq!(on_a_new_thread.bytes_current, 0);
+    });
 }

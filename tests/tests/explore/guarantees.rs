@@ -8,7 +8,7 @@ use microtick::{
     EventLoop, Explorer, Handle, Priority, explore, post_task, queue_microtask, set_immediate,
     spawn, spawn_blocking, yield_now,
 };
-use microtick_tests::{Log, ms, watchdog};
+use microtick_tests::{Log, ThreadWatch, ms, watchdog};
 
 use crate::outcomes;
 
@@ -113,7 +113,8 @@ fn an_interval_is_never_ahead_of_its_grid() {
 #[test]
 fn the_clock_waits_for_a_blocking_job() {
     explore(20, || async {
-        let job = spawn_blocking(|| std::thread::sleep(ms(2)));
+        let loop_thread = ThreadWatch::current();
+        let job = spawn_blocking(move || loop_thread.until_asleep());
         timeout(ms(1), job).await.unwrap().unwrap();
     });
 }

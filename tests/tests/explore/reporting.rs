@@ -8,7 +8,7 @@ use std::process::Command;
 use futures::channel::oneshot;
 use microtick::time::{Instant, set_timeout, sleep, timeout};
 use microtick::{EventLoop, explore, set_immediate, spawn, yield_microtask};
-use microtick_tests::{Log, OnDrop, ms, watchdog};
+use microtick_tests::{Log, OnDrop, ThreadWatch, ms, watchdog};
 
 use crate::failure;
 
@@ -128,8 +128,9 @@ fn a_run_that_never_ends_fails_with_its_seed() {
 fn a_run_that_waits_for_a_thread_is_not_stuck() {
     explore(3, || async {
         let (sender, receiver) = oneshot::channel();
-        std::thread::spawn(|| {
-            std::thread::sleep(ms(20));
+        let loop_thread = ThreadWatch::current();
+        std::thread::spawn(move || {
+            loop_thread.until_asleep();
             sender.send(7)
         });
         assert_eq!(receiver.await, Ok(7));

@@ -51,8 +51,8 @@ fn memory_is_flat_however_work_ends() {
     let _recorder = Recorder::start_with_capacity(50);
     event_loop.block_on(churn());
     let growth = allocation_counter::measure(|| event_loop.block_on(churn())).bytes_current;
-    // A note left behind in each round would be over 100,000 bytes.
-    assert!(growth < 10_000, "grew by {growth} bytes");
+    // Less than a byte a round, so nothing is kept for each.
+    assert!(growth < 1000, "grew by {growth} bytes");
 }
 
 #[test]

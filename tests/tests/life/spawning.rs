@@ -5,7 +5,7 @@ use std::future::{Ready, ready};
 use futures::task::{LocalSpawnExt, SpawnExt};
 use microtick::time::{Instant, set_timeout, sleep};
 use microtick::{EventLoop, Handle, Spawner, block_on, spawn, spawn_blocking, spawn_named};
-use microtick_tests::{Log, ms, virtual_loop, watchdog};
+use microtick_tests::{Log, ThreadWatch, ms, virtual_loop, watchdog};
 
 #[test]
 fn block_on_takes_a_future_that_borrows_or_was_made_before_the_loop() {
@@ -57,7 +57,10 @@ fn run_stays_for_detached_tasks_and_blocking_jobs() {
         let push = log.pusher("done");
         spawn(async {
             sleep(ms(1)).await;
-            spawn_blocking(|| std::thread::sleep(ms(5))).await.unwrap();
+            let loop_thread = ThreadWatch::current();
+            spawn_blocking(move || loop_thread.until_asleep())
+                .await
+                .unwrap();
             push();
         });
         event_loop.run();

@@ -11,12 +11,16 @@ use microtick::{EventLoop, OnPanic, yield_now};
 use microtick_tests::{OnDrop, watchdog};
 
 const ROUNDS: u32 = 1000;
+/// However the threads are scheduled, the test goes on until this many posts have followed a timer.
+const MEETINGS: u32 = 100;
 
 thread_local! {
     /// Some timer that has run was not ready before this.
     static REACHED: Cell<Option<Instant>> = const { Cell::new(None) };
     /// `REACHED` when the latest post ran.
     static REACHED_AT_POST: Cell<Option<Instant>> = const { Cell::new(None) };
+    /// How many posts ran with a later timer between them and the post before.
+    static MET: Cell<u32> = const { Cell::new(0) };
 }
 
 /// Its place in time is known only to lie between the start of this call and its end.
@@ -34,6 +38,7 @@ fn set_checked_timeout(delay: Duration) {
 fn check_previous_post(accepted_by: Instant) {
     let reached = REACHED_AT_POST.replace(REACHED.get());
     assert!(reached <= Some(accepted_by), "a timer overtook a post");
+    MET.set(MET.get() + u32::from(reached < REACHED.get()));
 }
 
 #[test]
@@ -57,7 +62,7 @@ fn timers_and_posts_keep_their_order_in_time() {
             let _stop = OnDrop::new(|| is_done.store(true, Relaxed));
             let mut random = fastrand::Rng::with_seed(0);
             event_loop.block_on(async {
-                for _ in 0..ROUNDS {
+                for _ in (0..).take_while(|&round| round < ROUNDS || MET.get() < MEETINGS) {
                     for _ in 0..10 {
                         set_checked_timeout(Duration::from_nanos(random.u64(..300_000)));
                         set_checked_timeout(Duration::ZERO);

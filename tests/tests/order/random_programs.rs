@@ -5,6 +5,7 @@ use microtick_tests::watchdog;
 
 #[test]
 fn no_macrotask_starts_while_a_microtask_is_queued() {
+    let mut microtasks = 0;
     for seed in 0..150 {
         let settings = Settings {
             seed,
@@ -12,12 +13,16 @@ fn no_macrotask_starts_while_a_microtask_is_queued() {
             threads: 2,
             has_mishaps: false,
         };
-        assert!(watchdog(move || run_program(settings)).macrotasks > 0);
+        let tally = watchdog(move || run_program(settings));
+        assert!(tally.macrotasks > 0);
+        microtasks += tally.microtasks;
     }
+    assert!(microtasks > 0, "the rule was never put to the test");
 }
 
 #[test]
 fn nor_does_one_amid_aborts_panics_resets_and_a_loop_dropped_halfway() {
+    let mut microtasks = 0;
     for seed in 0..150 {
         let settings = Settings {
             seed,
@@ -25,6 +30,9 @@ fn nor_does_one_amid_aborts_panics_resets_and_a_loop_dropped_halfway() {
             threads: 4,
             has_mishaps: true,
         };
-        assert!(watchdog(move || run_program(settings)).macrotasks > 0);
+        let tally = watchdog(move || run_program(settings));
+        assert!(tally.macrotasks > 0);
+        microtasks += tally.microtasks;
     }
+    assert!(microtasks > 0, "the rule was never put to the test");
 }

@@ -7,6 +7,7 @@ use std::rc::Rc;
 use std::task::Waker;
 use std::time::Duration;
 
+use futures::channel::oneshot;
 use futures::poll;
 use microtick::inspect::counters;
 use microtick::time::{
@@ -16,7 +17,7 @@ use microtick::{
     EventLoop, OnStarvation, block_on, request_idle_callback_with_timeout, set_immediate, spawn,
     spawn_blocking, yield_microtask, yield_now,
 };
-use microtick_tests::{Log, ms, poll_with, virtual_loop, watchdog};
+use microtick_tests::{Log, ThreadWatch, ms, poll_with, virtual_loop, watchdog};
 
 #[test]
 fn no_real_sleep_is_short_even_if_made_late_in_a_long_poll() {
@@ -127,7 +128,9 @@ fn a_duration_too_long_to_represent_never_fires() {
                 set_timeout(Duration::MAX, log.pusher("timeout"));
                 let ticks = log.clone();
                 set_interval(Duration::MAX, move |_| ticks.push("interval"));
-                request_idle_callback_with_timeout(Duration::MAX, |_| {});
+                // The sleep comes after it, or a slow machine could end that before the loop is idle.
+                let (idled, has_idled) = oneshot::channel();
+                request_idle_callback_with_timeout(Duration::MAX, |_| idled.send(()).unwrap());
                 let far = Instant::now() + Duration::MAX;
                 let tasks = [
                     spawn(sleep(Duration::MAX)),
@@ -136,10 +139,11 @@ fn a_duration_too_long_to_represent_never_fires() {
                     spawn(async move { _ = timeout_at(far, pending::<()>()).await }),
                     spawn(async { _ = interval(Duration::MAX).tick().await }),
                 ];
+                has_idled.await.unwrap();
                 sleep(ms(5)).await;
                 assert!(!tasks.iter().any(|task| task.is_finished()));
-                // This future's first poll, the idle callback and the sleep; and no second poll.
-                assert_eq!((counters().turns, counters().polls), (3, 7));
+                // This future's first poll, the idle callback and the sleep; and one poll of each task.
+                assert_eq!((counters().turns, counters().polls), (3, 8));
             });
             assert_eq!(log.take(), [""; 0]);
         }
@@ -170,7 +174,8 @@ fn advancing_the_clock_runs_nothing() {
 fn the_virtual_clock_does_not_jump_over_a_blocking_job() {
     watchdog(|| {
         virtual_loop().block_on(async {
-            let job = spawn_blocking(|| std::thread::sleep(ms(50)));
+            let loop_thread = ThreadWatch::current();
+            let job = spawn_blocking(move || loop_thread.until_asleep());
             assert!(timeout(Duration::from_secs(100), job).await.is_ok());
         });
     });

@@ -6,6 +6,7 @@ mod groups;
 mod misuse;
 mod outliving;
 mod panics;
+mod reexports;
 mod remote_spawn;
 mod spawning;
 mod stack;

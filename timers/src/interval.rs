@@ -68,8 +68,28 @@ impl Interval {
     /// Starts a new grid, whose first tick is one period from now. A tick that is waiting to be
     /// taken is dropped.
     pub fn reset(&mut self) {
-        self.grid.start = Instant::now() + self.grid.period;
-        self.sleep.reset(self.grid.start);
+        self.reset_after(self.grid.period);
+    }
+
+    /// As [`reset`](Self::reset), but the first tick is due now.
+    pub fn reset_immediately(&mut self) {
+        self.reset_at(Instant::now());
+    }
+
+    /// As [`reset`](Self::reset), but the first tick is `delay` from now.
+    pub fn reset_after(&mut self, delay: Duration) {
+        self.reset_at(Instant::now() + delay);
+    }
+
+    /// As [`reset`](Self::reset), but the first tick is at `first`.
+    pub fn reset_at(&mut self, first: Instant) {
+        self.grid.start = first;
+        self.sleep.reset(first);
+    }
+
+    /// The point for which the next tick is due.
+    pub fn deadline(&self) -> Instant {
+        self.sleep.deadline()
     }
 
     /// The time between ticks.
@@ -77,7 +97,8 @@ impl Interval {
         self.grid.period
     }
 
-    fn poll_tick(&mut self, cx: &mut Context<'_>) -> Poll<Instant> {
+    /// One step of [`tick`](Self::tick), for implementing futures and streams.
+    pub fn poll_tick(&mut self, cx: &mut Context<'_>) -> Poll<Instant> {
         ready!(Pin::new(&mut self.sleep).poll(cx));
         let due = self.sleep.deadline();
         self.sleep = sleep_until(self.grid.first_point_after(Instant::now()));

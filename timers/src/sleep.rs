@@ -52,6 +52,18 @@ impl Sleep {
         self.deadline
     }
 
+    /// Whether its macrotask has run, so that awaiting it would finish at once. A sleep that has
+    /// never been polled has not elapsed, whatever the time.
+    pub fn is_elapsed(&self) -> bool {
+        match self.state {
+            State::Unarmed => false,
+            State::Armed(key) => {
+                !key.has_outlived_its_loop() && timers::with(|timers| timers.get_mut(key).is_none())
+            }
+            State::Elapsed => true,
+        }
+    }
+
     /// Starts over with a new deadline, whether or not the sleep has completed.
     ///
     /// A task that is waiting on it is woken at the new deadline, with no need to poll it again.

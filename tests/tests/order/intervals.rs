@@ -88,3 +88,22 @@ fn the_grid_can_start_at_any_moment_and_be_started_afresh() {
         assert_eq!(ticks.tick().await, start + ms(128));
     });
 }
+
+#[test]
+fn each_reset_starts_a_new_grid() {
+    virtual_loop().block_on(async {
+        let (start, mut ticks) = (Instant::now(), interval(ms(10)));
+        ticks.reset_after(ms(3));
+        assert_eq!(ticks.tick().await, start + ms(3));
+        assert_eq!(ticks.deadline(), start + ms(13));
+        ticks.reset_immediately();
+        assert_eq!(ticks.tick().await, start + ms(3));
+        ticks.reset_at(start + ms(50));
+        for due in [50, 60] {
+            assert_eq!(
+                std::future::poll_fn(|cx| ticks.poll_tick(cx)).await,
+                start + ms(due)
+            );
+        }
+    });
+}

@@ -221,3 +221,29 @@ fn instants_convert_to_and_from_those_of_std() {
     }
     assert_eq!(Instant::now().checked_add(Duration::MAX), None);
 }
+
+#[test]
+fn a_sleep_has_elapsed_from_its_macrotask_until_it_is_reset() {
+    virtual_loop().block_on(async {
+        let mut short = sleep(ms(1));
+        assert!(futures::poll!(&mut short).is_pending() && !short.is_elapsed());
+        sleep(ms(2)).await;
+        assert!(short.is_elapsed());
+        short.reset(Instant::now() + ms(1));
+        assert!(!short.is_elapsed());
+        (&mut short).await;
+        assert!(short.is_elapsed());
+    });
+}
+
+#[test]
+fn a_timeout_gives_its_future_back() {
+    virtual_loop().block_on(async {
+        let mut limited = timeout(ms(1), sleep(ms(5)));
+        assert!((&mut limited).await.is_err());
+        let deadline = limited.get_ref().deadline() + ms(1);
+        limited.get_mut().reset(deadline);
+        limited.into_inner().await;
+        assert_eq!(Instant::now(), deadline);
+    });
+}

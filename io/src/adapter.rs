@@ -3,17 +3,17 @@
 use std::fmt;
 use std::io::{self, IoSlice, IoSliceMut, Read, Write};
 #[cfg(unix)]
-use std::os::fd::{AsFd as AsDescriptor, AsRawFd, BorrowedFd, RawFd};
+use std::os::fd::{AsRawFd, BorrowedFd, RawFd};
 #[cfg(windows)]
-use std::os::windows::io::{AsRawSocket, AsSocket as AsDescriptor, BorrowedSocket, RawSocket};
+use std::os::windows::io::{AsRawSocket, BorrowedSocket, RawSocket};
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
 use futures_io::{AsyncRead, AsyncWrite};
-use socket2::SockRef;
 
-use crate::reactor::Direction;
-use crate::registration::Descriptor;
+use crate::Interest;
+use crate::direction::{Direction, Kind};
+use crate::poller::AsDescriptor;
 use crate::source::Source;
 
 /// Anything that can be polled, as a source of macrotasks: a pipe, a terminal, an eventfd or a
@@ -24,13 +24,22 @@ use crate::source::Source;
 /// which the descriptor could be closed while the loop watches it. So a type that reads only
 /// through `&mut`, as `ChildStdout` does, has to become a `PipeReader` first, by way of `OwnedFd`.
 ///
+/// It may borrow the descriptor, which then cannot be closed first:
+///
+/// ```compile_fail,E0505
+/// # use microtick_io::Async;
+/// let socket = std::net::UdpSocket::bind("127.0.0.1:0").unwrap();
+/// let watched = Async::new(&socket).unwrap();
+/// drop(socket);
+/// ```
+///
 /// # Cancelling
 ///
 /// No method loses data if its future is dropped: an operation has either not happened, or has
 /// been returned.
 pub struct Async<T> {
     // Declared first, so that it is dropped before the descriptor is closed.
-    pub(crate) source: Source,
+    source: Source<T>,
     io: T,
 }
 
@@ -39,29 +48,43 @@ impl<T: AsDescriptor> Async<T> {
     ///
     /// A descriptor must have only one `Async` on a thread: for a second, duplicate it.
     ///
+    /// # Standard streams
+    ///
     /// The mode is shared with every duplicate of the descriptor, in any process, and it stays
-    /// set. To leave a shell's terminal as it is, open `/dev/tty` instead of using standard input.
+    /// set. On a terminal, standard input, output and error are duplicates of one another and of
+    /// the shell's: wrap one, and `println!` panics whenever the terminal is slow. Use
+    /// `microtick::io::stdin`, `stdout` and `stderr`, which change no mode.
     ///
     /// # Errors
     ///
     /// If the thread has no loop, or with [`InvalidInput`](io::ErrorKind::InvalidInput) if `io` has
     /// no readiness to wait for, as a regular file has none. Its mode is then left alone.
     pub fn new(io: T) -> io::Result<Self> {
+        let this = Self::new_nonblocking(io)?;
+        #[cfg(unix)]
+        {
+            use rustix::fs::{OFlags, fcntl_getfl, fcntl_setfl};
+            fcntl_setfl(&this.io, fcntl_getfl(&this.io)? | OFlags::NONBLOCK)?;
+        }
+        #[cfg(windows)]
+        rustix::io::ioctl_fionbio(&this.io, true)?;
+        Ok(this)
+    }
+
+    /// As [`new`](Self::new), but leaves the mode alone. It is for a descriptor that is non-blocking
+    /// already, or that is only waited on: an operation that blocks would hold up the whole loop.
+    pub fn new_nonblocking(io: T) -> io::Result<Self> {
         let this = Self::from_nonblocking(io)?;
         #[cfg(unix)]
         this.check_pollable()?;
         #[cfg(windows)]
         this.source.probe()?;
-        SockRef::from(&this.io).set_nonblocking(true)?;
         Ok(this)
     }
 
-    /// For a socket that is known to be non-blocking. It makes no system call.
+    /// For a descriptor that is known to be pollable. It makes no system call.
     pub(crate) fn from_nonblocking(io: T) -> io::Result<Self> {
-        #[cfg(unix)]
-        let source = Source::new(Descriptor::new(io.as_fd()))?;
-        #[cfg(windows)]
-        let source = Source::new(Descriptor::new(io.as_socket()))?;
+        let source = Source::new(&io, Kind::Opaque)?;
         Ok(Self { source, io })
     }
 
@@ -81,8 +104,8 @@ impl<T: AsDescriptor> Async<T> {
         Err(io::Error::new(
             io::ErrorKind::InvalidInput,
             format!(
-                "{what} cannot be polled for readiness: use it inside \
-                 `microtick::spawn_blocking`, or through the `async-fs` crate"
+                "{what} cannot be polled for readiness: use it through `microtick::fs`, or inside \
+                 `microtick::spawn_blocking`"
             ),
         ))
     }
@@ -104,14 +127,26 @@ impl<T> Async<T> {
     ///
     /// That is only a hint: the next read may still fail with `WouldBlock`.
     pub async fn readable(&self) -> io::Result<()> {
-        self.source.ready(Direction::Read).await
+        self.source.ready(Interest::READABLE).await.map(drop)
     }
 
     /// Waits for a macrotask in which the descriptor is writable, closed or in error.
     ///
     /// That is only a hint: the next write may still fail with `WouldBlock`.
     pub async fn writable(&self) -> io::Result<()> {
-        self.source.ready(Direction::Write).await
+        self.source.ready(Interest::WRITABLE).await.map(drop)
+    }
+
+    /// As [`readable`](Self::readable), for implementing futures and streams. It is ready once for
+    /// each macrotask, so read until `WouldBlock` or expect to wait for the next.
+    pub fn poll_readable(&self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        self.source.poll_ready(Direction::Read, cx)
+    }
+
+    /// As [`writable`](Self::writable), for implementing futures and sinks. It is ready once for
+    /// each macrotask.
+    pub fn poll_writable(&self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        self.source.poll_ready(Direction::Write, cx)
     }
 
     /// Calls `read` until it gives anything but `WouldBlock` or `Interrupted`, waiting for the

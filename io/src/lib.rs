@@ -5,14 +5,22 @@
 
 #![cfg(not(loom))]
 
+#[cfg(any(target_os = "illumos", target_os = "solaris"))]
+compile_error!(
+    "microtick does not support illumos or Solaris: it needs level-triggered readiness, and their \
+     event ports report each event only once"
+);
+
 mod adapter;
-mod batch;
+mod direction;
 #[doc(hidden)]
 pub mod driver;
+mod interest;
 pub mod net;
+mod poller;
 mod reactor;
-mod registration;
 mod source;
 mod waiters;
 
 pub use adapter::Async;
+pub use interest::{Interest, Ready};

@@ -1,4 +1,4 @@
-//! A descriptor's link to the loop: when to try an operation, and how to wait.
+//! A descriptor's link to the loop: making an operation, and waiting when it cannot be made.
 
 use std::cell::Cell;
 use std::future::poll_fn;
@@ -6,53 +6,53 @@ use std::io;
 use std::marker::PhantomData;
 use std::task::{Context, Poll, Waker};
 
-use crate::driver;
-use crate::reactor::{self, Direction, Reactor, Readiness, SourceKey};
-use crate::registration::Descriptor;
-use crate::waiters::Ticket;
+use microtick_common::Serial;
 
-/// How many operations a direction gets in one turn, so that an always-ready source cannot hold a
-/// checkpoint open.
-const OPERATIONS_PER_TURN: u8 = 32;
+use crate::direction::{Direction, DirectionState, Kind, Obstacle, Outcome};
+use crate::poller::{AsDescriptor, Descriptor};
+use crate::reactor::{self, Reactor, SourceKey};
+use crate::waiters::WaiterId;
+use crate::{Interest, Ready};
 
-/// Must be dropped before its descriptor is closed (rule R1 of `registration`).
-#[derive(Debug)]
-pub(crate) struct Source {
+/// The source of a `T`, which must keep its descriptor open until this has been dropped.
+///
+/// Because this has a destructor and names `T`, the compiler holds a `T` that borrows to that too.
+pub(crate) struct Source<T>(Link, PhantomData<fn() -> T>);
+
+impl<T: AsDescriptor> Source<T> {
+    pub(crate) fn new(owner: &T, kind: Kind) -> io::Result<Self> {
+        let link = Link::new(Some(Descriptor::of(owner)), kind)?;
+        Ok(Self(link, PhantomData))
+    }
+}
+
+impl<T> std::ops::Deref for Source<T> {
+    type Target = Link;
+
+    fn deref(&self) -> &Link {
+        &self.0
+    }
+}
+
+impl<T> Drop for Source<T> {
+    /// `Link` does the work.
+    fn drop(&mut self) {}
+}
+
+/// Waits for a macrotask on behalf of an operation whose outcome was known at once.
+pub(crate) async fn take_turn_alone() -> io::Result<()> {
+    Link::new(None, Kind::Opaque)?.take_turn().await
+}
+
+/// All of a [`Source`] that does not depend on its owner's type.
+pub(crate) struct Link {
     descriptor: Option<Descriptor>,
+    kind: Kind,
     key: Cell<SourceKey>,
-    not_send: PhantomData<*const ()>,
 }
 
-/// Why an operation has to wait.
-#[derive(Clone, Copy)]
-enum Obstacle {
-    /// Until the poller reports the direction.
-    Empty,
-    /// Until a macrotask that is queued at once.
-    Turn,
-}
-
-impl Source {
-    pub(crate) fn new(descriptor: Descriptor) -> io::Result<Self> {
-        Self::register(Some(descriptor))
-    }
-
-    fn register(descriptor: Option<Descriptor>) -> io::Result<Self> {
-        Ok(Self {
-            descriptor,
-            key: Cell::new(reactor::with(|reactor| reactor.insert(descriptor))?),
-            not_send: PhantomData,
-        })
-    }
-
-    /// Fails if the poller refuses the descriptor, which otherwise shows at the first wait.
-    pub(crate) fn probe(&self) -> io::Result<()> {
-        reactor::with(|reactor| {
-            let key = self.key_in(reactor)?;
-            reactor.probe(key)
-        })
-    }
-
+/// Operations.
+impl Link {
     /// Tries `operation` if it is worth trying, and waits if it would block.
     #[inline]
     pub(crate) fn poll_with<R>(
@@ -61,9 +61,22 @@ impl Source {
         cx: &mut Context<'_>,
         operation: impl FnMut() -> io::Result<R>,
     ) -> Poll<io::Result<R>> {
-        self.attempt(direction, operation, |obstacle| {
-            self.wait(direction, obstacle, None, cx.waker())
-        })
+        let id = WaiterId::of(cx.waker());
+        self.attempt(direction, id, cx.waker(), operation, |_| false)
+    }
+
+    /// As [`Self::poll_with`], to move up to `room` bytes of a stream socket. Moving fewer shows
+    /// that the next operation would block, which saves the system call that would say so.
+    #[inline]
+    pub(crate) fn poll_transfer(
+        &self,
+        direction: Direction,
+        cx: &mut Context<'_>,
+        room: usize,
+        operation: impl FnMut() -> io::Result<usize>,
+    ) -> Poll<io::Result<usize>> {
+        let (id, is_short) = (WaiterId::of(cx.waker()), |n: &usize| (1..room).contains(n));
+        self.attempt(direction, id, cx.waker(), operation, is_short)
     }
 
     /// As [`Self::poll_with`], but a cancelled wait leaves nothing behind.
@@ -72,95 +85,150 @@ impl Source {
         direction: Direction,
         mut operation: impl FnMut() -> io::Result<R>,
     ) -> io::Result<R> {
-        let mut waiter = Waiter::new(self, direction);
+        let (id, mut place) = (
+            WaiterId::Future(Serial::next()),
+            Place::new(self, direction),
+        );
         poll_fn(|cx| {
-            self.attempt(direction, &mut operation, |obstacle| {
-                waiter.wait(obstacle, cx.waker())
-            })
+            let poll = self.attempt(direction, id, cx.waker(), &mut operation, |_| false);
+            if poll.is_pending() {
+                place.hold(id);
+            }
+            poll
         })
         .await
-    }
-
-    /// Waits for the next macrotask in which the poller finds `direction` ready.
-    pub(crate) async fn ready(&self, direction: Direction) -> io::Result<()> {
-        self.next_event(direction, Obstacle::Empty).await
-    }
-
-    /// Queues this source's macrotask, and waits for it.
-    pub(crate) async fn take_turn(&self, direction: Direction) -> io::Result<()> {
-        self.next_event(direction, Obstacle::Turn).await
-    }
-
-    /// Waits for a macrotask on behalf of an operation that failed before it had a descriptor.
-    pub(crate) async fn take_turn_alone() -> io::Result<()> {
-        Self::register(None)?.take_turn(Direction::Write).await
-    }
-
-    /// Notes that the next operation would block, as a short read of a stream socket shows.
-    #[inline]
-    pub(crate) fn mark_empty(&self, direction: Direction) {
-        reactor::with(|reactor| {
-            if let Some(source) = reactor.get_mut(self.key.get()) {
-                source.directions[direction as usize].found_empty = true;
-            }
-        });
     }
 
     #[inline]
     fn attempt<R>(
         &self,
         direction: Direction,
+        id: WaiterId,
+        waker: &Waker,
         mut operation: impl FnMut() -> io::Result<R>,
-        wait: impl FnOnce(Obstacle) -> io::Result<()>,
+        is_short: impl Fn(&R) -> bool,
     ) -> Poll<io::Result<R>> {
         let obstacle = loop {
-            if let Some(obstacle) = self.spend_operation(direction)? {
+            let begin = |state: &mut DirectionState, turn| state.begin(self.kind, direction, turn);
+            if let Some(obstacle) = self.with_state(direction, begin)? {
                 break obstacle;
             }
-            match operation() {
-                Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
-                Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
-                    self.mark_empty(direction);
-                    break Obstacle::Empty;
-                }
-                result => return Poll::Ready(result),
+            let result = operation();
+            let Some(outcome) = outcome_of(&result, &is_short) else {
+                continue;
+            };
+            self.finish(direction, outcome, Some(id));
+            match outcome {
+                Outcome::WouldBlock => break Obstacle::Readiness,
+                Outcome::Done | Outcome::Short => return Poll::Ready(result),
             }
         };
-        wait(obstacle)?;
+        self.wait(direction, obstacle, id, waker)?;
         Poll::Pending
     }
 
-    fn spend_operation(&self, direction: Direction) -> io::Result<Option<Obstacle>> {
-        self.with_readiness(direction, |readiness, turn| {
-            if std::mem::replace(&mut readiness.turn, turn) != turn {
-                readiness.operations = 0;
+    /// Makes an operation that never waits, and notes its outcome for those who wait for readiness.
+    pub(crate) fn try_with<R>(
+        &self,
+        interest: Interest,
+        operation: impl FnOnce() -> io::Result<R>,
+        is_short: impl Fn(&R) -> bool,
+    ) -> io::Result<R> {
+        let result = operation();
+        for direction in Direction::BOTH {
+            if let Some(outcome) = outcome_of(&result, &is_short)
+                && interest.includes(direction)
+            {
+                self.finish(direction, outcome, None);
             }
-            if readiness.found_empty {
-                Some(Obstacle::Empty)
-            } else if readiness.operations == OPERATIONS_PER_TURN {
-                Some(Obstacle::Turn)
-            } else {
-                readiness.operations += 1;
-                None
-            }
-        })
+        }
+        result
     }
 
-    async fn next_event(&self, direction: Direction, obstacle: Obstacle) -> io::Result<()> {
-        let mut waiter = Waiter::new(self, direction);
-        let mut at_start = None;
+    #[inline]
+    fn finish(&self, direction: Direction, outcome: Outcome, waiter: Option<WaiterId>) {
+        let key = self.key.get();
+        reactor::with(|reactor| reactor.finish(key, (self.kind, direction), outcome, waiter));
+    }
+
+    /// Whether no operation has ended since the last macrotask for `direction`.
+    pub(crate) fn is_just_reported(&self, direction: Direction) -> bool {
+        self.ask(direction, DirectionState::is_just_reported)
+    }
+}
+
+/// `None` if the operation was interrupted.
+#[inline]
+fn outcome_of<R>(result: &io::Result<R>, is_short: impl Fn(&R) -> bool) -> Option<Outcome> {
+    match result.as_ref().map_err(io::Error::kind) {
+        Ok(value) if is_short(value) => Some(Outcome::Short),
+        Err(io::ErrorKind::WouldBlock) => Some(Outcome::WouldBlock),
+        Err(io::ErrorKind::Interrupted) => None,
+        Ok(_) | Err(_) => Some(Outcome::Done),
+    }
+}
+
+/// Waiting.
+impl Link {
+    /// Waits for the next macrotask in which a direction of `interest` is ready, and says which.
+    pub(crate) async fn ready(&self, interest: Interest) -> io::Result<Ready> {
+        self.next_macrotask(interest, DirectionState::obstacle_to_readiness)
+            .await
+    }
+
+    /// Queues this source's macrotask, and waits for it. No crowd may be waiting to write.
+    pub(crate) async fn take_turn(&self) -> io::Result<()> {
+        let turn = self.next_macrotask(Interest::WRITABLE, |_| Obstacle::Turn);
+        turn.await.map(drop)
+    }
+
+    async fn next_macrotask(
+        &self,
+        interest: Interest,
+        obstacle: fn(&DirectionState) -> Obstacle,
+    ) -> io::Result<Ready> {
+        let mut places = Direction::BOTH
+            .map(|direction| (interest.includes(direction)).then(|| Place::new(self, direction)));
         poll_fn(|cx| {
-            let events = self.with_readiness(direction, |readiness, _| readiness.events)?;
-            match at_start {
-                Some((key, seen)) if key == self.key.get() && seen != events => {
-                    return Poll::Ready(Ok(()));
+            let (task, mut ready) = (WaiterId::of(cx.waker()), Ready::EMPTY);
+            for place in places.iter_mut().flatten() {
+                if place.end_wait(task) {
+                    ready |= Ready::of(place.direction);
                 }
-                _ => at_start = Some((self.key.get(), events)),
             }
-            waiter.wait(obstacle, cx.waker())?;
+            if !ready.is_empty() {
+                return Poll::Ready(Ok(ready));
+            }
+            for place in places.iter_mut().flatten() {
+                let (id, obstacle) = self.with_state(place.direction, |state, _| {
+                    let id = place.id().or_else(|| state.reclaim_place(task));
+                    (id, obstacle(state))
+                })?;
+                // A place under a waker's name could be swept, which would end this wait.
+                let id = (id.filter(|id| matches!(id, WaiterId::Future(_))))
+                    .unwrap_or_else(|| WaiterId::Future(Serial::next()));
+                self.wait(place.direction, obstacle, id, cx.waker())?;
+                place.hold(id);
+            }
             Poll::Pending
         })
         .await
+    }
+
+    /// Ready if an operation is worth trying.
+    pub(crate) fn poll_ready(
+        &self,
+        direction: Direction,
+        cx: &mut Context<'_>,
+    ) -> Poll<io::Result<()>> {
+        let id = WaiterId::of(cx.waker());
+        match self.with_state(direction, |state, turn| {
+            state.poll_ready(self.kind, id, turn)
+        })? {
+            None => return Poll::Ready(Ok(())),
+            Some(obstacle) => self.wait(direction, obstacle, id, cx.waker())?,
+        }
+        Poll::Pending
     }
 
     /// Sees to it that `waker` is woken once `obstacle` may have gone.
@@ -168,121 +236,148 @@ impl Source {
         &self,
         direction: Direction,
         obstacle: Obstacle,
-        ticket: Option<Ticket>,
+        id: WaiterId,
         waker: &Waker,
     ) -> io::Result<()> {
-        if matches!(obstacle, Obstacle::Empty) && !driver::any_watched() {
+        if !reactor::with(|reactor| reactor.any_watched())
+            && (obstacle == Obstacle::Readiness || self.ask(direction, DirectionState::is_crowded))
+        {
             (reactor::with(|reactor| reactor.hooks())?.before_first_watch)();
         }
-        let mut spare = Some(waker.clone());
-        let (hooks, key, needs_macrotask, roll_call) = reactor::with(|reactor| {
+        let mut waker = Some(waker.clone());
+        let waiting = reactor::with(|reactor| {
             let key = self.key_in(reactor)?;
-            if let Obstacle::Empty = obstacle {
-                reactor.watch(key, direction)?;
-            }
-            let hooks = reactor.hooks()?;
-            let source = reactor.get_mut(key).expect("registered just above");
-            let needs_macrotask =
-                matches!(obstacle, Obstacle::Turn) && source.mark_ready(direction as usize);
-            let waiters = &mut source.directions[direction as usize].waiters;
-            let is_new = ticket.is_some() || !waiters.contains(waker);
-            let roll_call = spare.take_if(|_| is_new).map(|w| waiters.push(ticket, w));
-            io::Result::Ok((hooks, key, needs_macrotask, roll_call))
+            reactor.add_waiter(key, direction, obstacle, id, &mut waker)
         })?;
-        if let Some(on_wait) = hooks.on_wait {
-            on_wait(key);
+        if let Some(on_wait) = waiting.on_wait {
+            on_wait(self.key.get());
         }
-        if needs_macrotask {
-            (hooks.queue)(key);
+        if waiting.needs_macrotask {
+            reactor::queue_macrotask(self.key.get());
         }
-        roll_call.into_iter().flatten().for_each(Waker::wake);
+        waiting.swept.for_each(Waker::wake);
         Ok(())
+    }
+
+    /// Gives `direction` a macrotask, for a change that no poller reports.
+    pub(crate) fn mark_ready(&self, direction: Direction) {
+        let key = self.key.get();
+        if reactor::with(|reactor| reactor.mark_ready(key, direction)) {
+            reactor::queue_macrotask(key);
+        }
+    }
+
+    pub(crate) fn has_waiters(&self) -> bool {
+        reactor::with(|reactor| reactor.has_waiters(self.key.get()))
+    }
+}
+
+/// Belonging to a loop.
+impl Link {
+    fn new(descriptor: Option<Descriptor>, kind: Kind) -> io::Result<Self> {
+        let key = Cell::new(reactor::with(|reactor| reactor.insert(descriptor))?);
+        Ok(Self {
+            descriptor,
+            kind,
+            key,
+        })
+    }
+
+    /// Fails if the poller refuses a new source, which otherwise shows at the first wait.
+    pub(crate) fn probe(&self) -> io::Result<()> {
+        reactor::with(|reactor| reactor.probe(self.key.get()))
     }
 
     /// Calls `f` with a direction's state and the number of the current turn.
     #[inline]
-    fn with_readiness<R>(
+    fn with_state<R>(
         &self,
         direction: Direction,
-        f: impl FnOnce(&mut Readiness, u64) -> R,
+        f: impl FnOnce(&mut DirectionState, u64) -> R,
     ) -> io::Result<R> {
         reactor::with(|reactor| {
-            let (key, turn) = (self.key_in(reactor)?, reactor.turn);
-            let source = reactor.get_mut(key).expect("registered just above");
-            Ok(f(&mut source.directions[direction as usize], turn))
+            let key = self.key_in(reactor)?;
+            let (state, turn) = reactor
+                .direction(key, direction)
+                .expect("it has just joined");
+            Ok(f(state, turn))
         })
     }
 
-    /// This source's key, registering it afresh if it has outlived its loop.
+    /// The answer is no for a source that has outlived its loop.
+    fn ask(&self, direction: Direction, question: fn(&DirectionState) -> bool) -> bool {
+        reactor::with(|reactor| {
+            (reactor.direction(self.key.get(), direction)).is_some_and(|(state, _)| question(state))
+        })
+    }
+
+    /// This source's key. If it has outlived its loop, it joins the current one.
     #[inline]
     fn key_in(&self, reactor: &mut Reactor) -> io::Result<SourceKey> {
-        if reactor.get_mut(self.key.get()).is_none() {
-            self.key.set(reactor.insert(self.descriptor)?);
+        match reactor.contains(self.key.get()) {
+            true => Ok(self.key.get()),
+            false => self.join(reactor),
         }
+    }
+
+    #[cold]
+    fn join(&self, reactor: &mut Reactor) -> io::Result<SourceKey> {
+        self.key.set(reactor.insert(self.descriptor)?);
         Ok(self.key.get())
     }
 }
 
-impl Drop for Source {
+impl Drop for Link {
     fn drop(&mut self) {
         let key = self.key.get();
-        let (_state, hooks) = reactor::with(|reactor| (reactor.remove(key), reactor.hooks));
-        if let Some(on_close) = hooks.and_then(|hooks| hooks.on_close) {
-            on_close(key);
-        }
+        let _dropped_outside_the_borrow = reactor::with(|reactor| reactor.remove(key));
+        reactor::announce_close(key);
     }
 }
 
-/// One operation's place among a direction's waiters, given up when it is dropped.
-struct Waiter<'a> {
-    source: &'a Source,
+/// A future's place among a direction's waiters, given up when it is dropped.
+struct Place<'a> {
+    link: &'a Link,
     direction: Direction,
-    place: Option<Place>,
+    /// The key tells a place in a loop that has gone.
+    held: Option<(SourceKey, WaiterId)>,
 }
 
-#[derive(Clone, Copy)]
-struct Place {
-    key: SourceKey,
-    ticket: Ticket,
-    /// Each event empties the list, so a place from before the latest one is gone.
-    events: u64,
-}
-
-impl<'a> Waiter<'a> {
-    fn new(source: &'a Source, direction: Direction) -> Self {
+impl<'a> Place<'a> {
+    fn new(link: &'a Link, direction: Direction) -> Self {
         Self {
-            source,
+            link,
             direction,
-            place: None,
+            held: None,
         }
     }
 
-    fn wait(&mut self, obstacle: Obstacle, waker: &Waker) -> io::Result<()> {
-        self.leave();
-        let (ticket, events) = self.source.with_readiness(self.direction, |readiness, _| {
-            (readiness.waiters.issue_ticket(), readiness.events)
-        })?;
-        self.place = Some(Place {
-            key: self.source.key.get(),
-            ticket,
-            events,
-        });
-        (self.source).wait(self.direction, obstacle, Some(ticket), waker)
+    fn id(&self) -> Option<WaiterId> {
+        Some(self.held?.1)
     }
 
-    fn leave(&mut self) {
-        let Some(place) = self.place.take() else {
-            return;
-        };
-        let _dropped_outside_the_borrow = reactor::with(|reactor| {
-            let readiness = &mut reactor.get_mut(place.key)?.directions[self.direction as usize];
-            (readiness.events == place.events).then(|| readiness.waiters.remove(place.ticket))
+    fn hold(&mut self, id: WaiterId) {
+        self.held = Some((self.link.key.get(), id));
+    }
+
+    /// Whether a macrotask has woken it, in which case it lets go.
+    fn end_wait(&mut self, task: WaiterId) -> bool {
+        let ended = self.held.take_if(|&mut (key, id)| {
+            reactor::with(|reactor| {
+                let state = reactor.direction(key, self.direction);
+                state.is_some_and(|(state, _)| state.end_wait(id, task))
+            })
         });
+        ended.is_some()
     }
 }
 
-impl Drop for Waiter<'_> {
+impl Drop for Place<'_> {
+    #[inline]
     fn drop(&mut self) {
-        self.leave();
+        if let Some((key, id)) = self.held {
+            let _dropped_outside_the_borrow =
+                reactor::with(|reactor| reactor.direction(key, self.direction)?.0.cancel(id));
+        }
     }
 }

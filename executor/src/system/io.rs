@@ -1,3 +1,3 @@
 //! Pipes, terminals and anything else that can be polled. Sockets are in [`net`](crate::net).
 
-pub use microtick_io::Async;
+pub use microtick_io::{Async, Interest, Ready};

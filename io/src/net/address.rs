@@ -3,6 +3,8 @@
 use std::io;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, SocketAddrV4, SocketAddrV6};
 
+use socket2::SockAddr;
+
 use crate::reactor;
 use sealed::{Sealed, Target};
 
@@ -124,4 +126,26 @@ pub(super) fn no_address() -> io::Error {
         io::ErrorKind::InvalidInput,
         "the list of addresses is empty: give at least one",
     )
+}
+
+/// An address of std's that can be made from the system's.
+pub(super) trait FromRaw: Sized {
+    fn from_raw(address: SockAddr) -> io::Result<Self>;
+
+    /// What std gives as the sender once receiving has been shut down.
+    fn of_nobody() -> io::Result<Self>;
+}
+
+impl FromRaw for SocketAddr {
+    fn from_raw(address: SockAddr) -> io::Result<Self> {
+        address.as_socket().ok_or_else(|| {
+            let message = "the socket has no IP address: give `from_std` only a socket of its type";
+            io::Error::new(io::ErrorKind::InvalidInput, message)
+        })
+    }
+
+    fn of_nobody() -> io::Result<Self> {
+        let message = "there is no sender, because receiving has been shut down";
+        Err(io::Error::new(io::ErrorKind::InvalidInput, message))
+    }
 }

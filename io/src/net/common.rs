@@ -1,15 +1,16 @@
-//! What every socket has. Each is a tuple struct round an `Async` of std's socket.
+//! What every socket has. Each is a tuple struct whose first field is a `Socket`.
 
-/// Methods that only call the method of the same name on std's socket.
+/// Methods that only call the method of the same name in `sys`.
 macro_rules! forward {
     ($($(#[$doc:meta])* fn $name:ident(&self $(, $arg:ident: $type:ty)*) -> $output:ty;)*) => {$(
         $(#[$doc])*
         pub fn $name(&self $(, $arg: $type)*) -> std::io::Result<$output> {
-            self.0.get_ref().$name($($arg),*)
+            self.0.sys().$name($($arg),*)
         }
     )*};
 }
 
+/// The type must have a function `wrap`, which makes it from a `Socket`.
 macro_rules! impl_socket {
     ($socket:ident, $std:ty, $address:ty) => {
         impl $socket {
@@ -19,24 +20,29 @@ macro_rules! impl_socket {
             ///
             /// If the thread has no loop.
             pub fn from_std(socket: $std) -> std::io::Result<Self> {
-                let socket = $crate::Async::from_nonblocking(socket)?;
-                socket.get_ref().set_nonblocking(true)?;
-                Ok(Self(socket))
+                Self::from_sys($crate::net::sys::Socket::from_std(socket))
+            }
+
+            pub(super) fn from_sys(socket: $crate::net::sys::Socket) -> std::io::Result<Self> {
+                $crate::net::socket::Socket::new(socket).map(Self::wrap)
             }
 
             /// Takes the socket back from the loop. It stays non-blocking.
             pub fn into_std(self) -> std::io::Result<$std> {
-                Ok(self.0.into_inner())
+                self.0.into_sys().into_std()
             }
 
             /// A second handle to the same socket, with a descriptor of its own.
             pub fn try_clone(&self) -> std::io::Result<Self> {
-                Self::from_std(self.0.get_ref().try_clone()?)
+                Self::from_sys(self.0.sys().try_clone()?)
+            }
+
+            /// The address that this socket is bound to.
+            pub fn local_addr(&self) -> std::io::Result<$address> {
+                $crate::net::address::FromRaw::from_raw(self.0.sys().local_addr()?)
             }
 
             forward! {
-                /// The address that this socket is bound to.
-                fn local_addr(&self) -> $address;
                 /// Returns and clears the socket's pending error, `SO_ERROR`.
                 fn take_error(&self) -> Option<std::io::Error>;
             }
@@ -50,61 +56,120 @@ macro_rules! impl_socket {
             }
         }
 
-        impl_descriptor!($socket);
+        impl_descriptor!($socket, |socket| socket.0.sys());
 
         impl std::fmt::Debug for $socket {
             fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-                self.0.get_ref().fmt(f)
+                use $crate::net::address::FromRaw;
+
+                let mut fields = f.debug_struct(stringify!($socket));
+                if let Ok(address) = self.local_addr() {
+                    fields.field("addr", &address);
+                }
+                if let Ok(peer) = self.0.sys().peer_addr().and_then(<$address>::from_raw) {
+                    fields.field("peer", &peer);
+                }
+                let descriptor = $crate::poller::Descriptor::of(self);
+                fields.field("fd", &descriptor.number()).finish()
             }
         }
     };
 }
 
 macro_rules! impl_descriptor {
-    ($socket:ident) => {
+    ($socket:ident, |$this:ident| $inner:expr) => {
         #[cfg(unix)]
         impl std::os::fd::AsFd for $socket {
             fn as_fd(&self) -> std::os::fd::BorrowedFd<'_> {
-                self.0.as_fd()
+                let $this = self;
+                std::os::fd::AsFd::as_fd($inner)
             }
         }
 
         #[cfg(unix)]
         impl std::os::fd::AsRawFd for $socket {
             fn as_raw_fd(&self) -> std::os::fd::RawFd {
-                self.0.as_raw_fd()
+                std::os::fd::AsFd::as_fd(self).as_raw_fd()
             }
         }
 
         #[cfg(windows)]
         impl std::os::windows::io::AsSocket for $socket {
             fn as_socket(&self) -> std::os::windows::io::BorrowedSocket<'_> {
-                self.0.as_socket()
+                let $this = self;
+                std::os::windows::io::AsSocket::as_socket($inner)
             }
         }
 
         #[cfg(windows)]
         impl std::os::windows::io::AsRawSocket for $socket {
             fn as_raw_socket(&self) -> std::os::windows::io::RawSocket {
-                self.0.as_raw_socket()
+                std::os::windows::io::AsSocket::as_socket(self).as_raw_socket()
             }
         }
     };
 }
 
-/// Methods of the sockets that carry data.
-macro_rules! readiness_methods {
-    () => {
+/// Methods of the sockets that carry data. The arguments name the two that poll for readiness.
+macro_rules! data_methods {
+    ($address:ty, $poll_readable:ident, $poll_writable:ident) => {
+        /// The address of the other end.
+        pub fn peer_addr(&self) -> std::io::Result<$address> {
+            $crate::net::address::FromRaw::from_raw(self.0.sys().peer_addr()?)
+        }
+
         /// Waits for a macrotask in which the socket is readable, closed or in error. The next read
         /// may still fail with `WouldBlock`. Cancelling loses nothing.
         pub async fn readable(&self) -> std::io::Result<()> {
-            self.0.readable().await
+            (self.0.source().ready($crate::Interest::READABLE).await).map(drop)
         }
 
-        /// Waits for a macrotask in which the socket is writable, closed or in error. The next write
-        /// may still fail with `WouldBlock`. Cancelling loses nothing.
+        /// Waits for a macrotask in which a write is worth trying: the last one went through whole,
+        /// or the socket is writable, closed or in error. The next write may still fail with
+        /// `WouldBlock`. Cancelling loses nothing.
         pub async fn writable(&self) -> std::io::Result<()> {
-            self.0.writable().await
+            (self.0.source().ready($crate::Interest::WRITABLE).await).map(drop)
+        }
+
+        /// As [`readable`](Self::readable), [`writable`](Self::writable) or whichever comes first.
+        /// It makes one more system call, to tell whether the socket is closed or in error.
+        pub async fn ready(&self, interest: $crate::Interest) -> std::io::Result<$crate::Ready> {
+            self.0.ready(interest).await
+        }
+
+        /// Ready from a macrotask in which the socket is readable, until an operation of this
+        /// socket's, such as [`try_io`](Self::try_io), finds it empty.
+        pub fn $poll_readable(&self, cx: &mut Context<'_>) -> Poll<std::io::Result<()>> {
+            (self.0.source()).poll_ready($crate::direction::Direction::Read, cx)
+        }
+
+        /// Ready from a macrotask in which the socket is writable, until an operation of this
+        /// socket's, such as [`try_io`](Self::try_io), finds it full.
+        pub fn $poll_writable(&self, cx: &mut Context<'_>) -> Poll<std::io::Result<()>> {
+            (self.0.source()).poll_ready($crate::direction::Direction::Write, cx)
+        }
+
+        /// Makes a system call of your own on this socket, once, and notes its outcome for the
+        /// methods that wait for readiness.
+        ///
+        /// `operation` must give `WouldBlock` only if the system did. Otherwise a later wait may
+        /// sleep through data that is there already.
+        pub fn try_io<R>(
+            &self,
+            interest: $crate::Interest,
+            operation: impl FnOnce() -> std::io::Result<R>,
+        ) -> std::io::Result<R> {
+            self.0.try_with(interest, |_| operation())
+        }
+
+        /// As [`try_io`](Self::try_io), but waits and calls `operation` again for as long as it
+        /// gives `WouldBlock` or `Interrupted`.
+        pub async fn async_io<R>(
+            &self,
+            interest: $crate::Interest,
+            operation: impl FnMut() -> std::io::Result<R>,
+        ) -> std::io::Result<R> {
+            self.0.async_io(interest, operation).await
         }
     };
 }

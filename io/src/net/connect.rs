@@ -2,45 +2,40 @@
 //! depend on how near its peer is, and a loop of retries starves nothing.
 
 use std::io;
-#[cfg(unix)]
-use std::os::fd::AsFd as AsDescriptor;
-#[cfg(windows)]
-use std::os::windows::io::AsSocket as AsDescriptor;
 
-use socket2::{SockAddr, SockRef, Socket};
+use socket2::SockAddr;
 
-use crate::Async;
-use crate::reactor::Direction;
-use crate::source::Source;
+use super::socket::Socket;
+use super::sys;
+use crate::Interest;
+use crate::source::take_turn_alone;
 
 /// Connects a stream socket, and makes it non-blocking.
-pub(super) async fn stream<T>(socket: Socket, address: SockAddr) -> io::Result<Async<T>>
-where
-    T: AsDescriptor + From<Socket>,
-{
-    let socket = match socket.set_nonblocking(true) {
-        Ok(()) => Async::from_nonblocking(T::from(socket)),
-        Err(error) => Err(error),
-    };
-    let socket = or_fail(socket).await?;
-    match SockRef::from(&socket).connect(&address) {
-        Err(error) if is_in_progress(&error) => {
-            socket.writable().await?;
-            SockRef::from(&socket).take_error()?.map_or(Ok(socket), Err)
+pub(super) async fn stream(socket: sys::Socket, address: SockAddr) -> io::Result<Socket> {
+    let socket = or_fail(Socket::new(socket)).await?;
+    match socket.sys().connect(&address) {
+        Ok(true) => {
+            socket.source().ready(Interest::WRITABLE).await?;
+            socket.sys().take_error()?.map_or(Ok(socket), Err)
         }
-        outcome => settle(&socket, outcome).await.map(|()| socket),
+        outcome => {
+            socket.source().take_turn().await?;
+            outcome.map(|_| socket)
+        }
     }
 }
 
-/// Returns an outcome that was known at once, after the socket's macrotask.
-pub(super) async fn settle<T>(socket: &Async<T>, outcome: io::Result<()>) -> io::Result<()> {
-    socket.source.take_turn(Direction::Write).await?;
-    outcome
+/// Connects a datagram socket, which the system does at once.
+pub(super) async fn datagram(socket: &Socket, address: io::Result<SockAddr>) -> io::Result<()> {
+    let outcome = address.and_then(|address| socket.sys().connect(&address));
+    // The socket's own macrotask could put this behind a crowd of senders.
+    take_turn_alone().await?;
+    outcome.map(drop)
 }
 
 /// Returns an error that came before there was a socket, after a macrotask.
 pub(super) async fn fail<T>(error: io::Error) -> io::Result<T> {
-    Source::take_turn_alone().await?;
+    take_turn_alone().await?;
     Err(error)
 }
 
@@ -50,11 +45,4 @@ pub(super) async fn or_fail<T>(result: io::Result<T>) -> io::Result<T> {
         Ok(value) => Ok(value),
         Err(error) => fail(error).await,
     }
-}
-
-fn is_in_progress(error: &io::Error) -> bool {
-    #[cfg(unix)]
-    return rustix::io::Errno::from_io_error(error) == Some(rustix::io::Errno::INPROGRESS);
-    #[cfg(windows)]
-    return error.kind() == io::ErrorKind::WouldBlock;
 }

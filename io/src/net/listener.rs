@@ -18,8 +18,10 @@ macro_rules! impl_listener {
             /// The listener stays usable after an error. If the process is out of descriptors, the
             /// connection goes on waiting and each call fails at once: sleep before the next.
             pub async fn accept(&self) -> io::Result<($stream, $address)> {
-                let (stream, address) = self.0.read_with(|listener| listener.accept()).await?;
-                Ok(($stream::from_std(stream)?, address))
+                (self
+                    .0
+                    .with($crate::direction::Direction::Read, Self::accept_now))
+                .await
             }
 
             /// One step of [`accept`](Self::accept), for implementing futures and streams.
@@ -27,18 +29,28 @@ macro_rules! impl_listener {
                 &self,
                 cx: &mut Context<'_>,
             ) -> Poll<io::Result<($stream, $address)>> {
-                let accepted = self.0.poll_read_with(cx, |listener| listener.accept());
-                let (stream, address) = std::task::ready!(accepted)?;
-                Poll::Ready(Ok(($stream::from_std(stream)?, address)))
+                (self.0).poll_with($crate::direction::Direction::Read, cx, Self::accept_now)
+            }
+
+            fn accept_now(listener: &Socket) -> io::Result<($stream, $address)> {
+                let (stream, address) = match listener.sys().accept() {
+                    Err(error) if listener.is_shut_down(&error) => {
+                        let message = "the listener has been shut down";
+                        return Err(io::Error::new(io::ErrorKind::InvalidInput, message));
+                    }
+                    accepted => accepted?,
+                };
+                let address = $crate::net::address::FromRaw::from_raw(address)?;
+                Ok(($stream::from_sys(stream)?, address))
             }
 
             /// The connections, as a stream.
-            pub fn incoming(&self) -> super::Incoming<'_, Self> {
-                super::Incoming(self)
+            pub fn incoming(&self) -> $crate::net::Incoming<'_, Self> {
+                $crate::net::Incoming(self)
             }
         }
 
-        impl futures_core::Stream for super::Incoming<'_, $listener> {
+        impl futures_core::Stream for $crate::net::Incoming<'_, $listener> {
             type Item = io::Result<$stream>;
 
             fn poll_next(

@@ -1,8 +1,8 @@
 //! TCP, UDP and Unix sockets, with the methods of std's.
 //!
 //! Streams, and references to them, are futures-io's `AsyncRead` and `AsyncWrite`. Any number of
-//! tasks may wait on one socket at once. A socket belongs to its thread: to move it to another, use
-//! `into_std` and `from_std`.
+//! tasks may wait on one socket at once, and they take turns. A socket belongs to its thread: to
+//! move it to another, use `into_std` and `from_std`.
 //!
 //! # Cancelling
 //!
@@ -21,7 +21,9 @@ mod stream;
 
 mod address;
 mod connect;
+mod socket;
 mod split;
+mod sys;
 mod tcp;
 mod tcp_socket;
 mod udp;
@@ -31,6 +33,8 @@ mod unix;
 pub use address::{ToSocketAddrs, lookup_host};
 pub use listener::Incoming;
 pub use split::{ReadHalf, WriteHalf};
+#[cfg(unix)]
+pub use sys::UCred;
 pub use tcp::{TcpListener, TcpStream};
 pub use tcp_socket::TcpSocket;
 pub use udp::UdpSocket;

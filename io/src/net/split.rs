@@ -7,11 +7,11 @@ use std::task::{Context, Poll};
 
 use futures_io::{AsyncRead, AsyncWrite};
 
-/// The reading half of a stream, from its `into_split`.
+/// The reading half of a stream, from its `into_split`. `as_ref` lends the stream's other methods.
 #[derive(Debug)]
 pub struct ReadHalf<S>(Rc<S>);
 
-/// The writing half of a stream, from its `into_split`.
+/// The writing half of a stream, from its `into_split`. `as_ref` lends the stream's other methods.
 ///
 /// Dropping it shuts down writing, so that the peer sees end of file.
 #[derive(Debug)]
@@ -41,6 +41,13 @@ impl<S> ReadHalf<S> {
         writer.shut_down = None;
         drop(writer);
         Ok(Rc::into_inner(self.0).expect("a stream has only two halves"))
+    }
+}
+
+impl<S> WriteHalf<S> {
+    /// Drops this half without shutting down writing.
+    pub fn forget(mut self) {
+        self.shut_down = None;
     }
 }
 

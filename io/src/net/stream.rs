@@ -1,54 +1,124 @@
 //! What TCP and Unix streams share.
 
-use std::io;
+use std::io::{self, IoSlice, IoSliceMut};
 use std::task::{Context, Poll};
 
-use crate::Async;
-use crate::reactor::Direction;
+use super::socket::Socket;
+use crate::Interest;
+use crate::direction::Direction;
 
-/// Reads from a stream socket into `room` bytes. A read that leaves some of them unused has emptied
-/// the socket, which saves the system call that would say so.
-#[inline]
-pub(super) fn poll_read<T>(
-    socket: &Async<T>,
-    cx: &mut Context<'_>,
-    room: usize,
-    read: impl FnMut(&T) -> io::Result<usize>,
-) -> Poll<io::Result<usize>> {
-    let result = socket.poll_read_with(cx, read);
-    if matches!(result, Poll::Ready(Ok(length)) if 0 < length && length < room) {
-        socket.source.mark_empty(Direction::Read);
+impl Socket {
+    #[inline]
+    pub(super) fn poll_read(
+        &self,
+        cx: &mut Context<'_>,
+        buf: &mut [u8],
+    ) -> Poll<io::Result<usize>> {
+        (self.source()).poll_transfer(Direction::Read, cx, buf.len(), || self.sys().read(buf))
     }
-    result
+
+    pub(super) fn poll_read_vectored(
+        &self,
+        cx: &mut Context<'_>,
+        bufs: &mut [IoSliceMut<'_>],
+    ) -> Poll<io::Result<usize>> {
+        match bufs.iter().map(|buf| buf.len()).sum() {
+            // std's does not wait for data either.
+            0 => Poll::Ready(Ok(0)),
+            room => (self.source())
+                .poll_transfer(Direction::Read, cx, room, || self.sys().read_vectored(bufs)),
+        }
+    }
+
+    pub(super) fn try_read_vectored(&self, bufs: &mut [IoSliceMut<'_>]) -> io::Result<usize> {
+        match bufs.iter().all(|buf| buf.is_empty()) {
+            true => Ok(0),
+            false => self.try_with(Interest::READABLE, |this| this.sys().read_vectored(bufs)),
+        }
+    }
+
+    #[inline]
+    pub(super) fn poll_write(&self, cx: &mut Context<'_>, buf: &[u8]) -> Poll<io::Result<usize>> {
+        (self.source()).poll_transfer(Direction::Write, cx, buf.len(), || self.sys().send(buf))
+    }
+
+    pub(super) fn poll_write_vectored(
+        &self,
+        cx: &mut Context<'_>,
+        bufs: &[IoSlice<'_>],
+    ) -> Poll<io::Result<usize>> {
+        let write = || self.sys().send_vectored(bufs);
+        (self.source()).poll_transfer(Direction::Write, cx, total_length(bufs), write)
+    }
+
+    pub(super) fn try_write(&self, buf: &[u8]) -> io::Result<usize> {
+        let write = || self.sys().send(buf);
+        (self.source()).try_with(Interest::WRITABLE, write, |&written| written < buf.len())
+    }
+
+    pub(super) fn try_write_vectored(&self, bufs: &[IoSlice<'_>]) -> io::Result<usize> {
+        let (write, length) = (|| self.sys().send_vectored(bufs), total_length(bufs));
+        (self.source()).try_with(Interest::WRITABLE, write, |&written| written < length)
+    }
+}
+
+/// The buffers may overlap, so their sum can overflow.
+fn total_length(bufs: &[IoSlice<'_>]) -> usize {
+    (bufs.iter()).fold(0, |length, buf| length.saturating_add(buf.len()))
 }
 
 macro_rules! impl_stream {
     ($stream:ident, $address:ty) => {
         impl $stream {
-            readiness_methods!();
+            data_methods!($address, poll_read_ready, poll_write_ready);
 
-            forward! {
-                /// The address of the other end.
-                fn peer_addr(&self) -> $address;
-                /// Shuts down reading, writing or both, for every handle to this socket.
-                fn shutdown(&self, how: std::net::Shutdown) -> ();
+            /// Shuts down reading, writing or both, for every handle to this socket.
+            pub fn shutdown(&self, how: std::net::Shutdown) -> io::Result<()> {
+                self.0.shutdown(how)
+            }
+
+            /// Waits for data and copies it, leaving it to be read. Cancelling loses nothing.
+            pub async fn peek(&self, buf: &mut [u8]) -> io::Result<usize> {
+                let read = $crate::direction::Direction::Read;
+                self.0.with(read, |socket| socket.sys().peek(buf)).await
+            }
+
+            /// One step of [`peek`](Self::peek), for implementing futures and streams.
+            pub fn poll_peek(
+                &self,
+                cx: &mut Context<'_>,
+                buf: &mut [u8],
+            ) -> Poll<io::Result<usize>> {
+                let read = $crate::direction::Direction::Read;
+                self.0.poll_with(read, cx, |socket| socket.sys().peek(buf))
             }
 
             /// Reads what has arrived, or fails with `WouldBlock`. It never waits.
-            pub fn try_read(&self, buf: &mut [u8]) -> std::io::Result<usize> {
-                std::io::Read::read(&mut self.0.get_ref(), buf)
+            pub fn try_read(&self, buf: &mut [u8]) -> io::Result<usize> {
+                (self.0).try_with($crate::Interest::READABLE, |socket| socket.sys().read(buf))
+            }
+
+            /// As [`try_read`](Self::try_read), filling each buffer in turn.
+            pub fn try_read_vectored(&self, bufs: &mut [io::IoSliceMut<'_>]) -> io::Result<usize> {
+                self.0.try_read_vectored(bufs)
             }
 
             /// Writes what fits, or fails with `WouldBlock`. It never waits.
-            pub fn try_write(&self, buf: &[u8]) -> std::io::Result<usize> {
-                std::io::Write::write(&mut self.0.get_ref(), buf)
+            pub fn try_write(&self, buf: &[u8]) -> io::Result<usize> {
+                self.0.try_write(buf)
+            }
+
+            /// As [`try_write`](Self::try_write), from each buffer in turn.
+            pub fn try_write_vectored(&self, bufs: &[io::IoSlice<'_>]) -> io::Result<usize> {
+                self.0.try_write_vectored(bufs)
             }
 
             /// Makes one half that reads and one that writes, for two tasks to own.
             ///
             /// Within one task, two references to the stream do the same.
-            pub fn into_split(self) -> (super::ReadHalf<Self>, super::WriteHalf<Self>) {
-                super::split::split(self, |stream| stream.shutdown(std::net::Shutdown::Write))
+            pub fn into_split(self) -> ($crate::net::ReadHalf<Self>, $crate::net::WriteHalf<Self>) {
+                let shut_down = |stream: &Self| stream.shutdown(std::net::Shutdown::Write);
+                $crate::net::split::split(self, shut_down)
             }
         }
 
@@ -64,9 +134,7 @@ macro_rules! impl_stream {
                 cx: &mut Context<'_>,
                 buf: &mut [u8],
             ) -> Poll<io::Result<usize>> {
-                super::stream::poll_read(&self.0, cx, buf.len(), |mut socket| {
-                    io::Read::read(&mut socket, buf)
-                })
+                self.0.poll_read(cx, buf)
             }
 
             fn poll_read_vectored(
@@ -74,10 +142,7 @@ macro_rules! impl_stream {
                 cx: &mut Context<'_>,
                 bufs: &mut [io::IoSliceMut<'_>],
             ) -> Poll<io::Result<usize>> {
-                let room = bufs.iter().map(|buf| buf.len()).sum();
-                super::stream::poll_read(&self.0, cx, room, |mut socket| {
-                    io::Read::read_vectored(&mut socket, bufs)
-                })
+                self.0.poll_read_vectored(cx, bufs)
             }
         }
 
@@ -90,7 +155,7 @@ macro_rules! impl_stream {
                 cx: &mut Context<'_>,
                 buf: &[u8],
             ) -> Poll<io::Result<usize>> {
-                self.0.poll_write_with(cx, |mut socket| io::Write::write(&mut socket, buf))
+                self.0.poll_write(cx, buf)
             }
 
             fn poll_write_vectored(
@@ -98,9 +163,7 @@ macro_rules! impl_stream {
                 cx: &mut Context<'_>,
                 bufs: &[io::IoSlice<'_>],
             ) -> Poll<io::Result<usize>> {
-                self.0.poll_write_with(cx, |mut socket| {
-                    io::Write::write_vectored(&mut socket, bufs)
-                })
+                self.0.poll_write_vectored(cx, bufs)
             }
 
             #[inline]

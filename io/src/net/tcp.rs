@@ -5,19 +5,21 @@ use std::net::SocketAddr;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
-use socket2::SockRef;
-
 use super::address::try_each;
+use super::socket::Socket;
 use super::{TcpSocket, ToSocketAddrs, connect};
-use crate::Async;
 
 /// Linux's default ceiling. With std's 128, a burst of clients waits a second for a second try.
 const BACKLOG: u32 = 4096;
 
 /// A TCP socket that accepts connections.
-pub struct TcpListener(pub(super) Async<std::net::TcpListener>);
+pub struct TcpListener(Socket);
 
 impl TcpListener {
+    fn wrap(socket: Socket) -> Self {
+        Self(socket)
+    }
+
     /// Listens on the first of the addresses that can be bound. Port 0 picks a free port.
     ///
     /// The backlog is 4,096, or the system's limit if that is lower, and on Unix `SO_REUSEADDR` is
@@ -48,9 +50,13 @@ impl_listener!(TcpListener, TcpStream, SocketAddr);
 /// A TCP connection.
 ///
 /// Both it and a reference to it are `AsyncRead` and `AsyncWrite`.
-pub struct TcpStream(pub(super) Async<std::net::TcpStream>);
+pub struct TcpStream(Socket);
 
 impl TcpStream {
+    pub(super) fn wrap(socket: Socket) -> Self {
+        Self(socket)
+    }
+
     /// Connects to each of the addresses in turn, until one accepts. Each try takes a macrotask.
     ///
     /// Cancelling closes the socket, though the peer may have seen it connect.
@@ -66,16 +72,6 @@ impl TcpStream {
         .await
     }
 
-    /// Waits for data and copies it, leaving it to be read. Cancelling loses nothing.
-    pub async fn peek(&self, buf: &mut [u8]) -> io::Result<usize> {
-        self.0.read_with(|stream| stream.peek(buf)).await
-    }
-
-    /// One step of [`peek`](Self::peek), for implementing futures and streams.
-    pub fn poll_peek(&self, cx: &mut Context<'_>, buf: &mut [u8]) -> Poll<io::Result<usize>> {
-        self.0.poll_read_with(cx, |stream| stream.peek(buf))
-    }
-
     forward! {
         /// Whether small writes are sent at once, `TCP_NODELAY`.
         fn nodelay(&self) -> bool;
@@ -89,14 +85,14 @@ impl TcpStream {
 
     /// How long closing waits for unsent data, `SO_LINGER`.
     pub fn linger(&self) -> io::Result<Option<Duration>> {
-        SockRef::from(self).linger()
+        self.0.sys().linger()
     }
 
     /// Makes closing discard unsent data and reset the connection: `SO_LINGER` of zero.
     ///
     /// No other value is offered, because it would block the loop when the stream is dropped.
     pub fn set_zero_linger(&self) -> io::Result<()> {
-        SockRef::from(self).set_linger(Some(Duration::ZERO))
+        self.0.sys().set_linger(Some(Duration::ZERO))
     }
 }
 

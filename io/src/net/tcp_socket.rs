@@ -1,17 +1,19 @@
 //! Options that must be set before a TCP socket listens or connects.
 
 use std::net::SocketAddr;
+use std::time::Duration;
 use std::{fmt, io};
 
-use socket2::{Domain, Protocol, Socket, Type};
+use socket2::{Domain, Type};
 
-use super::{TcpListener, TcpStream, connect};
+use super::address::FromRaw;
+use super::{TcpListener, TcpStream, connect, sys};
 
 /// A TCP socket that neither listens nor is connected yet, for setting options first.
 ///
 /// It needs no loop until then, and can be sent to another thread. For an option that it lacks,
 /// lend it to `socket2::SockRef`.
-pub struct TcpSocket(Socket);
+pub struct TcpSocket(sys::Socket);
 
 impl TcpSocket {
     /// A socket for IPv4.
@@ -30,7 +32,12 @@ impl TcpSocket {
     }
 
     fn new(domain: Domain) -> io::Result<Self> {
-        Socket::new(domain, Type::STREAM, Some(Protocol::TCP)).map(Self)
+        sys::Socket::new(domain, Type::STREAM).map(Self)
+    }
+
+    /// Takes over a socket that was made elsewhere, such as by `socket2`, and is not connected yet.
+    pub fn from_std_stream(socket: std::net::TcpStream) -> Self {
+        Self(sys::Socket::from_std(socket))
     }
 
     /// Gives the socket its local address.
@@ -41,21 +48,37 @@ impl TcpSocket {
     /// Starts to listen, with room for `backlog` connections that have not been accepted yet. The
     /// system lowers a number above its limit.
     pub fn listen(self, backlog: u32) -> io::Result<TcpListener> {
-        self.0.listen(backlog.try_into().unwrap_or(i32::MAX))?;
-        TcpListener::from_std(self.0.into())
+        self.0.listen(backlog)?;
+        TcpListener::from_sys(self.0)
     }
 
     /// Connects to `address`, which takes a macrotask.
     ///
     /// Cancelling closes the socket, though the peer may have seen it connect.
     pub async fn connect(self, address: SocketAddr) -> io::Result<TcpStream> {
-        connect::stream(self.0, address.into()).await.map(TcpStream)
+        connect::stream(self.0, address.into())
+            .await
+            .map(TcpStream::wrap)
     }
 
     /// The address that this socket is bound to.
     pub fn local_addr(&self) -> io::Result<SocketAddr> {
-        let address = self.0.local_addr()?.as_socket();
-        Ok(address.expect("a TCP socket has an IP address"))
+        SocketAddr::from_raw(self.0.local_addr()?)
+    }
+
+    /// Returns and clears the socket's pending error, `SO_ERROR`.
+    pub fn take_error(&self) -> io::Result<Option<io::Error>> {
+        self.0.take_error()
+    }
+
+    /// How long closing waits for unsent data, `SO_LINGER`.
+    pub fn linger(&self) -> io::Result<Option<Duration>> {
+        self.0.linger()
+    }
+
+    /// See [`TcpStream::set_zero_linger`].
+    pub fn set_zero_linger(&self) -> io::Result<()> {
+        self.0.set_linger(Some(Duration::ZERO))
     }
 
     /// Whether the port may be bound while old connections linger on it, `SO_REUSEADDR`.
@@ -69,14 +92,14 @@ impl TcpSocket {
     }
 
     /// Whether several sockets may listen on the port, `SO_REUSEPORT`.
-    #[cfg(all(unix, not(any(target_os = "solaris", target_os = "illumos"))))]
+    #[cfg(unix)]
     pub fn reuseport(&self) -> io::Result<bool> {
         self.0.reuse_port()
     }
 
     /// Sets whether several sockets may listen on the port, `SO_REUSEPORT`. Linux shares the
     /// connections among them, which suits one loop a core.
-    #[cfg(all(unix, not(any(target_os = "solaris", target_os = "illumos"))))]
+    #[cfg(unix)]
     pub fn set_reuseport(&self, reuse: bool) -> io::Result<()> {
         self.0.set_reuse_port(reuse)
     }
@@ -93,12 +116,12 @@ impl TcpSocket {
 
     /// Whether small writes are sent at once, `TCP_NODELAY`.
     pub fn nodelay(&self) -> io::Result<bool> {
-        self.0.tcp_nodelay()
+        self.0.nodelay()
     }
 
     /// Sets whether small writes are sent at once, `TCP_NODELAY`.
     pub fn set_nodelay(&self, nodelay: bool) -> io::Result<()> {
-        self.0.set_tcp_nodelay(nodelay)
+        self.0.set_nodelay(nodelay)
     }
 
     /// The size of the kernel's buffer for sending, `SO_SNDBUF`.
@@ -127,7 +150,7 @@ fn buffer_size(bytes: u32) -> usize {
     bytes.min(i32::MAX as u32) as usize
 }
 
-impl_descriptor!(TcpSocket);
+impl_descriptor!(TcpSocket, |socket| &socket.0);
 
 impl fmt::Debug for TcpSocket {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

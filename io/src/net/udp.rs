@@ -4,19 +4,29 @@ use std::io;
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::task::{Context, Poll};
 
+use socket2::{Domain, Type};
+
 use super::address::{no_address, try_each};
-use super::{ToSocketAddrs, connect, lookup_host};
-use crate::Async;
+use super::socket::Socket;
+use super::{ToSocketAddrs, connect, lookup_host, sys};
+use crate::Interest;
+use crate::direction::Direction::Write;
 
 /// A UDP socket. Every method takes `&self`, so tasks can share it in an `Rc`.
-pub struct UdpSocket(Async<std::net::UdpSocket>);
+pub struct UdpSocket(Socket);
 
 impl UdpSocket {
+    fn wrap(socket: Socket) -> Self {
+        Self(socket)
+    }
+
     /// Binds the first of the addresses that can be bound. Port 0 picks a free port. If cancelled,
     /// it has bound nothing.
     pub async fn bind(address: impl ToSocketAddrs) -> io::Result<Self> {
         try_each(address, async |address| {
-            Self::from_std(std::net::UdpSocket::bind(address)?)
+            let socket = sys::Socket::new(Domain::for_address(address), Type::DGRAM)?;
+            socket.bind(&address.into())?;
+            Self::from_sys(socket)
         })
         .await
     }
@@ -25,7 +35,7 @@ impl UdpSocket {
     /// try takes a macrotask. If cancelled, it may or may not have taken effect.
     pub async fn connect(&self, address: impl ToSocketAddrs) -> io::Result<()> {
         try_each(address, async |address| {
-            connect::settle(&self.0, self.0.get_ref().connect(address)).await
+            connect::datagram(&self.0, Ok(address.into())).await
         })
         .await
     }
@@ -40,12 +50,14 @@ impl UdpSocket {
         {
             address = other;
         }
-        (self.0.write_with(|socket| socket.send_to(buf, address))).await
+        let send = |socket: &Socket| socket.sys().send_to(buf, &address.into());
+        self.0.with(Write, send).await
     }
 
     /// Sends to `address`, or fails with `WouldBlock`. It never waits.
     pub fn try_send_to(&self, buf: &[u8], address: SocketAddr) -> io::Result<usize> {
-        self.0.get_ref().send_to(buf, address)
+        let send = |socket: &Socket| socket.sys().send_to(buf, &address.into());
+        self.0.try_with(Interest::WRITABLE, send)
     }
 
     /// One step of [`send_to`](Self::send_to), for implementing futures and sinks.
@@ -55,17 +67,8 @@ impl UdpSocket {
         buf: &[u8],
         address: SocketAddr,
     ) -> Poll<io::Result<usize>> {
-        (self.0).poll_write_with(cx, |socket| socket.send_to(buf, address))
-    }
-
-    /// Waits for a datagram and copies it, leaving it to be received. Cancelling loses nothing.
-    pub async fn peek(&self, buf: &mut [u8]) -> io::Result<usize> {
-        self.0.read_with(|socket| socket.peek(buf)).await
-    }
-
-    /// As [`peek`](Self::peek), and also returns the sender. Cancelling loses nothing.
-    pub async fn peek_from(&self, buf: &mut [u8]) -> io::Result<(usize, SocketAddr)> {
-        self.0.read_with(|socket| socket.peek_from(buf)).await
+        let send = |socket: &Socket| socket.sys().send_to(buf, &address.into());
+        self.0.poll_with(Write, cx, send)
     }
 
     forward! {

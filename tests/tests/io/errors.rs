@@ -105,3 +105,36 @@ fn an_address_in_use() {
         assert_loop_is_whole().await;
     });
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+#[allow(unsafe_code)]
+fn no_write_to_a_closed_peer_raises_sigpipe() {
+    use std::io::IoSlice;
+    use std::net::Shutdown;
+
+    use microtick::net::UnixStream;
+
+    microtick_tests::in_child_process(|| {
+        // SAFETY: The default action needs no handler, and this process runs no other test.
+        unsafe { libc::signal(libc::SIGPIPE, libc::SIG_DFL) };
+        microtick::block_on(async {
+            let ((mut tcp, _peer), (mut unix, _)) =
+                (connected().await, UnixStream::pair().unwrap());
+            tcp.shutdown(Shutdown::Write).unwrap();
+            let bufs = [IoSlice::new(b"a"), IoSlice::new(b"b")];
+            for result in [
+                tcp.write(b"a").await,
+                tcp.write_vectored(&bufs).await,
+                tcp.try_write(b"a"),
+                tcp.try_write_vectored(&bufs),
+                unix.write(b"a").await,
+                unix.write_vectored(&bufs).await,
+                unix.try_write(b"a"),
+                unix.try_write_vectored(&bufs),
+            ] {
+                assert_eq!(result.unwrap_err().kind(), ErrorKind::BrokenPipe);
+            }
+        });
+    });
+}

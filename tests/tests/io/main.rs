@@ -5,14 +5,19 @@
 #[cfg(unix)]
 mod adapter;
 mod blocking_jobs;
+#[cfg(target_os = "linux")]
+mod differential;
 mod errors;
 mod lifetimes;
 #[cfg(unix)]
 mod looks;
 #[cfg(unix)]
 mod order;
+mod readiness;
 #[cfg(target_os = "linux")]
 mod resources;
+#[cfg(unix)]
+mod sharing;
 #[cfg(unix)]
 mod signals;
 mod sleeping;

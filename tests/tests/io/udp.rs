@@ -92,3 +92,24 @@ fn options_take_effect_and_survive_a_trip_through_std() {
         assert_eq!(socket.multicast_ttl_v4().unwrap(), 3);
     });
 }
+
+#[test]
+fn what_does_not_fit_is_cut_off() {
+    run(async || {
+        let ((socket, own), mut buf) = (bound().await, [0; 2]);
+        for message in [b"one", b"two"] {
+            socket.send_to(message, own).await.unwrap();
+        }
+        assert_eq!(socket.peek_sender().await.unwrap(), own);
+        assert_eq!(socket.try_peek_from(&mut buf).unwrap(), (2, own));
+        assert_eq!(
+            (socket.recv_from(&mut buf).await.unwrap(), &buf),
+            ((2, own), b"on")
+        );
+        assert_eq!(
+            poll_fn(|cx| socket.poll_peek(cx, &mut buf)).await.unwrap(),
+            2
+        );
+        assert_eq!((socket.recv(&mut buf).await.unwrap(), &buf), (2, b"tw"));
+    });
+}

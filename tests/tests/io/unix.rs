@@ -130,3 +130,49 @@ fn a_sender_waits_for_a_full_receiver_and_loses_nothing() {
         }
     });
 }
+
+/// A path that names no file, and that nobody else uses.
+#[cfg(target_os = "linux")]
+pub(crate) fn abstract_name() -> String {
+    format!("\0microtick-{:x}", fastrand::u64(..))
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_path_that_starts_with_a_zero_byte_is_an_abstract_name() {
+    use std::os::linux::net::SocketAddrExt;
+
+    run(async || {
+        let name = abstract_name();
+        let listener = UnixListener::bind(&name).await.unwrap();
+        let address = listener.local_addr().unwrap();
+        assert_eq!(address.as_abstract_name(), Some(&name.as_bytes()[1..]));
+        UnixStream::connect(name).await.unwrap();
+        assert!(listener.accept().await.unwrap().1.is_unnamed());
+
+        let (name, sender) = (abstract_name(), UnixDatagram::unbound().unwrap());
+        let receiver = UnixDatagram::bind(&name).await.unwrap();
+        sender.send_to(b"a", &name).await.unwrap();
+        sender.connect(name).await.unwrap();
+        assert!(receiver.peek_sender().await.unwrap().is_unnamed());
+    });
+}
+
+#[test]
+fn the_peer_s_credentials_are_this_process_s() {
+    use microtick::net::UCred;
+    use rustix::process::{getegid, geteuid};
+
+    static_assertions::assert_impl_all!(UCred: Copy, Send, Sync, Unpin);
+    run(async || {
+        let (ours, _peer) = UnixStream::pair().unwrap();
+        let peer = ours.peer_cred().unwrap();
+        assert_eq!(
+            (peer.uid(), peer.gid()),
+            (geteuid().as_raw(), getegid().as_raw())
+        );
+        if cfg!(any(target_os = "linux", target_vendor = "apple")) {
+            assert_eq!(peer.pid(), Some(std::process::id() as i32));
+        }
+    });
+}

@@ -1,0 +1,118 @@
+//! A socket under the loop, which is what each public type wraps.
+
+use std::io;
+use std::net::Shutdown;
+use std::task::{Context, Poll};
+
+use super::sys;
+use crate::direction::{Direction, Kind};
+use crate::source::{Link, Source};
+use crate::{Interest, Ready};
+
+pub(super) struct Socket {
+    // Declared first, so that it is dropped before the descriptor is closed.
+    source: Source<sys::Socket>,
+    sys: sys::Socket,
+}
+
+impl Socket {
+    /// Puts `sys` under this thread's loop, and makes it non-blocking.
+    pub(super) fn new(sys: sys::Socket) -> io::Result<Self> {
+        let source = Source::new(&sys, Kind::Socket)?;
+        sys.set_nonblocking()?;
+        Ok(Self { source, sys })
+    }
+
+    #[inline]
+    pub(super) fn sys(&self) -> &sys::Socket {
+        &self.sys
+    }
+
+    #[inline]
+    pub(super) fn source(&self) -> &Link {
+        &self.source
+    }
+
+    pub(super) fn into_sys(self) -> sys::Socket {
+        drop(self.source);
+        self.sys
+    }
+
+    /// Makes `operation`, waiting while it would block.
+    pub(super) async fn with<R>(
+        &self,
+        direction: Direction,
+        mut operation: impl FnMut(&Self) -> io::Result<R>,
+    ) -> io::Result<R> {
+        self.source.with(direction, || operation(self)).await
+    }
+
+    /// One step of [`Self::with`].
+    pub(super) fn poll_with<R>(
+        &self,
+        direction: Direction,
+        cx: &mut Context<'_>,
+        mut operation: impl FnMut(&Self) -> io::Result<R>,
+    ) -> Poll<io::Result<R>> {
+        self.source.poll_with(direction, cx, || operation(self))
+    }
+
+    /// Makes `operation` once.
+    pub(super) fn try_with<R>(
+        &self,
+        interest: Interest,
+        operation: impl FnOnce(&Self) -> io::Result<R>,
+    ) -> io::Result<R> {
+        (self.source).try_with(interest, || operation(self), |_| false)
+    }
+
+    pub(super) async fn ready(&self, interest: Interest) -> io::Result<Ready> {
+        let reported = self.source.ready(interest).await?;
+        let mut wanted = Ready::ERROR;
+        if interest.is_readable() {
+            wanted |= Ready::READ_CLOSED;
+        }
+        if interest.is_writable() {
+            wanted |= Ready::WRITE_CLOSED;
+        }
+        Ok(reported | (self.sys.readiness()? & wanted))
+    }
+
+    pub(super) async fn async_io<R>(
+        &self,
+        interest: Interest,
+        mut operation: impl FnMut() -> io::Result<R>,
+    ) -> io::Result<R> {
+        match interest {
+            Interest::READABLE => self.source.with(Direction::Read, operation).await,
+            Interest::WRITABLE => self.source.with(Direction::Write, operation).await,
+            // No one direction's budget covers this, so each try takes a macrotask.
+            both => loop {
+                self.source.ready(both).await?;
+                match self.try_with(both, |_| operation()) {
+                    Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
+                    Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+                    result => return result,
+                }
+            },
+        }
+    }
+
+    /// Whether `error` only hides that receiving has been shut down. Linux then ends a blocking
+    /// `recv` or `accept`, but for datagrams and Unix listeners says that a non-blocking one would
+    /// block. Asking costs a system call, so only a false report prompts it.
+    pub(super) fn is_shut_down(&self, error: &io::Error) -> bool {
+        error.kind() == io::ErrorKind::WouldBlock
+            && self.source.is_just_reported(Direction::Read)
+            && (self.sys.readiness()).is_ok_and(|ready| ready.is_read_closed())
+    }
+
+    pub(super) fn shutdown(&self, how: Shutdown) -> io::Result<()> {
+        self.sys.shutdown(how)?;
+        if how != Shutdown::Read {
+            // A Unix socket that is full does not become writable, though writes now fail at once.
+            self.source.mark_ready(Direction::Write);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,154 @@
+//! The operating system's poller, through `polling`.
+
+mod descriptor;
+#[cfg_attr(
+    all(target_os = "linux", not(polling_test_poll_backend)),
+    path = "linux.rs"
+)]
+#[cfg_attr(
+    not(all(target_os = "linux", not(polling_test_poll_backend))),
+    path = "portable.rs"
+)]
+mod platform;
+
+use std::io;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use polling::{Event, PollMode};
+
+pub(crate) use descriptor::{AsDescriptor, Descriptor};
+pub(crate) use platform::Events;
+
+/// What the poller is asked about one descriptor.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Registration {
+    /// By [`Direction`](crate::direction::Direction).
+    pub(crate) interest: [bool; 2],
+    /// Otherwise it is level-triggered, so that an operation that stops short of `WouldBlock`
+    /// loses no event.
+    pub(crate) is_edge_triggered: bool,
+}
+
+/// What the poller found of the source with `index`.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Report {
+    pub(crate) index: u32,
+    pub(crate) is_ready: [bool; 2],
+}
+
+/// Keys count down from here, where no descriptor's number, index or address is likely to be. The
+/// few above it are reserved, by `polling` and by `platform`.
+const FIRST_KEY: usize = usize::MAX - 3;
+
+impl Registration {
+    fn for_polling(self, index: u32) -> (Event, PollMode) {
+        let key = FIRST_KEY - (2 * index as usize + usize::from(self.is_edge_triggered));
+        let mode = match self.is_edge_triggered {
+            true => PollMode::Edge,
+            false => PollMode::Level,
+        };
+        (Event::new(key, self.interest[0], self.interest[1]), mode)
+    }
+}
+
+impl Report {
+    #[inline]
+    fn of(event: Event) -> Self {
+        Self {
+            index: ((FIRST_KEY - event.key) / 2) as u32,
+            is_ready: [event.readable, event.writable],
+        }
+    }
+}
+
+fn is_edge(event: Event) -> bool {
+    (FIRST_KEY - event.key) % 2 == 1
+}
+
+/// Only the loop's thread registers descriptors, and one thread at a time waits.
+#[derive(Debug)]
+pub(crate) struct Poller {
+    platform: platform::Poller,
+    edge_triggered: AtomicUsize,
+    /// The edges that [`Self::wait_for_any`] took, which the system will not report again.
+    taken_edges: Mutex<Vec<Report>>,
+}
+
+impl Poller {
+    pub(crate) fn new() -> io::Result<Self> {
+        Ok(Self {
+            platform: platform::Poller::new()?,
+            edge_triggered: AtomicUsize::new(0),
+            taken_edges: Mutex::default(),
+        })
+    }
+
+    pub(crate) fn supports_edge(&self) -> bool {
+        self.platform.polling().supports_edge()
+    }
+
+    pub(crate) fn add(&self, what: Descriptor, index: u32, new: Registration) -> io::Result<()> {
+        let (interest, mode) = new.for_polling(index);
+        what.add(self.platform.polling(), interest, mode)?;
+        (self.edge_triggered).fetch_add(new.is_edge_triggered.into(), Relaxed);
+        Ok(())
+    }
+
+    /// Changes the interest, but not the trigger. A descriptor that is ready is reported again.
+    pub(crate) fn modify(&self, what: Descriptor, index: u32, new: Registration) -> io::Result<()> {
+        let (interest, mode) = new.for_polling(index);
+        what.modify(self.platform.polling(), interest, mode)
+    }
+
+    pub(crate) fn delete(&self, what: Descriptor, old: Registration) {
+        // It fails only if unsafe code has closed the descriptor, which deleted it already.
+        _ = what.delete(self.platform.polling());
+        (self.edge_triggered).fetch_sub(old.is_edge_triggered.into(), Relaxed);
+    }
+
+    /// Ends the current wait, or else the next one.
+    pub(crate) fn notify(&self) -> io::Result<()> {
+        self.platform.notify()
+    }
+
+    /// Waits, and reports what is ready. It may return with nothing before `timeout` has passed.
+    #[inline]
+    pub(crate) fn wait(
+        &self,
+        events: &mut Events,
+        mut timeout: Option<Duration>,
+        mut report: impl FnMut(Report),
+    ) -> io::Result<()> {
+        if self.has_taken_edges() {
+            let edges = std::mem::take(&mut *self.taken_edges());
+            edges.into_iter().for_each(&mut report);
+            timeout = Some(Duration::ZERO);
+        }
+        (self.platform).wait(events, timeout, |event| report(Report::of(event)))
+    }
+
+    /// Waits until a source is ready, and says whether one is. It stays ready for [`Self::wait`].
+    pub(crate) fn wait_for_any(&self, timeout: Option<Duration>) -> io::Result<bool> {
+        let mut is_any_ready = self.has_taken_edges();
+        if !is_any_ready {
+            (self.platform).wait(&mut Events::for_sources(1), timeout, |event| {
+                is_any_ready = true;
+                if is_edge(event) {
+                    self.taken_edges().push(Report::of(event));
+                }
+            })?;
+        }
+        Ok(is_any_ready)
+    }
+
+    #[inline]
+    fn has_taken_edges(&self) -> bool {
+        self.edge_triggered.load(Relaxed) > 0 && !self.taken_edges().is_empty()
+    }
+
+    fn taken_edges(&self) -> MutexGuard<'_, Vec<Report>> {
+        (self.taken_edges.lock()).unwrap_or_else(PoisonError::into_inner)
+    }
+}

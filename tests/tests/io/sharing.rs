@@ -1,0 +1,298 @@
+//! Rule 8: waiters on one direction take turns, and cost in proportion to their number.
+
+use std::cell::Cell;
+use std::future::poll_fn;
+use std::io::{self, ErrorKind};
+use std::rc::Rc;
+
+use futures::future::try_join_all;
+use futures::{AsyncReadExt, AsyncWriteExt, FutureExt};
+use microtick::net::{UdpSocket, UnixDatagram, UnixStream};
+use microtick::time::sleep;
+use microtick::{Priority, set_immediate, spawn, with_priority, yield_now};
+use microtick_tests::{Log, ms};
+
+use crate::support::{ANY_PORT, counting, read_byte, run};
+
+/// Each way to wait for one byte.
+#[derive(Clone, Copy, Debug)]
+enum Way {
+    Future,
+    Poll,
+    Readable,
+    PollReady,
+}
+
+const WAYS: [Way; 4] = [Way::Future, Way::Poll, Way::Readable, Way::PollReady];
+
+async fn receive(socket: &UnixDatagram, way: Way) {
+    loop {
+        let mut buf = [0];
+        let result = match way {
+            Way::Future => socket.recv(&mut buf).await,
+            Way::Poll => poll_fn(|cx| socket.poll_recv(cx, &mut buf)).await,
+            Way::Readable => (socket.readable().await).and_then(|()| socket.try_recv(&mut buf)),
+            Way::PollReady => (poll_fn(|cx| socket.poll_recv_ready(cx)).await)
+                .and_then(|()| socket.try_recv(&mut buf)),
+        };
+        match result {
+            Err(error) if error.kind() == ErrorKind::WouldBlock => {}
+            result => return assert_eq!(result.unwrap(), 1),
+        }
+    }
+}
+
+fn pair() -> (Rc<UnixDatagram>, UnixDatagram) {
+    let (ours, peer) = UnixDatagram::pair().unwrap();
+    (Rc::new(ours), peer)
+}
+
+/// A UDP socket that can always send, because what overflows its own queue is dropped.
+async fn always_writable() -> Rc<UdpSocket> {
+    let socket = UdpSocket::bind(ANY_PORT).await.unwrap();
+    socket.connect(socket.local_addr().unwrap()).await.unwrap();
+    Rc::new(socket)
+}
+
+#[test]
+fn senders_that_never_block_each_get_a_budget_in_turn() {
+    for is_polled in [false, true] {
+        run(async move || {
+            let (socket, log) = (always_writable().await, Log::new());
+            while socket.send(&[0]).now_or_never().is_some() {}
+            let senders = (0..3).map(|name| {
+                let (socket, log) = (socket.clone(), log.clone());
+                spawn(async move {
+                    for _ in 0..32 * 4 {
+                        match is_polled {
+                            true => poll_fn(|cx| socket.poll_send(cx, &[0])).await.unwrap(),
+                            false => socket.send(&[0]).await.unwrap(),
+                        };
+                        log.push(name);
+                    }
+                })
+            });
+            try_join_all(senders).await.unwrap();
+            let expected = [[0; 32], [1; 32], [2; 32]].concat().repeat(4);
+            assert_eq!(log.take(), expected);
+        });
+    }
+}
+
+#[test]
+fn receivers_are_served_in_the_order_they_came_and_then_go_to_the_back() {
+    for (way, tasks) in WAYS
+        .into_iter()
+        .flat_map(|way| [2, 3, 150].map(|n| (way, n)))
+    {
+        run(async move || {
+            let ((ours, peer), log) = (pair(), Log::new());
+            for name in 0..tasks {
+                let (ours, log) = (ours.clone(), log.clone());
+                spawn(async move {
+                    loop {
+                        receive(&ours, way).await;
+                        log.push(name);
+                    }
+                });
+            }
+            yield_now().await;
+            for expected in (0..tasks).cycle().take(3 * tasks) {
+                peer.try_send(&[0]).unwrap();
+                let served = loop {
+                    yield_now().await;
+                    if let [served] = log.take()[..] {
+                        break served;
+                    }
+                };
+                assert_eq!(served, expected, "{way:?} with {tasks} tasks");
+            }
+        });
+    }
+}
+
+#[test]
+fn a_crowd_that_sends_once_is_polled_twice_each() {
+    run(async || {
+        let (socket, polls) = (always_writable().await, Rc::new(Cell::new(0)));
+        let senders = (0..10_000).map(|_| {
+            let socket = socket.clone();
+            spawn(counting(polls.clone(), async move {
+                socket.send(&[0]).await.unwrap()
+            }))
+        });
+        try_join_all(senders).await.unwrap();
+        assert!(polls.get() <= 2 * 10_000, "{polls:?}");
+    });
+}
+
+#[test]
+fn a_crowd_that_is_fed_slowly_is_polled_in_proportion_to_its_size() {
+    for way in WAYS {
+        run(async move || {
+            let ((ours, peer), polls) = (pair(), Rc::new(Cell::new(0)));
+            let receivers = Vec::from_iter((0..500).map(|_| {
+                let ours = ours.clone();
+                spawn(counting(
+                    polls.clone(),
+                    async move { receive(&ours, way).await },
+                ))
+            }));
+            for receiver in receivers {
+                peer.try_send(&[0]).unwrap();
+                receiver.await.unwrap();
+            }
+            // A macrotask wakes 32, and sweeps add a few polls.
+            assert!(polls.get() < 500 * 40, "{way:?}: {polls:?}");
+        });
+    }
+}
+
+#[test]
+fn a_crowd_whose_wakes_are_macrotasks_settles() {
+    run(async || {
+        let ((ours, mut peer), polls) = (UnixStream::pair().unwrap(), Rc::new(Cell::new(0)));
+        let ours = Rc::new(ours);
+        let readers = Vec::from_iter((0..5000).map(|_| {
+            let ours = ours.clone();
+            let read = counting(polls.clone(), async move { read_byte(&*ours).await });
+            spawn(with_priority(Priority::UserVisible, read))
+        }));
+        microtick::yield_at(Priority::Background).await;
+        assert!(polls.get() < 5000 * 10, "{polls:?}");
+        peer.write_all(&[7; 5000]).await.unwrap();
+        assert_eq!(try_join_all(readers).await.unwrap(), [7; 5000]);
+    });
+}
+
+#[test]
+fn whoever_is_cancelled_and_whenever_the_rest_are_served() {
+    run(async || {
+        let mut rng = fastrand::Rng::with_seed(13);
+        for _ in 0..30 {
+            let ((ours, peer), mut receivers) = (pair(), Vec::new());
+            for _ in 0..300 {
+                match rng.u8(..10) {
+                    0 => yield_now().await,
+                    1 => _ = peer.try_send(&[0]),
+                    2..=4 if !receivers.is_empty() => {
+                        drop(receivers.swap_remove(rng.usize(..receivers.len())));
+                    }
+                    _ => {
+                        let (ours, way) = (ours.clone(), rng.choice(WAYS).unwrap());
+                        receivers
+                            .push(spawn(async move { receive(&ours, way).await }).abort_on_drop());
+                    }
+                }
+            }
+            let count = receivers.len();
+            for _ in 0..count {
+                peer.send(&[0]).await.unwrap();
+            }
+            try_join_all(receivers).await.unwrap();
+        }
+    });
+}
+
+#[test]
+fn cancelling_a_woken_batch_strands_nobody_behind_it() {
+    run(async || {
+        let ((ours, peer), others) = (pair(), Log::<microtick::JoinHandle<()>>::new());
+        let (first, victims) = (ours.clone(), others.clone());
+        spawn(async move {
+            first.readable().await.unwrap();
+            victims.take().iter().for_each(|task| task.abort());
+        });
+        let receiver = || {
+            let ours = ours.clone();
+            spawn(async move { receive(&ours, Way::Poll).await })
+        };
+        (0..200).for_each(|_| others.push(receiver()));
+        let last = receiver();
+        yield_now().await;
+        peer.try_send(&[0]).unwrap();
+        last.await.unwrap();
+    });
+}
+
+#[test]
+fn one_task_s_success_leaves_its_other_operation_waiting() {
+    run(async || {
+        let (ours, peer) = UnixStream::pair().unwrap();
+        let both = spawn(async move { futures::join!(read_byte(&ours), read_byte(&ours)) });
+        for byte in [1, 2] {
+            sleep(ms(1)).await;
+            peer.try_write(&[byte]).unwrap();
+        }
+        assert_eq!(both.await.unwrap(), (1, 2));
+    });
+}
+
+#[test]
+fn data_does_not_ride_on_an_older_macrotask_of_the_other_direction() {
+    run(async || {
+        let ((ours, peer), log) = (UnixStream::pair().unwrap(), Log::new());
+        let (ours, served) = (Rc::new(ours), log.pusher("read"));
+        let stream = ours.clone();
+        let reader = spawn(async move { (&*stream).read(&mut [0]).await.map(|_| served()) });
+        yield_now().await;
+        // The loop looks several times before it comes to the writer's macrotask.
+        (0..300).for_each(|_| _ = set_immediate(|| {}));
+        while (&*ours).write(&[0]).now_or_never().is_some() {}
+        set_immediate(log.pusher("older"));
+        peer.try_write(&[1]).unwrap();
+        reader.await.unwrap().unwrap();
+        assert_eq!(log.take(), ["older", "read"]);
+    });
+}
+
+#[test]
+fn shutting_down_ends_the_wait_of_a_blocked_writer() {
+    run(async || {
+        let (ours, _peer) = UnixStream::pair().unwrap();
+        while ours.try_write(&[0; 4096]).is_ok() {}
+        let mut writer = &ours;
+        let shut_down = async { ours.shutdown(std::net::Shutdown::Write) };
+        let (written, _): (io::Result<_>, _) = futures::join!(writer.write(&[0; 4096]), shut_down);
+        assert_eq!(written.unwrap_err().kind(), ErrorKind::BrokenPipe);
+    });
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn senders_to_a_full_receiver_sleep_and_hold_up_no_other_receiver() {
+    use microtick::inspect::counters;
+
+    run(async || {
+        let [full, free] = [(); 2].map(|()| crate::unix::abstract_name());
+        let receiver = UnixDatagram::bind(&full).await.unwrap();
+        let _other_receiver = UnixDatagram::bind(&free).await.unwrap();
+        // Others fill it, so that nothing in the sender's own buffer is ever freed.
+        let mut filled = 0;
+        while UnixDatagram::unbound()
+            .unwrap()
+            .try_send_to(&[0], &full)
+            .is_ok()
+        {
+            filled += 1;
+        }
+        let sender = Rc::new(UnixDatagram::unbound().unwrap());
+        let senders = Vec::from_iter((1..=40).map(|byte| {
+            let (sender, full) = (sender.clone(), full.clone());
+            spawn(async move { sender.send_to(&[byte], full).await.unwrap() })
+        }));
+        yield_now().await;
+        let before = counters().turns;
+        sleep(ms(20)).await;
+        assert_eq!(counters().turns - before, 1);
+        sender.send_to(&[0], free).now_or_never().unwrap().unwrap();
+
+        for expected in std::iter::repeat_n(0, filled).chain(1..=40) {
+            let mut buf = [0];
+            receiver.recv(&mut buf).await.unwrap();
+            assert_eq!(buf, [expected]);
+        }
+        try_join_all(senders).await.unwrap();
+        assert_eq!(counters().sources, 3);
+    });
+}

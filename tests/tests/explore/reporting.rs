@@ -7,7 +7,7 @@ use std::process::Command;
 
 use futures::channel::oneshot;
 use microtick::time::{Instant, set_timeout, sleep, timeout};
-use microtick::{EventLoop, explore, set_immediate, spawn, yield_microtask};
+use microtick::{EventLoop, Explorer, explore, set_immediate, spawn, yield_microtask};
 use microtick_tests::{Log, OnDrop, ThreadWatch, ms, watchdog};
 
 use crate::failure;
@@ -119,8 +119,11 @@ fn a_run_that_never_ends_fails_with_its_seed() {
             pending::<()>().await;
         }
     };
-    let message = watchdog(move || failure(|| explore(100, hang_if_late)));
+    // Nothing here waits for a thread or a socket, so no patience is too short.
+    let explorer = Explorer::new().patience(ms(1));
+    let message = watchdog(move || failure(|| explorer.run(hang_if_late)));
     assert!(message.contains("the test is stuck"), "{message}");
+    assert!(message.contains("for 1ms"), "{message}");
     assert!(message.contains("MICROTICK_SEED="), "{message}");
 }
 

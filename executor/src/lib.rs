@@ -22,15 +22,16 @@
 //! | Queue a macrotask | [`set_immediate`], [`post_task`], [`yield_now`], [`with_priority`] |
 //! | Wait for time or a frame | [`time`], [`next_frame`], [`idle`] |
 //! | Write as for a web page | [`Promise`], [`Emitter`], [`Observer`], [`Observable`] |
-//! | Work with other threads | [`Handle`], [`spawn_blocking`] |
+//! | Work with other threads | [`channel`], [`Handle`], [`spawn_blocking`] |
+//! | Keep a busy loop from starving timers | [`yield_if_busy`], [`cooperative`] |
 //! | See what the loop did | [`inspect`] |
 //!
 //! The numbered ordering rules that these pages cite are in the manual's `docs/ordering.md`.
 
 // The layers. Each uses only those above it here.
-mod support;
-
 mod platform;
+
+mod support;
 
 mod task;
 
@@ -69,12 +70,13 @@ pub use scheduler::{Diagnostic, OnPanic, OnStarvation, Origin, Priority};
 pub use system::io;
 #[cfg(all(feature = "signal", not(loom)))]
 pub use system::signal;
+pub use system::{Cooperative, channel, cooperative};
 pub use task::TaskInfo;
 pub use work::{
     AbortOnDrop, Builder, CallbackId, EventLoop, Handle, JoinError, JoinHandle, PostError,
-    RemoteJoinHandle, Spawner, TaskGroup, WithPriority, YieldMicrotask, YieldNow, block_on,
-    next_tick, post_task, queue_microtask, set_immediate, spawn, spawn_blocking, spawn_named,
-    with_priority, yield_at, yield_microtask, yield_now,
+    RemoteJoinHandle, Spawner, TaskGroup, WithPriority, YieldIfBusy, YieldMicrotask, YieldNow,
+    block_on, next_tick, post_task, queue_microtask, set_immediate, spawn, spawn_blocking,
+    spawn_named, with_priority, yield_at, yield_if_busy, yield_microtask, yield_now,
 };
 
 /// The loop's clock, and timers on it.

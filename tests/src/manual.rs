@@ -17,6 +17,7 @@ pages! {
     readme: "README.md",
     architecture: "docs/architecture.md",
     browser: "docs/browser.md",
+    channels: "docs/channels.md",
     ecosystem: "docs/ecosystem.md",
     inspecting: "docs/inspecting.md",
     io: "docs/io.md",

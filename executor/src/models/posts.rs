@@ -53,6 +53,32 @@ fn two_posts_against_a_limit_of_one() {
     });
 }
 
+#[test]
+fn a_poster_going_to_wait_against_the_loop_making_room() {
+    bounded(|| {
+        let event_loop = EventLoop::builder().post_limit(1).build().unwrap();
+        let handle = event_loop.handle();
+        event_loop.block_on(async {
+            let count = Count::new().await;
+            let raised = count.clone();
+            handle.post(|| {}).unwrap();
+            thread::spawn(move || handle.post_blocking(move || raised.raise()).unwrap());
+            count.reaches(1).await;
+        });
+    });
+}
+
+#[test]
+fn a_poster_going_to_wait_against_close() {
+    loom::model(|| {
+        let event_loop = EventLoop::builder().post_limit(0).build().unwrap();
+        let handle = event_loop.handle();
+        let poster = thread::spawn(move || handle.post_blocking(|| {}));
+        drop(event_loop);
+        assert!(poster.join().unwrap().unwrap_err().is_closed());
+    });
+}
+
 /// Has a thread wake a task and then post, and returns once the post has run.
 async fn wake_then_post() {
     let (posted, handle) = (Count::new().await, Handle::current());

@@ -98,3 +98,21 @@ pub(crate) mod hooks {
         false
     }
 }
+
+/// For what users' code synchronises through. Under loom, their models see inside these.
+pub(crate) mod visible {
+    pub(crate) use std::sync::atomic::AtomicUsize;
+    pub(crate) use std::sync::{Mutex, MutexGuard};
+    use std::task::Waker;
+
+    use super::Parker;
+
+    pub(crate) fn hidden_mutex<T>(value: T) -> Mutex<T> {
+        Mutex::new(value)
+    }
+
+    /// A waker, and a function that blocks this thread until it is woken, or for less long.
+    pub(crate) fn parker() -> (Waker, impl Fn()) {
+        (Parker::unparker(), || Parker::park(None))
+    }
+}

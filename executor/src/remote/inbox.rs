@@ -9,12 +9,16 @@
 use std::collections::HashSet;
 use std::hash::{BuildHasherDefault, DefaultHasher, Hash};
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
-use std::task::Waker;
+use std::task::{Poll, Waker};
 
 use crate::platform::{AtomicU8, AtomicUsize, Mutex, MutexGuard, hooks};
+use crate::support::{Ticket, WaitQueue};
 
 const WAKES: u8 = 1;
 const POSTS: u8 = 2;
+/// In `waiting_posts`: either a poster that is about to wait sees the room that the loop has just
+/// made, or the loop sees this and takes the lock to admit it.
+const HAS_POSTERS: usize = 1 << (usize::BITS - 1);
 
 /// Why a post was not accepted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -28,7 +32,8 @@ pub(crate) struct Inbox<W, P> {
     state: Mutex<State<W, P>>,
     /// Which lists are not empty. Written only under the lock.
     flags: AtomicU8,
-    /// Posts that were accepted and have not started, whether here or in the loop's queue.
+    /// Posts that were accepted and have not started, whether here or in the loop's queue,
+    /// and room that is kept for posters. It grows only under the lock.
     waiting_posts: AtomicUsize,
     post_limit: usize,
 }
@@ -39,6 +44,8 @@ struct State<W, P> {
     /// no random key, which would cost a system call.
     woken: HashSet<W, BuildHasherDefault<DefaultHasher>>,
     posts: Vec<P>,
+    /// Those that wait for room to post.
+    posters: WaitQueue,
     /// Set while the loop sleeps, until the first sender takes it.
     unparker: Option<Waker>,
     is_closed: bool,
@@ -51,6 +58,7 @@ impl<W: Copy + Eq + Hash, P> Inbox<W, P> {
                 wakes: Vec::new(),
                 woken: HashSet::default(),
                 posts: Vec::new(),
+                posters: WaitQueue::default(),
                 unparker: None,
                 is_closed: false,
             }),
@@ -79,6 +87,15 @@ impl<W: Copy + Eq + Hash, P> Inbox<W, P> {
         }
     }
 
+    /// Under the lock, takes room for a post if `waiting_posts`, as just read, leaves any.
+    fn take_room(&self, waiting_posts: usize) -> bool {
+        let has_room = waiting_posts & !HAS_POSTERS < self.post_limit;
+        if has_room {
+            self.waiting_posts.fetch_add(1, Relaxed);
+        }
+        has_room
+    }
+
     // For any thread.
 
     pub(crate) fn wake(&self, wake: W) {
@@ -96,10 +113,53 @@ impl<W: Copy + Eq + Hash, P> Inbox<W, P> {
         if state.is_closed {
             return Err((Refusal::Closed, value));
         }
-        if self.waiting_posts.load(Relaxed) >= self.post_limit {
+        if !state.posters.is_empty() || !self.take_room(self.waiting_posts.load(Relaxed)) {
             return Err((Refusal::Full, value));
         }
-        self.waiting_posts.fetch_add(1, Relaxed);
+        state.posts.push(wrap(value));
+        self.announce(POSTS, state);
+        Ok(())
+    }
+
+    /// Is ready once the inbox is closed, or room is kept for the caller. Until then `ticket` is its
+    /// place among the posters.
+    pub(crate) fn poll_room(&self, ticket: &mut Option<Ticket>, waker: &Waker) -> Poll<()> {
+        let mut waker = waker.clone();
+        let mut state = self.lock_to_post();
+        if let Some(place) = *ticket {
+            if let Some(stored) = state.posters.get_mut(place) {
+                std::mem::swap(stored, &mut waker);
+                return Poll::Pending;
+            }
+        } else if !state.is_closed
+            && (!state.posters.is_empty()
+                || !self.take_room(self.waiting_posts.load(Relaxed))
+                    && !self.take_room(self.waiting_posts.fetch_or(HAS_POSTERS, Relaxed)))
+        {
+            *ticket = Some(state.posters.push(waker));
+            return Poll::Pending;
+        }
+        *ticket = None;
+        Poll::Ready(())
+    }
+
+    /// Gives up a place among the posters. If room was kept for it, gives the poster that gets it.
+    pub(crate) fn stop_waiting(&self, ticket: Ticket) -> Option<Waker> {
+        let own_waker = self.lock().posters.remove(ticket);
+        let has_room = own_waker.is_none() && !self.is_closed();
+        has_room.then(|| self.release_post()).flatten()
+    }
+
+    /// Posts `wrap(value)` whatever the limit, or hands `value` back if the inbox is closed.
+    pub(crate) fn post_in_kept_room<T>(
+        &self,
+        value: T,
+        wrap: impl FnOnce(T) -> P,
+    ) -> Result<(), T> {
+        let mut state = self.lock_to_post();
+        if state.is_closed {
+            return Err(value);
+        }
         state.posts.push(wrap(value));
         self.announce(POSTS, state);
         Ok(())
@@ -107,13 +167,7 @@ impl<W: Copy + Eq + Hash, P> Inbox<W, P> {
 
     /// Posts a blocking job's end, which the limit neither counts nor refuses.
     pub(crate) fn post_job_end(&self, post: P) -> Result<(), P> {
-        let mut state = self.lock_to_post();
-        if state.is_closed {
-            return Err(post);
-        }
-        state.posts.push(post);
-        self.announce(POSTS, state);
-        Ok(())
+        self.post_in_kept_room(post, |post| post)
     }
 
     pub(crate) fn is_closed(&self) -> bool {
@@ -158,9 +212,23 @@ impl<W: Copy + Eq + Hash, P> Inbox<W, P> {
         }
     }
 
-    /// Makes room for another post, as one starts.
-    pub(crate) fn release_post(&self) {
-        self.waiting_posts.fetch_sub(1, Relaxed);
+    /// Makes room for another post, as one starts, and gives the poster that gets it.
+    #[inline]
+    pub(crate) fn release_post(&self) -> Option<Waker> {
+        let has_posters = self.waiting_posts.fetch_sub(1, Relaxed) & HAS_POSTERS != 0;
+        has_posters.then(|| self.admit_poster()).flatten()
+    }
+
+    #[cold]
+    fn admit_poster(&self) -> Option<Waker> {
+        let mut state = self.lock();
+        let is_admitted =
+            !state.posters.is_empty() && self.take_room(self.waiting_posts.load(Relaxed));
+        let admitted = is_admitted.then(|| state.posters.pop()).flatten();
+        if state.posters.is_empty() {
+            self.waiting_posts.fetch_and(!HAS_POSTERS, Relaxed);
+        }
+        admitted
     }
 
     /// Has the next wake or post wake `unparker`. Returns `false` instead if there is one already.
@@ -181,11 +249,14 @@ impl<W: Copy + Eq + Hash, P> Inbox<W, P> {
     }
 
     /// Refuses all later wakes and posts. The posts that were accepted can still be taken.
-    pub(crate) fn close(&self) {
+    /// Gives the posters that waited.
+    pub(crate) fn close(&self) -> impl Iterator<Item = Waker> + use<W, P> {
         hooks::interleave();
         let mut state = self.lock();
         state.is_closed = true;
         let _dropped_outside_the_lock = state.unparker.take();
+        let posters = state.posters.take_all();
         drop(state);
+        posters
     }
 }

@@ -78,9 +78,10 @@ impl Loop {
 
     /// Refuses later posts, and keeps those that were accepted, to be dropped on this thread.
     pub(super) fn close_inbox(&self) {
-        self.inbox().close();
+        let posters = self.inbox().close();
         remote::unregister(self.id.get());
         self.take_new_posts(|_| {});
+        posters.for_each(|poster| self.wake_foreign(poster));
     }
 
     #[inline]
@@ -153,7 +154,12 @@ impl Loop {
         self.inbox.has_joined_earlier_wakes.set(false);
         match post.job {
             Some(job) => _ = self.inbox.jobs.borrow_mut().remove(job),
-            None => self.inbox().release_post(),
+            None => {
+                let admitted = self.inbox().release_post();
+                admitted
+                    .into_iter()
+                    .for_each(|poster| self.wake_foreign(poster));
+            }
         }
         self.call_macrotask(post.location, post.closure);
     }

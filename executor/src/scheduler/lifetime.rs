@@ -94,6 +94,7 @@ impl Loop {
         self.chooser.take();
         self.driver.take();
         self.settings.set(Settings::DEFAULT);
+        self.first_turn_serial.set(self.turn_serial() + 1);
         self.turns.set(0);
         self.polls.set(0);
         self.set_id(LoopId::NONE);

@@ -47,7 +47,7 @@ pub(crate) use probe::{Event, Probe};
 pub(crate) use root::run_root;
 pub use starvation::OnStarvation;
 pub(crate) use wait::{Driver, Look};
-pub(crate) use waker::waker_of;
+pub(crate) use waker::{key_of, waker_of};
 
 use crate::task::{LoopId, Tasks};
 
@@ -62,6 +62,8 @@ pub(crate) struct Loop {
     settings: Cell<Settings>,
     entries: entry::Entries,
     turns: Cell<u64>,
+    /// Above every `turn_serial` of this thread's earlier loops.
+    first_turn_serial: Cell<u64>,
     polls: Cell<u64>,
 
     tasks: RefCell<Tasks>,
@@ -91,6 +93,7 @@ impl Loop {
             settings: Cell::new(Settings::DEFAULT),
             entries: entry::Entries::new(),
             turns: Cell::new(0),
+            first_turn_serial: Cell::new(0),
             polls: Cell::new(0),
             tasks: RefCell::new(Tasks::new()),
             joiners: RefCell::new(slab::Slab::new()),
@@ -124,6 +127,12 @@ impl Loop {
     #[inline]
     pub(crate) fn turns(&self) -> u64 {
         self.turns.get()
+    }
+
+    /// Tells this turn from every other that the thread has had, in any loop.
+    #[inline]
+    pub(crate) fn turn_serial(&self) -> u64 {
+        self.first_turn_serial.get() + self.turns()
     }
 
     /// How many polls of tasks have started.

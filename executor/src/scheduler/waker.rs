@@ -21,7 +21,7 @@ pub(crate) fn waker_of(key: TaskKey) -> Waker {
 
 /// The key in `waker`, unless it is another library's.
 #[inline]
-pub(super) fn key_of(waker: &Waker) -> Option<TaskKey> {
+pub(crate) fn key_of(waker: &Waker) -> Option<TaskKey> {
     ptr::eq(waker.vtable(), &VTABLE).then(|| TaskKey::from_bits(waker.data().addr()))
 }
 

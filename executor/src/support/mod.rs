@@ -3,5 +3,7 @@
 mod list;
 pub(crate) mod oneshot;
 pub(crate) mod trampoline;
+mod wait_queue;
 
 pub(crate) use list::List;
+pub(crate) use wait_queue::{Ticket, WaitQueue};

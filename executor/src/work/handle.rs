@@ -2,12 +2,17 @@
 
 use std::error::Error;
 use std::fmt;
+use std::future::poll_fn;
 use std::panic::Location;
 use std::sync::Arc;
+use std::task::{Poll, Waker};
 
+use super::blocking_wait::{forbid_on_loop, wait_blocking};
+use super::yield_if_busy;
 use crate::platform::hooks;
 use crate::remote::{LoopInbox, Post, Refusal};
 use crate::scheduler::{self, Loop};
+use crate::support::Ticket;
 
 /// A way for other threads to reach a loop. It does not keep the loop alive or running.
 ///
@@ -52,10 +57,57 @@ impl Handle {
     /// # Errors
     ///
     /// Hands `f` back if the loop has gone, or [too many](crate::Builder::post_limit) posts are
-    /// waiting.
+    /// waiting. [`post_async`](Self::post_async) and [`post_blocking`](Self::post_blocking) wait
+    /// for room instead.
     #[track_caller]
     pub fn post<F: FnOnce() + Send + 'static>(&self, f: F) -> Result<(), PostError<F>> {
         self.post_with(f, Location::caller(), |f| f())
+    }
+
+    /// As [`post`](Self::post), but while too many posts are waiting, it waits for room.
+    ///
+    /// A timer goes behind every post that was made before its deadline (rule 5). With a low
+    /// [`post_limit`](crate::Builder::post_limit), this keeps a flood of posts from making it late.
+    /// Those that wait get room in the order they came. If this is cancelled, `f` is dropped, and
+    /// its place goes to the next. It spends the budget of [`yield_if_busy`].
+    ///
+    /// # Errors
+    ///
+    /// Hands `f` back if the loop has gone.
+    #[track_caller]
+    pub fn post_async<F: FnOnce() + Send + 'static>(
+        &self,
+        f: F,
+    ) -> impl Future<Output = Result<(), PostError<F>>> {
+        let location = Location::caller();
+        async move {
+            yield_if_busy().await;
+            let mut poster = Poster::new(&self.inbox);
+            poll_fn(|cx| poster.poll_room(cx.waker())).await;
+            poster.post(f, location)
+        }
+    }
+
+    /// As [`post_async`](Self::post_async), but it blocks the thread. It waits in the same queue.
+    ///
+    /// # Errors
+    ///
+    /// Hands `f` back if the loop has gone.
+    ///
+    /// # Panics
+    ///
+    /// If it is called from a task or callback, or on the loop's own thread, even when there is room.
+    #[track_caller]
+    pub fn post_blocking<F: FnOnce() + Send + 'static>(&self, f: F) -> Result<(), PostError<F>> {
+        forbid_on_loop("`post_blocking`", "await `post_async`, or call `post`");
+        assert!(
+            !scheduler::with(|state| state.exists() && Arc::ptr_eq(&state.inbox(), &self.inbox)),
+            "`post_blocking` was called on the loop's own thread, so the loop could never make room: \
+             call `post`"
+        );
+        let mut poster = Poster::new(&self.inbox);
+        wait_blocking(|waker| poster.poll_room(waker));
+        poster.post(f, Location::caller())
     }
 
     /// Posts `run(value)`, or hands `value` back.
@@ -77,6 +129,48 @@ impl fmt::Debug for Handle {
         f.debug_struct("Handle")
             .field("is_closed", &self.inbox.is_closed())
             .finish_non_exhaustive()
+    }
+}
+
+/// One post's place among those that wait for room.
+struct Poster<'a> {
+    inbox: &'a LoopInbox,
+    ticket: Option<Ticket>,
+}
+
+impl<'a> Poster<'a> {
+    fn new(inbox: &'a LoopInbox) -> Self {
+        Self {
+            inbox,
+            ticket: None,
+        }
+    }
+
+    fn poll_room(&mut self, waker: &Waker) -> Poll<()> {
+        self.inbox.poll_room(&mut self.ticket, waker)
+    }
+
+    fn post<F: FnOnce() + Send + 'static>(
+        self,
+        f: F,
+        location: &'static Location<'static>,
+    ) -> Result<(), PostError<F>> {
+        let posted = self.inbox.post_in_kept_room(f, |f| Post::new(location, f));
+        posted.map_err(|closure| PostError {
+            refusal: Refusal::Closed,
+            closure,
+        })
+    }
+}
+
+impl Drop for Poster<'_> {
+    fn drop(&mut self) {
+        if let Some(next) = self
+            .ticket
+            .and_then(|ticket| self.inbox.stop_waiting(ticket))
+        {
+            next.wake();
+        }
     }
 }
 
@@ -108,8 +202,8 @@ impl<F> fmt::Display for PostError<F> {
         f.write_str(match self.refusal {
             Refusal::Closed => "the event loop has been dropped, and takes no more posts",
             Refusal::Full => {
-                "too many posts are waiting for the event loop: try again later, or raise \
-                 `Builder::post_limit`"
+                "too many posts are waiting for the event loop: try again later, wait for room with \
+                 `post_async` or `post_blocking`, or raise `Builder::post_limit`"
             }
         })
     }

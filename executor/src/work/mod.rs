@@ -1,6 +1,8 @@
 //! What users call to make a loop and give it work.
 
 mod blocking;
+pub(crate) mod blocking_wait;
+pub(crate) mod budget;
 mod builder;
 mod callback;
 mod event_loop;
@@ -15,6 +17,7 @@ mod waiter;
 mod yielding;
 
 pub use blocking::spawn_blocking;
+pub use budget::{YieldIfBusy, yield_if_busy};
 pub use builder::Builder;
 pub(crate) use callback::schedule;
 pub use callback::{CallbackId, post_task, set_immediate};

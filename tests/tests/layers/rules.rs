@@ -6,8 +6,8 @@ use crate::source::{Mention, Path, Source, absolute};
 
 /// A folder uses the rows above its own, and the others of its row as long as that makes no cycle.
 const LAYERS: &[&[&str]] = &[
-    &["support"],
     &["platform"],
+    &["support"],
     &["task"],
     &["remote"],
     &["scheduler"],

@@ -10,6 +10,7 @@ pub(crate) mod hooks;
 pub(crate) mod io;
 #[cfg(not(test))]
 mod opaque;
+pub(crate) mod visible;
 
 use std::cell::RefCell;
 use std::mem::ManuallyDrop;

@@ -5,6 +5,7 @@
 mod browser;
 mod channels;
 mod failures;
+mod futures_channels;
 mod loops;
 mod oneshot;
 mod promises;

@@ -1,0 +1,142 @@
+//! A sender's wait for room.
+
+use std::mem;
+use std::task::{Poll, Waker, ready};
+
+use super::shared::{Locked, Shared, State};
+use crate::scheduler::{key_of, waker_of};
+use crate::support::Ticket;
+use crate::work::budget::wait_for_turn;
+
+/// One send's place among those that wait for room.
+pub(super) struct Place<'a, T> {
+    shared: &'a Shared<T>,
+    /// One that is no longer in the queue of an open channel has been admitted.
+    ticket: Option<Ticket>,
+}
+
+impl<'a, T> Place<'a, T> {
+    #[inline]
+    pub(super) fn new(shared: &'a Shared<T>) -> Self {
+        Self {
+            shared,
+            ticket: None,
+        }
+    }
+
+    /// Gives the channel, locked, once it is closed or room has been taken for this sender.
+    ///
+    /// The budget holds up only a send that has not waited, so that waiters keep their order.
+    #[inline(always)]
+    pub(super) fn poll_room(&mut self, waker: &Waker) -> Poll<Locked<'a, T>> {
+        let mut state = self.shared.lock();
+        if let Some(ticket) = self.ticket {
+            self.poll_ticket(state, ticket, waker)
+        } else if state.room > 0 && state.budget.try_spend() {
+            state.room -= 1;
+            Poll::Ready(state)
+        } else {
+            self.wait(state, waker)
+        }
+    }
+
+    /// Waits for room or for a turn, whichever is lacking.
+    #[inline(never)]
+    fn wait(&mut self, mut state: Locked<'a, T>, waker: &Waker) -> Poll<Locked<'a, T>> {
+        loop {
+            if state.is_closed || self.shared.has_room(&mut state) {
+                if state.budget.try_spend() {
+                    self.shared.take_room(&mut state);
+                    return Poll::Ready(state);
+                }
+                drop(state);
+                let wait = wait_for_turn(waker);
+                state = self.shared.lock();
+                ready!(state.budget.after(wait));
+            } else if let Some(key) = key_of(waker) {
+                // A task's own waker is only a number, so it can be copied under the lock.
+                if self.join_waiters(&mut state, waker_of(key)).is_ok() {
+                    return Poll::Pending;
+                }
+            } else {
+                drop(state);
+                let copy = waker.clone();
+                let joined = self.join_waiters(&mut self.shared.lock(), copy);
+                if joined.is_ok() {
+                    return Poll::Pending;
+                }
+                drop(joined);
+                state = self.shared.lock();
+            }
+        }
+    }
+
+    /// Hands `waker` back if there is no need to wait after all.
+    #[inline]
+    fn join_waiters(&mut self, state: &mut State<T>, waker: Waker) -> Result<(), Waker> {
+        if state.is_closed || !self.shared.prepare_to_wait(state) {
+            return Err(waker);
+        }
+        self.ticket = Some(state.waiters.push(waker));
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn poll_ticket(
+        &mut self,
+        mut state: Locked<'a, T>,
+        ticket: Ticket,
+        waker: &Waker,
+    ) -> Poll<Locked<'a, T>> {
+        if let Some(stored) = state.waiters.get_mut(ticket) {
+            if stored.will_wake(waker) {
+                return Poll::Pending;
+            }
+            drop(state);
+            if self.replace_waker(ticket, waker.clone()) {
+                return Poll::Pending;
+            }
+            state = self.shared.lock();
+        }
+        self.ticket = None;
+        Poll::Ready(state)
+    }
+
+    /// Says whether this sender is still waiting.
+    #[cold]
+    fn replace_waker(&self, ticket: Ticket, mut waker: Waker) -> bool {
+        let mut state = self.shared.lock();
+        let stored = state.waiters.get_mut(ticket);
+        stored.map(|stored| mem::swap(stored, &mut waker)).is_some()
+    }
+
+    #[cold]
+    fn leave(&self, ticket: Ticket) {
+        let mut state = self.shared.lock();
+        let waker = state.waiters.remove(ticket);
+        if waker.is_none() && !state.is_closed {
+            pass_room_on(state);
+        } else {
+            drop(state);
+        }
+    }
+}
+
+impl<T> Drop for Place<'_, T> {
+    #[inline]
+    fn drop(&mut self) {
+        if let Some(ticket) = self.ticket {
+            self.leave(ticket);
+        }
+    }
+}
+
+/// Gives up room that was kept for a sender.
+pub(super) fn pass_room_on<T>(mut state: Locked<'_, T>) {
+    state.room += 1;
+    let admitted = state.admit();
+    drop(state);
+    if let Some(admitted) = admitted {
+        admitted.wake();
+    }
+}

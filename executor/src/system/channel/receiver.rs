@@ -1,0 +1,252 @@
+//! The receiving end.
+
+use std::collections::VecDeque;
+use std::future::poll_fn;
+use std::pin::Pin;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::task::{Context, Poll, Waker, ready};
+use std::{fmt, mem, panic, thread};
+
+use futures_core::{FusedStream, Stream};
+
+use super::TryRecvError;
+use super::shared::Shared;
+use crate::platform::catch;
+use crate::work::blocking_wait::{forbid_on_loop, wait_blocking};
+use crate::work::budget::Budget;
+
+/// A buffer that a burst has made larger than this, in both bytes and messages, is freed once it
+/// is empty. Smaller ones are kept, so that steady work does not allocate.
+const KEPT_BYTES: usize = 64 << 10;
+const KEPT_MESSAGES: usize = 16;
+
+/// The receiving end of a [`bounded`](super::bounded) or [`unbounded`](super::unbounded) channel,
+/// and a [`Stream`] of its messages.
+///
+/// Dropping it closes the channel, and drops the messages that are left.
+pub struct Receiver<T> {
+    batch: Batch<T>,
+    budget: Budget,
+    has_ended: bool,
+}
+
+/// The oldest messages, which have left the shared queue and still take up its room.
+struct Batch<T> {
+    shared: Arc<Shared<T>>,
+    /// Never locked: the mutex only makes a receiver `Sync` whenever `T` is `Send`.
+    messages: Mutex<VecDeque<T>>,
+}
+
+impl<T> Receiver<T> {
+    pub(super) fn new(shared: Arc<Shared<T>>) -> Self {
+        Self {
+            batch: Batch {
+                shared,
+                messages: Mutex::default(),
+            },
+            budget: Budget::new(),
+            has_ended: false,
+        }
+    }
+
+    /// The next message, or `None` once the channel is closed and empty.
+    ///
+    /// Cancelling it loses nothing.
+    #[inline]
+    pub fn recv(&mut self) -> impl Future<Output = Option<T>> {
+        poll_fn(|cx| self.poll_recv(cx))
+    }
+
+    /// Polls as [`recv`](Self::recv) does. Only the latest call's waker is woken.
+    #[inline]
+    pub fn poll_recv(&mut self, cx: &mut Context<'_>) -> Poll<Option<T>> {
+        if self.budget.is_spent() {
+            // With nothing to receive there is no need for a turn, and a message can wake it.
+            ready!(self.batch.poll_ready(cx.waker()));
+        }
+        let message = ready!((self.budget).poll(cx, |cx| self.batch.poll_pop(Some(cx.waker()))));
+        self.has_ended = message.is_none();
+        Poll::Ready(message)
+    }
+
+    /// The next message, if there is one now. It has no budget, and works anywhere.
+    ///
+    /// # Errors
+    ///
+    /// If the channel is empty.
+    #[inline]
+    pub fn try_recv(&mut self) -> Result<T, TryRecvError> {
+        match self.batch.poll_pop(None) {
+            Poll::Ready(message) => message.ok_or(TryRecvError::Closed),
+            Poll::Pending => Err(TryRecvError::Empty),
+        }
+    }
+
+    /// As [`recv`](Self::recv), but it blocks the thread.
+    ///
+    /// # Panics
+    ///
+    /// If it is called from a task or callback, even when a message is there.
+    #[track_caller]
+    pub fn recv_blocking(&mut self) -> Option<T> {
+        forbid_on_loop("`recv_blocking`", "await `recv`, or call `try_recv`");
+        match self.batch.poll_pop(None) {
+            Poll::Ready(message) => message,
+            Poll::Pending => wait_blocking(|waker| self.batch.poll_pop(Some(waker))),
+        }
+    }
+
+    /// Refuses later messages. Senders that wait get theirs back, and those that have been sent
+    /// can still be received.
+    pub fn close(&mut self) {
+        let mut state = self.batch.shared.lock();
+        state.is_closed = true;
+        let wakers = (state.waiters.take_all())
+            .chain(state.watchers.take_all())
+            .chain(state.receiver.take());
+        drop(state);
+        for_each_despite_panics(wakers, Waker::wake);
+    }
+
+    /// Whether no more can be sent, because of [`close`](Self::close) or because no sender is left.
+    pub fn is_closed(&self) -> bool {
+        self.batch.shared.lock().takes_no_more()
+    }
+
+    /// How many messages have been sent and not received.
+    pub fn len(&self) -> usize {
+        self.batch.shared.len()
+    }
+
+    /// Whether every message has been received.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// The most messages that the channel holds, or `None` if it is unbounded.
+    pub fn capacity(&self) -> Option<usize> {
+        self.batch.shared.capacity()
+    }
+}
+
+impl<T> Batch<T> {
+    #[inline]
+    fn messages(&mut self) -> &mut VecDeque<T> {
+        (self.messages.get_mut()).unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Takes the oldest message, or leaves `waker` for the next.
+    ///
+    /// The message's room is given up first, so that it is still here if a waker panics.
+    #[inline(always)]
+    fn poll_pop(&mut self, waker: Option<&Waker>) -> Poll<Option<T>> {
+        let length = self.messages().len();
+        if length <= 1 {
+            return self.poll_pop_at_end(waker);
+        }
+        admit(self.shared.shrink_batch(length - 1));
+        Poll::Ready(self.messages().pop_front())
+    }
+
+    /// As [`Self::poll_pop`], for a batch that is empty or is about to be.
+    #[inline(never)]
+    fn poll_pop_at_end(&mut self, waker: Option<&Waker>) -> Poll<Option<T>> {
+        match self.messages().is_empty() {
+            true => ready!(self.poll_refill(waker)),
+            false => admit(self.shared.shrink_batch(0)),
+        }
+        let messages = self.messages();
+        let message = messages.pop_front();
+        let kept = KEPT_BYTES.checked_div(size_of::<T>()).unwrap_or(usize::MAX);
+        if messages.capacity() > kept.max(KEPT_MESSAGES) && messages.is_empty() {
+            *messages = VecDeque::new();
+        }
+        Poll::Ready(message)
+    }
+
+    /// Trades the empty batch for the shared queue, and gives up the room of its first message.
+    /// It is ready with nothing if the channel has ended.
+    #[inline]
+    fn poll_refill(&mut self, waker: Option<&Waker>) -> Poll<()> {
+        let mut waker = waker.cloned();
+        let messages = (self.messages.get_mut()).unwrap_or_else(PoisonError::into_inner);
+        let mut state = self.shared.lock();
+        ready!(state.poll_message(&mut waker));
+        let admitted = self.shared.take_queue(&mut state, messages);
+        drop(state);
+        admit(admitted);
+        Poll::Ready(())
+    }
+
+    /// Is ready when [`Self::poll_pop`] would be.
+    #[cold]
+    fn poll_ready(&mut self, waker: &Waker) -> Poll<()> {
+        if !self.messages().is_empty() {
+            return Poll::Ready(());
+        }
+        let mut waker = Some(waker.clone());
+        let mut state = self.shared.lock();
+        state.poll_message(&mut waker)
+    }
+}
+
+#[inline]
+fn admit(sender: Option<Waker>) {
+    if let Some(sender) = sender {
+        sender.wake();
+    }
+}
+
+impl<T> Drop for Receiver<T> {
+    fn drop(&mut self) {
+        self.close();
+    }
+}
+
+impl<T> Drop for Batch<T> {
+    /// The messages go now, and not with the last sender, which may be inside one of them.
+    fn drop(&mut self) {
+        let queue = mem::take(&mut self.shared.lock().queue);
+        admit(self.shared.shrink_batch(0));
+        if mem::needs_drop::<T>() {
+            for_each_despite_panics(mem::take(self.messages()).into_iter().chain(queue), drop);
+        }
+    }
+}
+
+/// Calls `f` with every item, and only then resumes the first panic, if that would not abort.
+fn for_each_despite_panics<T>(items: impl Iterator<Item = T>, f: impl Fn(T)) {
+    let panics = items.filter_map(|item| catch(|| f(item)).err());
+    if let Some(first) = panics.reduce(|first, _| first)
+        && !thread::panicking()
+    {
+        panic::resume_unwind(first);
+    }
+}
+
+impl<T> Unpin for Receiver<T> {}
+
+impl<T> Stream for Receiver<T> {
+    type Item = T;
+
+    #[inline]
+    fn poll_next(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<T>> {
+        self.poll_recv(cx)
+    }
+}
+
+impl<T> FusedStream for Receiver<T> {
+    fn is_terminated(&self) -> bool {
+        self.has_ended
+    }
+}
+
+impl<T> fmt::Debug for Receiver<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Receiver")
+            .field("len", &self.len())
+            .field("capacity", &self.capacity())
+            .field("is_closed", &self.is_closed())
+            .finish()
+    }
+}

@@ -1,0 +1,246 @@
+//! The sending end.
+
+use std::future::poll_fn;
+use std::sync::Arc;
+use std::task::{Poll, Waker, ready};
+use std::{fmt, mem};
+
+use super::place::{Place, pass_room_on};
+use super::shared::{Locked, Shared};
+use super::{SendError, TrySendError};
+use crate::support::Ticket;
+use crate::work::blocking_wait::{forbid_on_loop, wait_blocking};
+use crate::work::budget::yield_if_busy;
+
+/// The sending end of a [`bounded`](super::bounded) or [`unbounded`](super::unbounded) channel.
+///
+/// Clone it for more senders. When the last is dropped, the receiver gets what is left and then
+/// `None`.
+pub struct Sender<T> {
+    shared: Arc<Shared<T>>,
+}
+
+impl<T> Sender<T> {
+    pub(super) fn new(shared: Arc<Shared<T>>) -> Self {
+        Self { shared }
+    }
+
+    /// Sends `value`, once the senders that came before it have had room and there is more.
+    ///
+    /// If this is cancelled, `value` is dropped unsent, and its place goes to the next sender. To
+    /// keep the value, [`reserve`](Self::reserve) first.
+    ///
+    /// # Errors
+    ///
+    /// Hands `value` back if the receiver has been closed or dropped.
+    #[inline]
+    pub fn send(&self, value: T) -> impl Future<Output = Result<(), SendError<T>>> {
+        let (mut place, mut value) = (Place::new(&self.shared), Some(value));
+        // Written as an `async fn`, a send takes a third more instructions.
+        poll_fn(move |cx| {
+            assert!(value.is_some(), "a `send` was polled after it had finished");
+            let state = ready!(place.poll_room(cx.waker()));
+            Poll::Ready(deliver(state, value.take().expect("checked above")))
+        })
+    }
+
+    /// Sends `value` if there is room now. It has no budget, and works anywhere.
+    ///
+    /// # Errors
+    ///
+    /// Hands `value` back if the channel is full or closed.
+    #[inline]
+    pub fn try_send(&self, value: T) -> Result<(), TrySendError<T>> {
+        let mut state = self.shared.lock();
+        if !self.shared.take_room(&mut state) && !state.is_closed {
+            return Err(TrySendError::Full(value));
+        }
+        Ok(deliver(state, value)?)
+    }
+
+    /// As [`send`](Self::send), but it blocks the thread. It waits in the same queue.
+    ///
+    /// # Errors
+    ///
+    /// Hands `value` back if the receiver has been closed or dropped.
+    ///
+    /// # Panics
+    ///
+    /// If it is called from a task or callback, even when there is room.
+    #[inline]
+    #[track_caller]
+    pub fn send_blocking(&self, value: T) -> Result<(), SendError<T>> {
+        forbid_on_loop("`send_blocking`", "await `send`, or call `try_send`");
+        let mut state = self.shared.lock();
+        if !self.shared.take_room(&mut state) {
+            drop(state);
+            let mut place = Place::new(&self.shared);
+            state = wait_blocking(|waker| place.poll_room(waker));
+        }
+        deliver(state, value)
+    }
+
+    /// Waits for room as [`send`](Self::send) does, and keeps it for one message.
+    ///
+    /// No message is at stake meanwhile, so this is the one to put in a timeout or a `select!`.
+    ///
+    /// # Errors
+    ///
+    /// If the receiver has been closed or dropped.
+    pub async fn reserve(&self) -> Result<Permit<'_, T>, SendError<()>> {
+        let mut place = Place::new(&self.shared);
+        let state = poll_fn(|cx| place.poll_room(cx.waker())).await;
+        if state.is_closed {
+            return Err(SendError(()));
+        }
+        Ok(Permit {
+            shared: &self.shared,
+        })
+    }
+
+    /// Waits until the receiver has been closed or dropped.
+    pub async fn closed(&self) {
+        if self.is_closed() {
+            return yield_if_busy().await;
+        }
+        let mut watch = Watch {
+            shared: &self.shared,
+            ticket: None,
+        };
+        poll_fn(|cx| watch.poll(cx.waker())).await;
+    }
+
+    /// Whether the receiver has been closed or dropped.
+    pub fn is_closed(&self) -> bool {
+        self.shared.lock().is_closed
+    }
+
+    /// How many messages have been sent and not received.
+    pub fn len(&self) -> usize {
+        self.shared.len()
+    }
+
+    /// Whether every message has been received.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// The most messages that the channel holds, or `None` if it is unbounded.
+    pub fn capacity(&self) -> Option<usize> {
+        self.shared.capacity()
+    }
+
+    /// Whether both send to the same receiver.
+    pub fn same_channel(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.shared, &other.shared)
+    }
+}
+
+impl<T> Clone for Sender<T> {
+    fn clone(&self) -> Self {
+        self.shared.lock().senders += 1;
+        Self::new(self.shared.clone())
+    }
+}
+
+impl<T> Drop for Sender<T> {
+    fn drop(&mut self) {
+        let mut state = self.shared.lock();
+        state.senders -= 1;
+        if state.senders == 0 {
+            wake_receiver(state);
+        }
+    }
+}
+
+impl<T> fmt::Debug for Sender<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Sender")
+            .field("len", &self.len())
+            .field("capacity", &self.capacity())
+            .field("is_closed", &self.is_closed())
+            .finish()
+    }
+}
+
+/// Room for one message, from [`Sender::reserve`]. Dropping it passes the room on.
+#[must_use = "dropping it gives the room up"]
+pub struct Permit<'a, T> {
+    shared: &'a Shared<T>,
+}
+
+impl<T> Permit<'_, T> {
+    /// Sends `value` at once.
+    ///
+    /// # Errors
+    ///
+    /// Hands `value` back if the receiver has been closed or dropped meanwhile.
+    pub fn send(self, value: T) -> Result<(), SendError<T>> {
+        let state = self.shared.lock();
+        mem::forget(self);
+        deliver(state, value)
+    }
+}
+
+impl<T> Drop for Permit<'_, T> {
+    fn drop(&mut self) {
+        pass_room_on(self.shared.lock());
+    }
+}
+
+impl<T> fmt::Debug for Permit<'_, T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Permit").finish_non_exhaustive()
+    }
+}
+
+/// Queues `value` in the room that was taken for it, unless the channel is closed.
+#[inline(always)]
+fn deliver<T>(mut state: Locked<'_, T>, value: T) -> Result<(), SendError<T>> {
+    if state.is_closed {
+        return Err(SendError(value));
+    }
+    state.queue.push_back(value);
+    wake_receiver(state);
+    Ok(())
+}
+
+#[inline(always)]
+fn wake_receiver<T>(mut state: Locked<'_, T>) {
+    if let Some(receiver) = state.receiver.take() {
+        drop(state);
+        receiver.wake();
+    }
+}
+
+/// One wait for the receiver to close.
+struct Watch<'a, T> {
+    shared: &'a Shared<T>,
+    ticket: Option<Ticket>,
+}
+
+impl<T> Watch<'_, T> {
+    fn poll(&mut self, waker: &Waker) -> Poll<()> {
+        let mut waker = waker.clone();
+        let mut state = self.shared.lock();
+        if state.is_closed {
+            return Poll::Ready(());
+        }
+        match self
+            .ticket
+            .and_then(|ticket| state.watchers.get_mut(ticket))
+        {
+            Some(stored) => mem::swap(stored, &mut waker),
+            None => self.ticket = Some(state.watchers.push(waker)),
+        }
+        Poll::Pending
+    }
+}
+
+impl<T> Drop for Watch<'_, T> {
+    fn drop(&mut self) {
+        if let Some(ticket) = self.ticket {
+            let _dropped_outside_the_lock = self.shared.lock().watchers.remove(ticket);
+        }
+    }
+}

@@ -53,6 +53,16 @@ impl<T> Slab<T> {
         self.0.is_empty()
     }
 
+    /// How many values fit without allocating.
+    pub fn capacity(&self) -> usize {
+        self.0.capacity()
+    }
+
+    /// Gives back the room beyond the last value.
+    pub fn shrink_to_fit(&mut self) {
+        self.0.shrink_to_fit();
+    }
+
     /// Stores `value`.
     #[inline]
     pub fn insert(&mut self, value: T) -> Key {

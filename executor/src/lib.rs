@@ -73,10 +73,11 @@ pub use system::signal;
 pub use system::{Cooperative, channel, cooperative};
 pub use task::TaskInfo;
 pub use work::{
-    AbortOnDrop, Builder, CallbackId, EventLoop, Handle, JoinError, JoinHandle, PostError,
-    RemoteJoinHandle, Spawner, TaskGroup, WithPriority, YieldIfBusy, YieldMicrotask, YieldNow,
-    block_on, next_tick, post_task, queue_microtask, set_immediate, spawn, spawn_blocking,
-    spawn_named, with_priority, yield_at, yield_if_busy, yield_microtask, yield_now,
+    AbortHandle, AbortOnDrop, Builder, CallbackId, EventLoop, Handle, JoinError, JoinHandle,
+    PostError, RemoteJoinHandle, Spawner, TaskGroup, TaskId, WithPriority, YieldIfBusy,
+    YieldMicrotask, YieldNow, block_on, next_tick, post_task, queue_microtask, set_immediate,
+    spawn, spawn_blocking, spawn_keepalive, spawn_named, with_priority, yield_at, yield_if_busy,
+    yield_microtask, yield_now,
 };
 
 /// The loop's clock, and timers on it.

@@ -112,6 +112,23 @@ pub fn count() -> usize {
     timers::with(|timers| timers.len())
 }
 
+/// How many timers fit without allocating.
+#[inline]
+pub fn capacity() -> usize {
+    timers::with(|timers| timers.capacity())
+}
+
+/// Gives back what memory it can.
+pub fn shrink_to_fit() {
+    timers::with(timers::Timers::shrink_to_fit);
+}
+
+/// Whether the latest future to beat its timeout ran past the deadline, within the last `stretch`.
+pub fn has_held_off_timeout(stretch: Duration) -> bool {
+    let now = Instant::now();
+    (now - stretch..now).contains(&crate::timeout::latest_beaten())
+}
+
 /// When to call [`pop_due`] next. Among many timers, that may find none due yet.
 pub fn next_deadline() -> Option<Instant> {
     timers::with(|timers| timers.next_deadline())

@@ -86,6 +86,14 @@ impl<T> Queue<T> {
         self.entries.len()
     }
 
+    pub(crate) fn capacity(&self) -> usize {
+        self.entries.capacity()
+    }
+
+    pub(crate) fn shrink_to_fit(&mut self) {
+        self.entries.shrink_to_fit();
+    }
+
     #[inline]
     pub(crate) fn has_scheduled(&self) -> bool {
         self.occupied_levels != 0

@@ -1,5 +1,6 @@
 //! Limiting how long a future may take.
 
+use std::cell::Cell;
 use std::error::Error;
 use std::pin::Pin;
 use std::task::{Context, Poll};
@@ -7,6 +8,16 @@ use std::time::Duration;
 use std::{fmt, io};
 
 use crate::{Instant, Sleep, sleep, sleep_until};
+
+microtick_common::per_thread! {
+    static LATEST_BEATEN: Cell<Instant> = Cell::new(Instant::NEVER);
+}
+
+/// The deadline of the latest timeout whose future finished. One long poll can hold a timeout off
+/// without its timer ever being armed, and only this shows that it was waiting.
+pub(crate) fn latest_beaten() -> Instant {
+    LATEST_BEATEN.with(Cell::get)
+}
 
 /// Gives `future` until `limit` after this call to finish.
 ///
@@ -62,6 +73,7 @@ impl<F: Future> Future for Timeout<F> {
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
         let this = self.project();
         if let Poll::Ready(output) = this.future.poll(cx) {
+            LATEST_BEATEN.with(|latest| latest.set(this.sleep.deadline()));
             return Poll::Ready(Ok(output));
         }
         Pin::new(this.sleep).poll(cx).map(|()| Err(Elapsed(())))

@@ -153,6 +153,14 @@ impl Timers {
         self.queue.len()
     }
 
+    pub(crate) fn capacity(&self) -> usize {
+        self.queue.capacity()
+    }
+
+    pub(crate) fn shrink_to_fit(&mut self) {
+        self.queue.shrink_to_fit();
+    }
+
     #[inline]
     pub(crate) fn any_armed(&self) -> bool {
         self.queue.has_scheduled()

@@ -4,6 +4,7 @@ use std::{fmt, slice};
 
 use crate::scheduler;
 use crate::task::TaskInfo;
+use crate::work::TaskId;
 
 /// Lists every task of this thread's loop that has not ended. It needs no recorder.
 ///
@@ -32,8 +33,9 @@ pub fn tasks() -> TaskDump {
             } else {
                 TaskState::Waiting
             };
-            let info = tasks.info(index)?;
-            Some(LiveTask { info, state })
+            let task = tasks.get(index)?;
+            let (id, info) = (TaskId::of(task), task.info());
+            Some(LiveTask { id, info, state })
         });
         TaskDump(live.collect())
     })
@@ -80,11 +82,17 @@ impl fmt::Display for TaskDump {
 /// One task of a [`TaskDump`].
 #[derive(Clone, Debug)]
 pub struct LiveTask {
+    id: TaskId,
     info: TaskInfo,
     state: TaskState,
 }
 
 impl LiveTask {
+    /// Its id.
+    pub fn id(&self) -> TaskId {
+        self.id
+    }
+
     /// Its name and spawn location.
     pub fn info(&self) -> &TaskInfo {
         &self.info

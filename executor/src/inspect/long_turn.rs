@@ -15,13 +15,14 @@ const TALLIED: usize = 1024;
 
 impl Builder {
     /// Reports each turn that takes longer than `threshold` as a [`Diagnostic::LongTurn`], which
-    /// names the task or callback that took the most of it. By default turns are not timed.
+    /// names the task or callback that took the most of it. It replaces the default report, which
+    /// is of turns that take over a second of real time while other work waits.
     ///
     /// The time is on the loop's clock, and the report comes when the turn has ended. Timing takes
     /// wakes off their fast path.
     pub fn long_turn(self, threshold: Duration) -> Self {
         let turn = RefCell::default();
-        self.install("long_turn", move |state| {
+        (self.without_long_turn_report()).install("long_turn", move |state| {
             state.attach_probe(Rc::new(LongTurns { threshold, turn }));
         })
     }
@@ -55,6 +56,8 @@ impl Probe for LongTurns {
                     state.report(Diagnostic::LongTurn { elapsed, culprit });
                 }
             }
+            // A dialog is no fault of the turn that shows it.
+            Event::Leaving => _ = turn.end(),
             _ => {}
         }
     }

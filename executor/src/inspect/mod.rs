@@ -6,7 +6,7 @@
 //! | Step through that in a browser, or open it in Perfetto | `Recording::write_page` and `Recording::write_trace`, with the feature `trace` |
 //! | List the live tasks | [`tasks`] |
 //! | Count turns, polls, tasks, timers and sources | [`counters`] |
-//! | Hear of slow turns | [`Builder::long_turn`](crate::Builder::long_turn) |
+//! | Hear of slow turns, or of one that never ends | [`Builder::long_turn`](crate::Builder::long_turn), [`Builder::watchdog`](crate::Builder::watchdog) |
 //! | Get a `tracing` span for each turn and task | the feature `tracing` |
 //!
 //! ```
@@ -38,6 +38,7 @@ mod run;
 #[cfg(feature = "tracing")]
 mod spans;
 mod text;
+mod watchdog;
 
 pub use counters::{Counters, counters};
 pub use dump::{LiveTask, TaskDump, TaskState, tasks};

@@ -170,6 +170,12 @@ impl<W: Copy + Eq + Hash, P> Inbox<W, P> {
         self.post_in_kept_room(post, |post| post)
     }
 
+    /// As [`Self::post_job_end`], for a post that is counted.
+    pub(crate) fn post_past_limit(&self, post: P) -> Result<(), P> {
+        self.waiting_posts.fetch_add(1, Relaxed);
+        self.post_job_end(post)
+    }
+
     pub(crate) fn is_closed(&self) -> bool {
         self.lock().is_closed
     }

@@ -48,6 +48,16 @@ impl Microtasks {
         self.countdown.set(0);
     }
 
+    pub(super) fn capacity(&self) -> usize {
+        self.callbacks.borrow().capacity() + self.next_ticks.borrow().capacity()
+    }
+
+    pub(super) fn shrink_to_fit(&self) {
+        for queue in [&self.next_ticks, &self.callbacks, &self.at_end] {
+            queue.borrow_mut().shrink_to_fit();
+        }
+    }
+
     pub(super) fn take_callbacks(&self) -> impl Iterator<Item = Callback> + use<> {
         let queues = [&self.next_ticks, &self.callbacks, &self.at_end];
         queues.map(RefCell::take).into_iter().flatten()

@@ -49,7 +49,30 @@ pub enum Diagnostic {
         /// Where the promise was made.
         location: &'static Location<'static>,
     },
-    /// A turn took longer than the threshold that was asked for.
+    /// A promise was made to wait for itself, by way of other promises or directly.
+    #[non_exhaustive]
+    PromiseCycle {
+        /// The `and_then` that closed the cycle.
+        location: &'static Location<'static>,
+    },
+    /// Blocking jobs have kept the virtual clock from reaching a timer, past the starvation limit.
+    #[non_exhaustive]
+    ClockHeldByJobs {
+        /// For how much real time the clock has stood still.
+        elapsed: Duration,
+        /// Where they were started. At most three are given.
+        jobs: Vec<&'static Location<'static>>,
+    },
+    /// A task from [`spawn_keepalive`](crate::spawn_keepalive) is dropped unfinished, with its loop.
+    #[non_exhaustive]
+    GracePeriodExpired {
+        /// The task.
+        task: TaskInfo,
+        /// How long the loop runs for such tasks.
+        grace_period: Duration,
+    },
+    /// A turn took over a second while other work waited, or longer than the threshold of
+    /// [`Builder::long_turn`](crate::Builder::long_turn).
     #[non_exhaustive]
     LongTurn {
         /// How long the turn took.
@@ -69,6 +92,8 @@ pub enum Origin {
     Callback(&'static Location<'static>),
     /// A waker, a destructor or a hook, of which the loop knows no more.
     Foreign,
+    /// Some of many microtasks that the loop did not time one by one.
+    Microtasks,
 }
 
 impl fmt::Display for Origin {
@@ -77,6 +102,7 @@ impl fmt::Display for Origin {
             Self::Task(task) => task.fmt(f),
             Self::Callback(location) => write!(f, "the callback from {location}"),
             Self::Foreign => f.write_str("a waker, destructor or hook"),
+            Self::Microtasks => f.write_str("one of many microtasks"),
         }
     }
 }
@@ -115,11 +141,44 @@ impl fmt::Display for Diagnostic {
                  reject it before dropping its last `Resolver`, and return an error where its \
                  handler or future panics"
             ),
+            Self::PromiseCycle { location } => write!(
+                f,
+                "the handler given to `and_then` at {location} returned a promise that waits for \
+                 that handler's own: return one that does not depend on it"
+            ),
+            Self::ClockHeldByJobs { elapsed, jobs } => write!(
+                f,
+                "the virtual clock has stood still for {elapsed:.1?} with a timer pending, because \
+                 it does not jump while a blocking job is out. Started at: {}. If the job waits for \
+                 what the timer does, give it a thread of its own, or call `time::advance`",
+                (jobs.iter().map(ToString::to_string).collect::<Vec<_>>()).join("; ")
+            ),
+            Self::GracePeriodExpired { task, grace_period } => write!(
+                f,
+                "{task} is a keep-alive task, but is dropped unfinished: it outlasted the grace \
+                 period of {grace_period:?}, or was spawned after it. Await it before the loop is \
+                 dropped, or raise `Builder::grace_period`"
+            ),
             Self::LongTurn { elapsed, culprit } => write!(
                 f,
-                "long turn: {elapsed:.1?}, most of it in {culprit}. Split the work with \
-                 `microtick::yield_now()`, or move it to `microtick::spawn_blocking`"
+                "long turn: {elapsed:.1?}, most of it in {culprit}. {}",
+                remedy_for_long_turn(culprit)
             ),
         }
+    }
+}
+
+pub(crate) fn remedy_for_long_turn(culprit: &Origin) -> &'static str {
+    match culprit {
+        Origin::Task(_) => {
+            "If it loops on another crate's stream, channel or file, wrap that in \
+             `microtick::cooperative`. If it computes, await `microtick::yield_if_busy()` or \
+             `microtick::yield_now()` in its loop. If it blocks, use `microtick::spawn_blocking`"
+        }
+        Origin::Callback(_) | Origin::Foreign => {
+            "Move the work to a task that awaits `microtick::yield_now()` between its steps, or to \
+             `microtick::spawn_blocking`"
+        }
+        Origin::Microtasks => "`Builder::long_turn` times each one, and will name it",
     }
 }

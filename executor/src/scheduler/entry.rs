@@ -4,6 +4,7 @@ use std::cell::Cell;
 
 use super::{Event, Loop};
 use crate::platform::hooks;
+use crate::support::{OnDrop, trampoline};
 
 /// The kind of call that runs the loop.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -70,8 +71,9 @@ impl Loop {
         }
         let _leave = OnDrop(|| self.leave());
         self.forget_unwanted_frame();
-        self.resume();
-        let result = f();
+        self.resume_as(self.caller());
+        // A destructor that is being dropped iteratively may wait here for another to have run.
+        let result = trampoline::outside(f);
         self.resume_pending_panic();
         result
     }
@@ -83,8 +85,7 @@ impl Loop {
         if is_outermost {
             entries.is_in_block_on.set(false);
         }
-        let closes = is_outermost && entries.must_close.get();
-        if !closes {
+        if !(is_outermost && entries.must_close.get()) {
             self.suspend();
         }
         entries.depth.update(|depth| depth - 1);
@@ -95,22 +96,24 @@ impl Loop {
 
     /// Calls `f`, from a macrotask, with the loop open to the host.
     pub(crate) fn behind_dialog<R>(&self, f: impl FnOnce() -> R) -> R {
-        self.suspend();
         self.entries.dialogs.update(|dialogs| dialogs + 1);
+        self.announce(|| Event::Leaving);
+        self.suspend();
         let _resume = OnDrop(|| {
             self.entries.dialogs.update(|dialogs| dialogs - 1);
-            self.resume();
+            self.resume_as(self.caller());
             self.halt_if_panic_is_pending();
         });
         f()
     }
 
-    fn resume(&self) {
-        self.driver().enter(self, self.caller());
+    pub(super) fn resume_as(&self, caller: Caller) {
+        self.driver().enter(self, caller);
         self.stopwatch.restart();
     }
 
     fn suspend(&self) {
+        self.shrink_if_sparse();
         self.ask_for_missed_frame();
         self.driver().leave(self);
     }
@@ -133,14 +136,5 @@ impl Loop {
         entries.is_in_block_on.set(false);
         entries.must_close.set(false);
         self.resume_pending_panic();
-    }
-}
-
-/// Runs on every way out of a scope.
-pub(super) struct OnDrop<F: FnMut()>(pub(super) F);
-
-impl<F: FnMut()> Drop for OnDrop<F> {
-    fn drop(&mut self) {
-        (self.0)();
     }
 }

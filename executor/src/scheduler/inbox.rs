@@ -53,6 +53,22 @@ impl Inbox {
         })
     }
 
+    pub(super) fn capacity(&self) -> usize {
+        self.queued_posts.borrow().capacity()
+    }
+
+    pub(super) fn shrink_to_fit(&self) {
+        self.queued_posts.borrow_mut().shrink_to_fit();
+        self.jobs.borrow_mut().shrink_to_fit();
+        self.spare_wakes.take();
+        self.spare_posts.take();
+    }
+
+    /// Where each blocking job that is out was started.
+    pub(super) fn jobs(&self) -> Vec<&'static Location<'static>> {
+        self.jobs.borrow().iter().map(|(_, job)| *job).collect()
+    }
+
     pub(super) fn reset(&self) {
         self.shared.take();
         self.has_joined_earlier_wakes.take();

@@ -21,6 +21,9 @@ pub(crate) struct Settings {
     pub(crate) on_starvation: OnStarvation,
     pub(crate) on_panic: OnPanic,
     pub(crate) post_limit: usize,
+    pub(crate) grace_period: Duration,
+    /// `Duration::MAX` when a probe times the turns instead.
+    pub(crate) long_turn: Duration,
 }
 
 impl Settings {
@@ -34,6 +37,8 @@ impl Settings {
         },
         // Enough for any burst, and at about 100 bytes a post, little enough to notice a flood in time.
         post_limit: 1 << 20,
+        grace_period: Duration::from_secs(5),
+        long_turn: Duration::from_secs(1),
     };
 }
 
@@ -75,6 +80,7 @@ impl Loop {
     }
 
     pub(super) fn tear_down(&self) {
+        self.finish_keepalive_tasks();
         self.close_inbox();
         self.driver().shut_down(self);
         self.change_probes(Vec::clear);
@@ -89,6 +95,7 @@ impl Loop {
         self.frames.replace(Frames::new());
         self.idle.replace(IdleQueue::new());
         self.looks.reset();
+        self.last_shrink.take();
         self.inbox.reset();
         self.stopwatch.reset();
         self.chooser.take();
@@ -103,6 +110,7 @@ impl Loop {
     /// Drops futures and callbacks. Waiters are woken instead, because one that outlives the loop
     /// has to be polled again to register with the next. Says whether there was anything.
     fn release_work(&self) -> bool {
+        self.report_keepalive_tasks();
         let had_tasks = self.cancel_tasks();
 
         let callbacks = (self.microtasks.take_callbacks()).chain(self.inbox.take_queued_posts());

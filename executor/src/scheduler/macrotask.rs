@@ -71,6 +71,10 @@ impl Macrotasks {
         self.continuation.take();
     }
 
+    pub(super) fn shrink_to_fit(&self) {
+        (self.queues.borrow_mut().iter_mut()).for_each(VecDeque::shrink_to_fit);
+    }
+
     pub(super) fn continue_with(&self, key: CallbackKey) {
         self.continuation.set(Some(key));
     }

@@ -17,8 +17,10 @@ mod frame;
 mod gather;
 mod idle;
 mod inbox;
+mod keepalive;
 mod lifetime;
 mod macrotask;
+mod memory;
 mod panics;
 mod probe;
 mod root;
@@ -29,6 +31,7 @@ mod wait;
 mod waker;
 
 use std::cell::{Cell, RefCell};
+use std::collections::VecDeque;
 use std::mem::ManuallyDrop;
 use std::rc::Rc;
 use std::task::Waker;
@@ -36,6 +39,7 @@ use std::task::Waker;
 pub(crate) use callback::{Callback, CallbackKey, Job, When};
 pub(crate) use checkpoint::Microtask;
 pub(crate) use chooser::Chooser;
+pub(crate) use diagnostic::remedy_for_long_turn;
 pub use diagnostic::{Diagnostic, Origin};
 pub(crate) use entry::Caller;
 pub(crate) use lifetime::Settings;
@@ -49,6 +53,7 @@ pub use starvation::OnStarvation;
 pub(crate) use wait::{Driver, Look};
 pub(crate) use waker::{key_of, waker_of};
 
+use crate::task::cell::TaskRef;
 use crate::task::{LoopId, Tasks};
 
 per_thread! {
@@ -69,6 +74,8 @@ pub(crate) struct Loop {
     tasks: RefCell<Tasks>,
     /// Other libraries' wakers that wait on join handles.
     joiners: RefCell<slab::Slab<Waker>>,
+    /// Some may have ended.
+    keepalive: RefCell<VecDeque<TaskRef>>,
     microtasks: checkpoint::Microtasks,
     macrotasks: macrotask::Macrotasks,
     callbacks: RefCell<Slab<Job>>,
@@ -77,6 +84,7 @@ pub(crate) struct Loop {
     idle: RefCell<idle::IdleQueue>,
     inbox: inbox::Inbox,
     looks: wait::Looks,
+    last_shrink: memory::LastShrink,
 
     panics: panics::Panics,
     stopwatch: starvation::Stopwatch,
@@ -97,6 +105,7 @@ impl Loop {
             polls: Cell::new(0),
             tasks: RefCell::new(Tasks::new()),
             joiners: RefCell::new(slab::Slab::new()),
+            keepalive: RefCell::new(VecDeque::new()),
             microtasks: checkpoint::Microtasks::new(),
             macrotasks: macrotask::Macrotasks::new(),
             callbacks: RefCell::new(Slab::new()),
@@ -105,6 +114,7 @@ impl Loop {
             idle: RefCell::new(idle::IdleQueue::new()),
             inbox: inbox::Inbox::new(),
             looks: wait::Looks::new(),
+            last_shrink: Cell::new(None),
             panics: panics::Panics::new(),
             stopwatch: starvation::Stopwatch::new(),
             probes: probe::Probes::new(),

@@ -128,6 +128,15 @@ impl Loop {
         self.panics.is_halted.set(true);
     }
 
+    /// Calls `step` until it returns `false`, and only then lets the loop halt.
+    pub(super) fn despite_halt(&self, mut step: impl FnMut() -> bool) {
+        let mut has_halted = false;
+        while step() {
+            has_halted |= self.panics.is_halted.take();
+        }
+        self.panics.is_halted.update(|halts| halts || has_halted);
+    }
+
     /// Has `payload` unwind out of `block_on` or `run`. If another is ahead of it, it is reported.
     fn unwind(&self, origin: Origin, payload: Payload) {
         if let Err(payload) = self.keep_panic(origin.clone(), payload) {

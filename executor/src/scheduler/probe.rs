@@ -39,7 +39,8 @@ pub(crate) enum Event<'a> {
     MacrotaskFinished,
     /// Also sent after a checkpoint that followed no macrotask.
     TurnFinished,
-    /// The call that ran the loop is over. If a host's handler unwinds, its turn has no other end.
+    /// The call that ran the loop is over, or a dialog opens. If a host's handler unwinds, its turn
+    /// has no other end.
     Leaving,
     Marked(&'a str),
 }

@@ -2,9 +2,9 @@
 
 use microtick_timers::driver as timers;
 
-use super::entry::OnDrop;
 use super::{Caller, Loop, Macrotask, Origin};
 use crate::platform::hooks;
+use crate::support::OnDrop;
 use crate::task::cell::{Joiner, Outcome, OutcomeRef, TaskRef};
 
 /// Runs this thread's loop until `root` has finished.

@@ -1,4 +1,4 @@
-//! Rule 11: noticing microtasks that never stop, and a virtual clock that never moves.
+//! Rules 11 and 12: noticing endless microtasks, long turns, and a virtual clock that stands still.
 //!
 //! The loop compares the time with one deadline after each callback and turn, and now and then in a
 //! checkpoint. About once a millisecond that has passed, and whatever ran last is charged with the
@@ -41,7 +41,6 @@ pub enum OnStarvation {
 }
 
 /// Who has used a stretch of real time.
-#[derive(Default)]
 struct Samples {
     elapsed: Duration,
     /// The busiest first.
@@ -50,6 +49,12 @@ struct Samples {
 }
 
 impl Samples {
+    const NONE: Self = Self {
+        elapsed: Duration::ZERO,
+        tally: [const { (Duration::ZERO, None) }; TALLIED],
+        has_reported: false,
+    };
+
     fn add(&mut self, origin: Option<&Origin>, time: Duration) {
         self.elapsed += time;
         let Some(origin) = origin else { return };
@@ -86,9 +91,12 @@ pub(super) struct Stopwatch {
     root_has_ended: Cell<bool>,
     /// Whether the turn under way has samples.
     is_sampled: Cell<bool>,
-    checkpoint: RefCell<Option<Samples>>,
+    turn: RefCell<Samples>,
+    checkpoint: RefCell<Samples>,
     /// The turns that have run at one virtual moment.
     stall: RefCell<Option<(Instant, Samples)>>,
+    /// The virtual moment at which blocking jobs hold the clock, and the real time to report that.
+    held: Cell<Option<(Instant, Option<Instant>)>>,
 }
 
 impl Stopwatch {
@@ -103,23 +111,31 @@ impl Stopwatch {
             latest_origin: RefCell::new(None),
             root_has_ended: Cell::new(false),
             is_sampled: Cell::new(false),
-            checkpoint: RefCell::new(None),
+            turn: RefCell::new(Samples::NONE),
+            checkpoint: RefCell::new(Samples::NONE),
             stall: RefCell::new(None),
+            held: Cell::new(None),
         }
     }
 
     pub(super) fn reset(&self) {
         self.bound.set(timers::NEVER);
         self.latest_origin.take();
-        self.checkpoint.take();
+        self.forget_turn();
         self.stall.take();
+        self.held.take();
     }
 
     /// The loop runs again, and the time in which it did not is nobody's.
     pub(super) fn restart(&self) {
         self.lap();
+        self.forget_turn();
+    }
+
+    fn forget_turn(&self) {
         if self.is_sampled.take() {
-            self.checkpoint.take();
+            self.turn.replace(Samples::NONE);
+            self.checkpoint.replace(Samples::NONE);
         }
     }
 
@@ -150,6 +166,10 @@ impl Stopwatch {
     #[inline]
     pub(super) fn note_task(&self, index: u32) {
         self.latest.set(index);
+    }
+
+    pub(super) fn latest(&self) -> u32 {
+        self.latest.get()
     }
 
     pub(super) fn note_callback(&self, location: &'static Location<'static>) {
@@ -186,7 +206,7 @@ impl Loop {
     /// Call it after a macrotask that has run code of the user's.
     pub(crate) fn time_macrotask(&self, origin: impl FnOnce() -> Origin) {
         if self.stopwatch.is_sample_due() {
-            self.sample(Some(&origin()));
+            self.sample(Some(&origin()), 1);
         }
     }
 
@@ -212,11 +232,16 @@ impl Loop {
         }
     }
 
-    /// Charges `origin` with the time since the last sample.
+    /// Charges `origin`, the last of `count` things to run, with the time since the last sample.
     #[cold]
-    fn sample(&self, origin: Option<&Origin>) -> Duration {
+    fn sample(&self, origin: Option<&Origin>, count: u32) -> Duration {
         let time = self.stopwatch.lap();
         self.stopwatch.is_sampled.set(true);
+        let culprit = match count > 1 && time >= SLOW {
+            true => Some(&Origin::Microtasks),
+            false => origin,
+        };
+        self.stopwatch.turn.borrow_mut().add(culprit, time);
         if let Some((_, samples)) = &mut *self.stopwatch.stall.borrow_mut() {
             // One long turn is not a stalled clock.
             samples.add(origin, time.min(self.settings.get().starvation_limit / 4));
@@ -235,16 +260,16 @@ impl Loop {
     #[cold]
     fn sample_checkpoint(&self, is_first: bool) -> Duration {
         let origin = self.latest_microtask();
-        let time = self.sample(origin.as_ref());
-        let is_harmful = self.may_have_work_waiting();
-        let mut checkpoint = self.stopwatch.checkpoint.borrow_mut();
-        let samples = checkpoint.get_or_insert_default();
+        let time = self.sample(origin.as_ref(), self.stopwatch.strides.get().1);
+        // The call that runs this checkpoint would return, if only it ended.
+        let is_harmful = self.may_have_work_waiting() || self.stopwatch.root_has_ended.get();
+        let mut samples = self.stopwatch.checkpoint.borrow_mut();
         if !is_first {
             samples.add(origin.as_ref(), time);
         }
         let limit = self.settings.get().starvation_limit;
         if let Some((elapsed, busiest)) = is_harmful.then(|| samples.report_at(limit)).flatten() {
-            drop(checkpoint);
+            drop(samples);
             self.starve(Diagnostic::Starvation { elapsed, busiest });
         }
         time
@@ -252,14 +277,43 @@ impl Loop {
 
     #[cold]
     fn end_sampled_turn(&self) {
-        let has_run_microtask = self.microtasks.countdown() < self.stopwatch.strides.get().1;
+        let count = (self.stopwatch.strides.get().1).saturating_sub(self.microtasks.countdown());
         self.sample(
-            self.latest_microtask()
-                .filter(|_| has_run_microtask)
-                .as_ref(),
+            self.latest_microtask().filter(|_| count > 0).as_ref(),
+            count,
         );
         self.watch_virtual_clock();
+        // Whoever allows longer checkpoints has allowed longer turns.
+        let limit = (self.settings.get().long_turn).max(self.settings.get().starvation_limit);
+        let report = self.stopwatch.turn.borrow_mut().report_at(limit);
+        if let Some((elapsed, mut busiest)) = report
+            && !self.stopwatch.checkpoint.borrow().has_reported
+            && (self.may_have_work_waiting() || timers::has_held_off_timeout(elapsed))
+        {
+            let culprit = busiest.swap_remove(0);
+            self.report(Diagnostic::LongTurn { elapsed, culprit });
+        }
         self.stopwatch.restart();
+    }
+
+    /// For a loop that would jump to a timer, were no blocking job out. It says how long to sleep.
+    pub(super) fn watch_held_clock(&self) -> Option<Duration> {
+        let (now, real_now) = (self.now(), timers::real_now());
+        let limit = self.settings.get().starvation_limit;
+        let held = self
+            .stopwatch
+            .held
+            .get()
+            .filter(|&(moment, _)| moment == now);
+        let report_at = held.map_or(Some(real_now + limit), |(_, report_at)| report_at)?;
+        let is_due = real_now >= report_at && !IN_MODEL;
+        (self.stopwatch.held).set(Some((now, (!is_due).then_some(report_at))));
+        if is_due {
+            let (elapsed, mut jobs) = (limit + (real_now - report_at), self.inbox.jobs());
+            jobs.truncate(NAMED);
+            self.report(Diagnostic::ClockHeldByJobs { elapsed, jobs });
+        }
+        Some(report_at - real_now)
     }
 
     fn watch_virtual_clock(&self) {
@@ -269,7 +323,7 @@ impl Loop {
         let now = timers::virtual_now().filter(|_| is_awaited);
         let mut stall = self.stopwatch.stall.borrow_mut();
         let Some((_, samples)) = stall.as_mut().filter(|(moment, _)| Some(*moment) == now) else {
-            *stall = now.map(|now| (now, Samples::default()));
+            *stall = now.map(|now| (now, Samples::NONE));
             return;
         };
         if let Some((elapsed, busiest)) = samples.report_at(self.settings.get().starvation_limit) {
@@ -287,9 +341,7 @@ impl Loop {
             || self.is_frame_requested()
             || self.has_blocking_jobs()
             || self.inbox().has_any()
-            // The call that runs this checkpoint would return, if only it ended.
             || self.caller() == Caller::Host
-            || self.stopwatch.root_has_ended.get()
     }
 
     fn starve(&self, diagnostic: Diagnostic) {

@@ -17,6 +17,15 @@ impl Loop {
         self.tasks.borrow()
     }
 
+    /// The task that is being polled or dropped.
+    pub(crate) fn running_task(&self) -> Option<TaskRef> {
+        let tasks = self.tasks();
+        (tasks
+            .get(self.stopwatch.latest())
+            .filter(|task| task.is_busy()))
+        .cloned()
+    }
+
     /// Puts a new task at the back of the microtask queue.
     #[inline]
     pub(crate) fn start_task(&self, task: TaskRef) {
@@ -137,6 +146,7 @@ impl Loop {
     /// Ends a task now. Its destructor's panic is reported, since its handle says "cancelled".
     pub(super) fn cancel_task(&self, task: &TaskRef) {
         if let Some(claim) = task.claim_future() {
+            self.stopwatch.note_task(task.index());
             claim.cancel();
             self.retire_task(task.index(), task.take_panic());
         }

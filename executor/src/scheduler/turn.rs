@@ -31,7 +31,7 @@ impl Loop {
     pub(super) fn run_until(&self, is_done: impl Fn() -> bool) {
         while !self.is_halted() && !is_done() {
             if !self.run_next_turn() {
-                self.wait();
+                self.wait(None);
             }
         }
     }

@@ -136,20 +136,21 @@ impl Loop {
         all.flatten().min()
     }
 
-    /// Lets time pass until something may be ready.
-    pub(super) fn wait(&self) {
-        match self.next_deadline() {
-            deadline if !self.is_virtual() => {
-                self.park(deadline.map(|deadline| deadline - self.now()));
-            }
-            Some(deadline) if !self.has_blocking_jobs() => self.jump_unless_ready(deadline),
-            _ => self.park(self.chooser().and_then(|chooser| chooser.patience(self))),
+    /// Lets time pass until something may be ready, or the real time is `limit`.
+    pub(super) fn wait(&self, limit: Option<Instant>) {
+        self.shrink_if_sparse();
+        let timeout = match self.next_deadline() {
+            deadline if !self.is_virtual() => deadline.map(|deadline| deadline - self.now()),
+            Some(deadline) if !self.has_blocking_jobs() => return self.jump_unless_ready(deadline),
+            Some(_) => self.watch_held_clock(),
+            None => self.chooser().and_then(|chooser| chooser.patience(self)),
+        };
+        if !self.is_halted() {
+            let left = limit.map(|limit| limit - timers::real_now());
+            self.driver()
+                .park(self, timeout.into_iter().chain(left).min());
+            self.stopwatch.restart();
         }
-    }
-
-    fn park(&self, timeout: Option<Duration>) {
-        self.driver().park(self, timeout);
-        self.stopwatch.restart();
     }
 
     fn jump_unless_ready(&self, deadline: Instant) {

@@ -7,3 +7,12 @@ mod wait_queue;
 
 pub(crate) use list::List;
 pub(crate) use wait_queue::{Ticket, WaitQueue};
+
+/// Runs on every way out of a scope.
+pub(crate) struct OnDrop<F: FnMut()>(pub(crate) F);
+
+impl<F: FnMut()> Drop for OnDrop<F> {
+    fn drop(&mut self) {
+        (self.0)();
+    }
+}

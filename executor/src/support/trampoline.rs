@@ -26,9 +26,25 @@ pub(crate) fn call(f: impl FnOnce() + 'static) {
     });
     if let Some(f) = outermost {
         f();
-        while let Some(next) = WAITING.with(|waiting| waiting.borrow_mut().as_mut()?.pop_front()) {
-            next();
-        }
-        WAITING.with(|waiting| waiting.take());
+        finish();
     }
+}
+
+/// Makes the calls that are waiting, and then runs `f` as if no call were under way.
+pub(crate) fn outside<R>(f: impl FnOnce() -> R) -> R {
+    let was_inside = finish();
+    let _restore = super::OnDrop(|| {
+        if was_inside {
+            WAITING.with(|waiting| waiting.replace(Some(VecDeque::new())));
+        }
+    });
+    f()
+}
+
+/// Says whether a call was under way.
+fn finish() -> bool {
+    while let Some(next) = WAITING.with(|waiting| waiting.borrow_mut().as_mut()?.pop_front()) {
+        next();
+    }
+    WAITING.with(|waiting| waiting.take()).is_some()
 }

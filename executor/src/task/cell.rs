@@ -70,7 +70,8 @@ struct Header {
     vtable: &'static Vtable,
     joiner_number: Cell<usize>,
     index: Cell<u32>,
-    /// At most the table, the join handle and a few frames of the loop's own stack.
+    /// At most one each for the table, the join handle, its id and the keep-alive list, and a few
+    /// for the loop's own stack.
     references: Cell<u8>,
     stage: Cell<Stage>,
     is_aborted: Cell<bool>,
@@ -386,6 +387,15 @@ impl TaskRef {
     #[inline]
     pub(crate) fn set_index(&self, index: u32) {
         self.header().index.set(index);
+    }
+
+    /// No other cell has the same one while this reference lasts.
+    pub(crate) fn address(&self) -> usize {
+        self.0.addr().get()
+    }
+
+    pub(crate) fn is_only_reference(&self) -> bool {
+        self.header().references.get() == 1
     }
 
     pub(crate) fn is_busy(&self) -> bool {

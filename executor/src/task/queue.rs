@@ -50,6 +50,11 @@ impl Queue {
         Some(entry)
     }
 
+    pub(super) fn shrink_to_fit(&mut self) {
+        self.entries.drain(..std::mem::take(&mut self.front));
+        self.entries.shrink_to(LEAST_CAPACITY);
+    }
+
     /// Leaves as much room as is used, so that moving down takes constant time for each entry.
     #[cold]
     fn make_room_and_push(&mut self, entry: u32) {

@@ -62,6 +62,23 @@ impl Tasks {
         self.live
     }
 
+    pub(crate) fn capacity(&self) -> usize {
+        self.slots.capacity()
+    }
+
+    /// Drops the vacant slots at the end, and has the lowest of the others taken first.
+    pub(crate) fn shrink_to_fit(&mut self) {
+        while (self.slots.pop_if(|slot| slot.state == State::Vacant)).is_some() {}
+        self.slots.shrink_to_fit();
+        self.queue.shrink_to_fit();
+        self.first_vacant = END;
+        for index in (0..self.slots.len() as u32).rev() {
+            if self.slots[index as usize].state == State::Vacant {
+                self.vacate(index);
+            }
+        }
+    }
+
     /// The microtask queue, oldest first.
     #[inline]
     pub(crate) fn queued(&self) -> &[u32] {

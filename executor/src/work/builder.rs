@@ -88,6 +88,19 @@ impl Builder {
         self
     }
 
+    /// Sets how long dropping the loop waits for its [keep-alive tasks](crate::spawn_keepalive), and
+    /// how long the process's exit waits for its blocking jobs. The default is five seconds.
+    pub fn grace_period(mut self, period: Duration) -> Self {
+        self.settings.grace_period = period;
+        self
+    }
+
+    /// For a probe that reports long turns in the scheduler's place.
+    pub(crate) fn without_long_turn_report(mut self) -> Self {
+        self.settings.long_turn = Duration::MAX;
+        self
+    }
+
     /// Makes the loop, which is this thread's current one until it is dropped.
     ///
     /// # Errors

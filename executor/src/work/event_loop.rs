@@ -80,8 +80,9 @@ fn forbid_nesting(what: &str, remedy: &str) {
 /// A thread has at most one. It is current from when it is made until it is dropped, so that
 /// [`spawn`](crate::spawn) and the other free functions work from any code on the thread.
 ///
-/// Dropping it drops every future and callback that it holds. If that happens during a turn, the
-/// loop goes when the outermost call that is running it returns.
+/// Dropping it first runs it until its [keep-alive tasks](crate::spawn_keepalive) have ended, and
+/// then drops every future and callback that it holds. If it is dropped during a turn, that happens
+/// when the outermost call that is running it returns.
 ///
 /// ```
 /// use std::time::Duration;

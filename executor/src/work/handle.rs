@@ -49,6 +49,11 @@ impl Handle {
         scheduler::with(Loop::exists).then(Self::current)
     }
 
+    /// Whether its loop is this thread's.
+    pub(super) fn is_current(&self) -> bool {
+        scheduler::with(|state| state.exists() && Arc::ptr_eq(&self.inbox, &state.inbox()))
+    }
+
     /// Calls `f` on the loop's thread, in a macrotask of its own. It never blocks.
     ///
     /// Posts run in the order they were made, each after the wakes that were made before it. If the

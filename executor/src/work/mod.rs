@@ -13,6 +13,7 @@ mod poller;
 mod priority;
 mod remote_spawn;
 mod task;
+mod uncollected;
 mod waiter;
 mod yielding;
 
@@ -29,6 +30,10 @@ pub use microtask::{next_tick, queue_microtask};
 pub use priority::{WithPriority, with_priority};
 pub use remote_spawn::RemoteJoinHandle;
 pub(crate) use task::spawn_at;
-pub use task::{AbortOnDrop, JoinError, JoinHandle, Spawner, TaskGroup, spawn, spawn_named};
+pub use task::{
+    AbortHandle, AbortOnDrop, JoinError, JoinHandle, Spawner, TaskGroup, TaskId, spawn,
+    spawn_keepalive, spawn_named,
+};
+pub(crate) use uncollected::UncollectedPanic;
 pub(crate) use waiter::Waiter;
 pub use yielding::{YieldMicrotask, YieldNow, yield_at, yield_microtask, yield_now};

@@ -2,14 +2,14 @@
 
 use std::fmt;
 use std::future::poll_fn;
-use std::panic::{self, Location};
+use std::panic::Location;
 use std::pin::{Pin, pin};
 use std::task::{Context, Poll, ready};
 
 use futures_task::{FutureObj, Spawn, SpawnError};
 
-use super::{Handle, JoinError, PostError, spawn_at};
-use crate::platform::{Payload, catch};
+use super::{Handle, JoinError, PostError, TaskId, UncollectedPanic, spawn_at};
+use crate::platform::catch;
 use crate::support::oneshot;
 use crate::task::TaskInfo;
 
@@ -32,13 +32,12 @@ impl Handle {
         let (sender, result) = oneshot::channel();
         let (abort, aborted) = oneshot::channel();
         self.post_with(make, location, move |make| {
-            spawn_at(run(make, aborted, sender), location);
+            spawn_at(run(make, location, aborted, sender), location);
         })?;
         Ok(RemoteJoinHandle {
             result,
             abort,
             location,
-            handle: self.clone(),
             is_collected: false,
         })
     }
@@ -64,10 +63,9 @@ impl Spawn for Handle {
 /// is `Send` and `Sync`.
 pub struct RemoteJoinHandle<T> {
     /// A task that is cancelled sends nothing.
-    result: oneshot::Receiver<Result<T, Payload>>,
+    result: oneshot::Receiver<Result<T, UncollectedPanic>>,
     abort: oneshot::Sender<()>,
     location: &'static Location<'static>,
-    handle: Handle,
     is_collected: bool,
 }
 
@@ -94,20 +92,12 @@ impl<T> Future for RemoteJoinHandle<T> {
         );
         let result = ready!(self.result.poll(cx));
         self.is_collected = true;
-        let error = |payload| JoinError::new(TaskInfo::new(None, self.location), payload);
+        let task = TaskInfo::new(None, self.location);
+        let error = |payload| JoinError::new(TaskId::next(), task, payload);
         Poll::Ready(match result {
-            Some(result) => result.map_err(|payload| error(Some(payload))),
+            Some(result) => result.map_err(|panic| error(Some(panic.collect()))),
             None => Err(error(None)),
         })
-    }
-}
-
-impl<T> Drop for RemoteJoinHandle<T> {
-    fn drop(&mut self) {
-        if let Some(Err(payload)) = self.result.close() {
-            // Nobody collected the panic, so the loop gets it back to report.
-            _ = (self.handle).post_with(payload, self.location, |p| panic::resume_unwind(p));
-        }
     }
 }
 
@@ -123,8 +113,9 @@ impl<T> fmt::Debug for RemoteJoinHandle<T> {
 /// The task on the loop. Its future is dropped before its handle hears that it has ended.
 async fn run<F: IntoFuture>(
     make: impl FnOnce() -> F,
+    location: &'static Location<'static>,
     aborted: oneshot::Receiver<()>,
-    sender: oneshot::Sender<Result<F::Output, Payload>>,
+    sender: oneshot::Sender<Result<F::Output, UncollectedPanic>>,
 ) {
     let mut future = pin!(async { make().await });
     let result = poll_fn(|cx| {
@@ -136,7 +127,8 @@ async fn run<F: IntoFuture>(
             Err(payload) => Poll::Ready(Some(Err(payload))),
         }
     });
-    if let Some(Err(Err(payload))) = result.await.map(|result| sender.send(result)) {
-        panic::resume_unwind(payload);
+    if let Some(result) = result.await {
+        let guard = |payload| UncollectedPanic::new(payload, location, Handle::current());
+        _ = sender.send(result.map_err(guard));
     }
 }

@@ -6,6 +6,7 @@ mod abandonment;
 mod awaiting;
 mod chains;
 mod clicks;
+mod cycles;
 mod frames;
 mod idle;
 mod listeners;
@@ -56,6 +57,7 @@ fn gist(diagnostic: &Diagnostic) -> String {
     let (kind, location) = match diagnostic {
         Diagnostic::UnobservedRejection { location, .. } => ("unobserved", *location),
         Diagnostic::AbandonedPromise { location, .. } => ("abandoned", *location),
+        Diagnostic::PromiseCycle { location, .. } => ("cycle", *location),
         Diagnostic::Panic { origin, .. } => match origin {
             Origin::Callback(location) => ("panic", *location),
             Origin::Task(task) => ("panic", task.location()),

@@ -101,3 +101,24 @@ fn a_stream_gives_back_the_memory_of_a_burst() {
     });
     assert!(kept.bytes_current < ROUNDS.into(), "{kept:?}");
 }
+
+#[test]
+fn a_promise_whose_and_then_returns_the_next_round() {
+    fn round() -> Promise<()> {
+        let step = Promise::spawn(async {
+            yield_now().await;
+            Ok(())
+        });
+        step.and_then(|()| round())
+    }
+
+    for keeps_the_first in [false, true] {
+        assert_flat(move || {
+            let first = Some(round()).filter(|_| keeps_the_first);
+            async move || {
+                let _kept = &first;
+                yield_now().await;
+            }
+        });
+    }
+}

@@ -165,3 +165,56 @@ fn an_await_that_was_cancelled_observes_nothing() {
     });
     assert_eq!(reports, [at("unobserved", line)]);
 }
+
+#[test]
+fn peeking_gives_a_settled_outcome_at_once_and_observes_a_rejection() {
+    quietly(async || {
+        let (promise, resolver) = Promise::with_resolvers();
+        assert_eq!(promise.peek(), None);
+        resolver.resolve(7);
+        assert_eq!(promise.peek(), Some(&Ok(7)));
+        assert_eq!(Promise::<u32>::rejected("no").peek(), Some(&Err("no")));
+    });
+}
+
+#[test]
+fn handlers_share_an_error_that_cannot_be_cloned() {
+    quietly(async || {
+        let (promise, resolver) = microtick::Promise::<(), _>::with_resolvers();
+        resolver.reject_shared(std::io::Error::other("refused"));
+        let (first, second) = (promise.clone().await, promise.await);
+        let (first, second) = (first.unwrap_err(), second.unwrap_err());
+        assert!(std::sync::Arc::ptr_eq(&first, &second));
+        assert_eq!(
+            Box::<dyn std::error::Error>::from(first).to_string(),
+            "refused"
+        );
+    });
+}
+
+#[test]
+fn rounds_that_nobody_can_reach_still_take_their_microtasks() {
+    fn rounds(left: u32, kept: Option<Log<Promise>>) -> Promise {
+        let kept_later = kept.clone();
+        let step = Promise::spawn(async {
+            microtick::yield_now().await;
+            Ok(0)
+        });
+        let promise = step.and_then(move |_| match left {
+            0 => Promise::resolved(7),
+            _ => rounds(left - 1, kept_later),
+        });
+        kept.inspect(|kept| kept.push(promise.clone()));
+        promise
+    }
+
+    quietly(async || {
+        let mut counts = Vec::new();
+        for kept in [None, Some(Log::new())] {
+            let recorder = microtick::inspect::Recorder::start();
+            assert_eq!(rounds(10, kept).await, Ok(7));
+            counts.push(recorder.finish().runs().len());
+        }
+        assert_eq!(counts[0], counts[1]);
+    });
+}

@@ -78,3 +78,27 @@ fn changes_gives_the_latest_value_and_ends_with_the_observable() {
         assert_eq!(changes.collect::<Vec<_>>().await, [4]);
     });
 }
+
+#[test]
+fn a_destructor_that_a_listener_owns_can_wait_for_another_emitter_to_end() {
+    for is_dropped_inside in [false, true] {
+        microtick_tests::watchdog(move || {
+            let (outer, inner, log) = (
+                Emitter::<()>::new(),
+                Emitter::<()>::new(),
+                microtick_tests::Log::new(),
+            );
+            let (mut events, ended) = (inner.events(), log.clone());
+            let owned = microtick_tests::OnDrop::new(move || {
+                let inner = is_dropped_inside.then_some(inner);
+                ended.push(microtick::block_on(async {
+                    drop(inner);
+                    events.recv().await
+                }));
+            });
+            outer.on(move |()| _ = &owned);
+            drop(outer);
+            assert_eq!(log.take(), [None]);
+        });
+    }
+}

@@ -30,7 +30,7 @@ fn long_turns(builder: Builder, script: impl FnOnce()) -> Vec<(Duration, u32)> {
 }
 
 #[test]
-fn it_is_off_by_default() {
+fn by_default_virtual_time_does_not_count() {
     let script = || _ = set_immediate(|| advance(ms(60_000)));
     assert_eq!(long_turns(EventLoop::builder().virtual_time(), script), []);
 }

@@ -11,6 +11,7 @@ mod recorder;
 #[cfg(feature = "tracing")]
 mod spans;
 mod trace;
+mod unasked;
 
 use microtick::Origin;
 use microtick::inspect::{Recorder, Recording, Run};

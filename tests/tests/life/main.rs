@@ -3,6 +3,8 @@
 mod abort;
 mod auto_traits;
 mod groups;
+mod ids;
+mod keepalive;
 mod misuse;
 mod outliving;
 mod panics;

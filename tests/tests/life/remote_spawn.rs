@@ -6,8 +6,8 @@ use std::thread;
 
 use futures::channel::oneshot;
 use microtick::time::sleep;
-use microtick::{Diagnostic, EventLoop, Handle, block_on, yield_now};
-use microtick_tests::{ms, reporting_loop, watchdog};
+use microtick::{Diagnostic, EventLoop, Handle, RemoteJoinHandle, block_on, yield_now};
+use microtick_tests::{in_child_process, ms, reporting_loop, watchdog};
 
 /// Runs a loop until `f`, on another thread, has returned.
 fn beside_a_loop(f: impl FnOnce(Handle) + Send + 'static) {
@@ -73,5 +73,45 @@ fn a_panic_that_nobody_collects_is_reported_once() {
         drop(task);
         event_loop.run();
         assert!(matches!(&reports.take()[..], [Diagnostic::Panic { .. }]));
+    }
+}
+
+#[test]
+fn a_panic_is_reported_once_however_its_handle_and_its_loop_go() {
+    const ON_THIS_THREAD: fn(RemoteJoinHandle<()>) = drop;
+    const ON_ANOTHER: fn(RemoteJoinHandle<()>) =
+        |task| thread::spawn(|| drop(task)).join().unwrap();
+    for drop_handle in [ON_THIS_THREAD, ON_ANOTHER] {
+        for (runs_again, is_full) in [(true, true), (true, false), (false, true), (false, false)] {
+            let (event_loop, reports) = reporting_loop(EventLoop::builder().post_limit(1));
+            let task = event_loop.handle().spawn(|| async { panic!("on purpose") });
+            event_loop.run();
+            if is_full {
+                event_loop.handle().post(|| {}).unwrap();
+            }
+            drop_handle(task.unwrap());
+            if runs_again {
+                event_loop.run();
+            }
+            drop(event_loop);
+            assert!(matches!(&reports.take()[..], [Diagnostic::Panic { .. }]));
+        }
+    }
+}
+
+#[test]
+fn a_panic_that_outlives_its_loop_goes_to_standard_error() {
+    let output = in_child_process(|| {
+        let event_loop = EventLoop::new().unwrap();
+        let task = event_loop.handle().spawn(|| async { panic!("on purpose") });
+        event_loop.run();
+        drop((event_loop, task));
+    });
+    if let Some(output) = output {
+        let stderr = String::from_utf8(output.stderr).unwrap();
+        let reports = stderr
+            .lines()
+            .filter(|line| line.starts_with("microtick: "));
+        assert_eq!(reports.filter(|l| l.ends_with("on purpose")).count(), 1);
     }
 }

@@ -98,10 +98,13 @@ fn gather<T: Clone + 'static, E: Clone + 'static, Part: 'static, U: 'static, G: 
         gathering.complete();
         return combined;
     }
+    (combined.0).set_sources(inputs.iter().map(|input| input.0.edge()).collect());
     let shared = Rc::new(RefCell::new(Some(gathering)));
     for (index, Promise(input)) in inputs.into_iter().enumerate() {
         let gathering = shared.clone();
-        let place = input.react(move |outcome| receive(&gathering, index, sort(outcome)));
+        let place = input.react(combined.0.edge(), move |outcome| {
+            receive(&gathering, index, sort(outcome))
+        });
         if let (Some(place), Some(gathering)) = (place, &mut *shared.borrow_mut()) {
             gathering.waiting.push((Rc::downgrade(&input), place));
         }

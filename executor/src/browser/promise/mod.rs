@@ -1,14 +1,18 @@
 //! Promises, in ECMAScript's order. Each reaction is one entry of the loop's microtask queue.
 
+mod adoption;
 mod awaiting;
 mod combinators;
+mod cycle;
 mod node;
 
 use std::cell::Cell;
 use std::fmt;
 use std::panic::Location;
 use std::rc::Rc;
+use std::sync::Arc;
 
+use adoption::Adoption;
 pub use awaiting::PromiseFuture;
 use node::{Node, Settler};
 
@@ -41,6 +45,9 @@ use crate::work::spawn_at;
 /// abandons the promises made from it. An await of it stays pending, and is reported as
 /// [`Diagnostic::AbandonedPromise`](crate::Diagnostic::AbandonedPromise).
 ///
+/// An [`and_then`](Self::and_then) that makes a promise wait for itself is reported as
+/// [`Diagnostic::PromiseCycle`](crate::Diagnostic::PromiseCycle).
+///
 /// A rejection that has no handler or await by the end of its checkpoint is reported as
 /// [`Diagnostic::UnobservedRejection`](crate::Diagnostic::UnobservedRejection).
 ///
@@ -55,6 +62,35 @@ impl<T: 'static, E: 'static> Promise<T, E> {
     fn pending() -> (Self, Settler<T, E>) {
         let settler = Settler::new();
         (Self(settler.0.clone()), settler)
+    }
+}
+
+impl<T, E> Promise<T, E> {
+    /// The outcome, if the promise has settled. It takes no microtask, and observes a rejection.
+    pub fn peek(&self) -> Option<&Result<T, E>> {
+        (self.0.outcome.get()).inspect(|_| self.0.is_observed.set(true))
+    }
+}
+
+impl<T: Clone + 'static, E: 'static> Promise<T, Arc<E>> {
+    /// As [`spawn`](Self::spawn), for an error that is not `Clone`. The handlers share it in an
+    /// `Arc`, which is an [`Error`](std::error::Error) if `E` is.
+    ///
+    /// ```
+    /// use microtick::{Promise, block_on};
+    ///
+    /// block_on(async {
+    ///     let text = Promise::spawn_shared(async { std::fs::read_to_string("no such file") });
+    ///     assert_eq!(text.await.unwrap_err().kind(), std::io::ErrorKind::NotFound);
+    /// });
+    /// ```
+    ///
+    /// # Panics
+    ///
+    /// If this thread has no event loop.
+    #[track_caller]
+    pub fn spawn_shared(future: impl Future<Output = Result<T, E>> + 'static) -> Self {
+        Self::spawn(async { future.await.map_err(Arc::new) })
     }
 }
 
@@ -128,7 +164,7 @@ impl<T: Clone + 'static, E: Clone + 'static> Promise<T, E> {
         let location = Location::caller();
         self.derive(move |outcome, settler| match outcome.map(f) {
             Ok(Promise(adopted)) => queue_step(location, move || {
-                adopted.react_at(location, |outcome| settler.settle(outcome));
+                Adoption::begin(location, settler, &adopted);
             }),
             Err(error) => settler.settle(Err(error)),
         })
@@ -161,7 +197,12 @@ impl<T: Clone + 'static, E: Clone + 'static> Promise<T, E> {
         handler: impl FnOnce(Result<T, E>, Settler<U, G>) + 'static,
     ) -> Promise<U, G> {
         let (derived, settler) = Promise::pending();
-        self.0.react(|outcome| handler(outcome, settler));
+        let waits = self
+            .0
+            .react(derived.0.edge(), |outcome| handler(outcome, settler));
+        if waits.is_some() {
+            derived.0.set_sources(vec![self.0.edge()]);
+        }
         derived
     }
 }
@@ -224,6 +265,14 @@ impl<T: 'static, E: 'static> Resolver<T, E> {
         if let Some(settler) = self.0.take() {
             settler.settle(outcome);
         }
+    }
+}
+
+impl<T: 'static, E: 'static> Resolver<T, Arc<E>> {
+    /// As [`reject`](Self::reject), for an error that is not `Clone`.
+    #[track_caller]
+    pub fn reject_shared(&self, error: E) {
+        self.reject(Arc::new(error));
     }
 }
 

@@ -15,19 +15,25 @@ use std::task::Waker;
 
 use microtick_common::Serial;
 
+use super::adoption::Adoption;
+use super::cycle::{Edge, Vertex};
 use crate::scheduler::{self, Callback, Diagnostic, Loop};
 use crate::support::List;
 use crate::work::drop_iteratively;
 
-pub(super) enum Reaction {
-    Handler(Callback),
+pub(super) enum Reaction<T, E> {
+    /// With the promise that it is to settle.
+    Handler(Callback, Edge),
+    Adopt(Adoption<T, E>),
     Await(Waker),
 }
 
 pub(super) struct Node<T, E> {
     /// Never changes once set, so it is cloned under no borrow.
     pub(super) outcome: OnceCell<Result<T, E>>,
-    pub(super) reactions: RefCell<List<Reaction>>,
+    pub(super) reactions: RefCell<List<Reaction<T, E>>>,
+    /// What it waits for, if that is other promises.
+    sources: RefCell<Vec<Edge>>,
     pub(super) location: &'static Location<'static>,
     /// When the latest handler was left to wait.
     pub(super) handled_since: Cell<Option<Serial>>,
@@ -38,30 +44,26 @@ pub(super) struct Node<T, E> {
 }
 
 impl<T: Clone + 'static, E: Clone + 'static> Node<T, E> {
-    /// Has a microtask call `f` with the outcome. One that has to wait gets a place in the list.
+    /// Has a microtask call `f` with the outcome, to settle `dependent`. One that has to wait gets a
+    /// place in the list.
     #[track_caller]
-    pub(super) fn react(self: &Rc<Self>, f: impl FnOnce(Result<T, E>) + 'static) -> Option<Serial> {
+    pub(super) fn react(
+        self: &Rc<Self>,
+        dependent: Edge,
+        f: impl FnOnce(Result<T, E>) + 'static,
+    ) -> Option<Serial> {
         if self.outcome.get().is_some() {
             scheduler::require_loop("adding a handler to a settled `Promise`");
         }
-        self.react_at(Location::caller(), f)
-    }
-
-    pub(super) fn react_at(
-        self: &Rc<Self>,
-        location: &'static Location<'static>,
-        f: impl FnOnce(Result<T, E>) + 'static,
-    ) -> Option<Serial> {
         self.is_observed.set(true);
-        let node = self.clone();
+        let (node, location) = (self.clone(), Location::caller());
         let handler = Callback::new(location, move || f(node.into_outcome()));
-        if self.outcome.get().is_some() {
-            scheduler::with(|state| state.queue_microtask(handler));
+        if self.is_pending() {
+            return Some(self.add_reaction(Reaction::Handler(handler, dependent)));
         } else if self.is_abandoned.get() {
             drop_iteratively(location, handler);
         } else {
-            self.handled_since.set(Some(Serial::next()));
-            return Some(self.reactions.borrow_mut().push(Reaction::Handler(handler)));
+            scheduler::with(|state| state.queue_microtask(handler));
         }
         None
     }
@@ -76,19 +78,60 @@ impl<T: Clone + 'static, E: Clone + 'static> Node<T, E> {
     }
 }
 
+impl<T: 'static, E: 'static> Node<T, E> {
+    pub(super) fn edge(self: &Rc<Self>) -> Edge {
+        Rc::downgrade(self) as _
+    }
+}
+
 impl<T, E> Node<T, E> {
+    pub(super) fn is_pending(&self) -> bool {
+        self.outcome.get().is_none() && !self.is_abandoned.get()
+    }
+
+    pub(super) fn set_sources(&self, sources: Vec<Edge>) {
+        self.sources.replace(sources);
+    }
+
+    /// For a handler or an adoption.
+    pub(super) fn add_reaction(&self, reaction: Reaction<T, E>) -> Serial {
+        let place = self.reactions.borrow_mut().push(reaction);
+        self.handled_since.set(Some(place));
+        place
+    }
+
     pub(super) fn withdraw(&self, place: Serial) {
         let _dropped_outside_the_borrow = self.reactions.borrow_mut().remove(place);
     }
 
     /// Wakes each await and gives each handler to `send`, in the order they came.
-    fn release_reactions(&self, state: &Loop, send: fn(&Loop, Callback)) {
+    fn release_reactions(self: &Rc<Self>, state: &Loop, send: fn(&Loop, Callback)) {
+        self.sources.take();
         for reaction in self.reactions.take().into_values() {
             match reaction {
-                Reaction::Handler(handler) => send(state, handler),
+                Reaction::Handler(handler, _) => send(state, handler),
+                Reaction::Adopt(adoption) => (adoption.release)(adoption, self),
                 Reaction::Await(waker) => state.wake_foreign(waker),
             }
         }
+    }
+}
+
+impl<T: 'static, E: 'static> Vertex for Node<T, E> {
+    fn sources(&self) -> Vec<Edge> {
+        self.sources.borrow().clone()
+    }
+
+    fn dependents(&self) -> Vec<Edge> {
+        let reactions = self.reactions.borrow();
+        let edges = reactions
+            .after(None)
+            .filter_map(|(_, reaction)| match reaction {
+                Reaction::Handler(_, dependent) => Some(dependent.clone()),
+                Reaction::Adopt(adoption) => Some(adoption.settler.0.edge()),
+                Reaction::Await(_) => None,
+            });
+        edges.collect()
     }
 }
 
@@ -101,6 +144,7 @@ impl<T: 'static, E: 'static> Settler<T, E> {
         Self(Rc::new(Node {
             outcome: OnceCell::new(),
             reactions: RefCell::default(),
+            sources: RefCell::default(),
             location: Location::caller(),
             handled_since: Cell::new(None),
             is_observed: Cell::new(false),

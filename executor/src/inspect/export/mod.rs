@@ -21,7 +21,7 @@ impl Run {
         match &self.origin {
             Origin::Task(task) => Some(task.location()),
             Origin::Callback(location) => Some(location),
-            Origin::Foreign => None,
+            Origin::Foreign | Origin::Microtasks => None,
         }
     }
 }

@@ -5,13 +5,16 @@ use std::error::Error;
 use std::sync::{Mutex, PoisonError};
 use std::{fmt, io};
 
+use super::TaskId;
 use crate::platform::{Payload, message};
 use crate::task::TaskInfo;
+use crate::task::cell::TaskRef;
 
 /// The error of a task that was cancelled or panicked.
 pub struct JoinError(Box<Details>);
 
 struct Details {
+    id: TaskId,
     task: TaskInfo,
     /// The mutex only makes the error `Sync`.
     panic: Option<(String, Mutex<Payload>)>,
@@ -19,9 +22,13 @@ struct Details {
 
 impl JoinError {
     #[cold]
-    pub(crate) fn new(task: TaskInfo, payload: Option<Payload>) -> Self {
+    pub(super) fn of(task: &TaskRef, payload: Option<Payload>) -> Self {
+        Self::new(TaskId::of(task), task.info(), payload)
+    }
+
+    pub(crate) fn new(id: TaskId, task: TaskInfo, payload: Option<Payload>) -> Self {
         let panic = payload.map(|payload| (message(&payload), Mutex::new(payload)));
-        Self(Box::new(Details { task, panic }))
+        Self(Box::new(Details { id, task, panic }))
     }
 
     /// Whether the task was aborted, or its loop was dropped.
@@ -32,6 +39,11 @@ impl JoinError {
     /// Whether the task panicked.
     pub fn is_panic(&self) -> bool {
         self.0.panic.is_some()
+    }
+
+    /// The task's id.
+    pub fn id(&self) -> TaskId {
+        self.0.id
     }
 
     /// The task's name and spawn location.

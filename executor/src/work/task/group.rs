@@ -13,7 +13,7 @@ use std::task::{Context, Poll, Waker};
 use futures_core::Stream;
 use slab::Slab;
 
-use super::{AbortOnDrop, JoinError, JoinHandle};
+use super::{AbortHandle, AbortOnDrop, JoinError, JoinHandle};
 use crate::scheduler;
 use crate::task::TaskInfo;
 use crate::task::cell::{self, OutcomeRef};
@@ -94,6 +94,22 @@ impl<T> TaskGroup<T> {
             notice: self.next_notice(),
         };
         self.add(cell::new(member, info));
+    }
+
+    /// As [`spawn`](Self::spawn), and gives a handle that aborts this task alone. Its
+    /// [id](AbortHandle::id) is that of the task's [`JoinError`], should it fail.
+    ///
+    /// # Panics
+    ///
+    /// If this thread has no event loop.
+    #[track_caller]
+    pub fn spawn_abortable(
+        &mut self,
+        future: impl IntoFuture<Output = T> + 'static,
+    ) -> AbortHandle {
+        let member = self.members.vacant_key();
+        self.spawn(future);
+        self.members[member].abort_handle()
     }
 
     /// For the task that `add` is given next.

@@ -5,7 +5,7 @@ use std::pin::Pin;
 use std::task::{Context, Poll};
 use std::{fmt, mem};
 
-use super::JoinError;
+use super::{AbortHandle, JoinError, TaskId};
 use crate::scheduler;
 use crate::task::TaskInfo;
 use crate::task::cell::{Outcome, OutcomeRef, TaskRef};
@@ -43,6 +43,16 @@ impl<T> JoinHandle<T> {
         self.0.task().info()
     }
 
+    /// The task's id.
+    pub fn id(&self) -> TaskId {
+        TaskId::of(self.0.task())
+    }
+
+    /// A handle that can abort the task, and can be cloned.
+    pub fn abort_handle(&self) -> AbortHandle {
+        AbortHandle::of(self.0.task())
+    }
+
     /// Ties the task's life to the handle's.
     pub fn abort_on_drop(self) -> AbortOnDrop<T> {
         AbortOnDrop(Some(self))
@@ -62,8 +72,8 @@ impl<T> Future for JoinHandle<T> {
         }
         Poll::Ready(match self.0.take_outcome() {
             Some(Outcome::Returned(output)) => Ok(output),
-            Some(Outcome::Panicked(payload)) => Err(JoinError::new(task.info(), Some(payload))),
-            Some(Outcome::Cancelled) => Err(JoinError::new(task.info(), None)),
+            Some(Outcome::Panicked(payload)) => Err(JoinError::of(task, Some(payload))),
+            Some(Outcome::Cancelled) => Err(JoinError::of(task, None)),
             None => panic!(
                 "a `JoinHandle` was polled after it gave its result: keep the result, or use \
                  `FutureExt::fuse`"

@@ -2,11 +2,13 @@
 
 mod error;
 mod group;
+mod id;
 mod join;
 mod spawn;
 
 pub use error::JoinError;
 pub use group::TaskGroup;
+pub use id::{AbortHandle, TaskId};
 pub use join::{AbortOnDrop, JoinHandle};
 pub(crate) use spawn::spawn_at;
-pub use spawn::{Spawner, spawn, spawn_named};
+pub use spawn::{Spawner, spawn, spawn_keepalive, spawn_named};

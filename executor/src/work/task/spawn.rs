@@ -44,6 +44,38 @@ pub fn spawn_named<F: IntoFuture + 'static>(
     JoinHandle::start(cell::new(future.into_future(), info))
 }
 
+/// As [`spawn`], for work that must not be cut off, such as a save.
+///
+/// Dropping the loop first runs it until every such task has ended, for at most the
+/// [grace period](crate::Builder::grace_period). Other tasks, timers and I/O run meanwhile too. One
+/// that is then still unfinished is dropped, and reported as
+/// [`Diagnostic::GracePeriodExpired`](crate::Diagnostic::GracePeriodExpired).
+///
+/// ```
+/// use std::{cell::Cell, rc::Rc, time::Duration};
+///
+/// let is_saved = Rc::new(Cell::new(false));
+/// let flag = is_saved.clone();
+/// microtick::block_on(async {
+///     microtick::spawn_keepalive(async move {
+///         microtick::time::sleep(Duration::from_millis(1)).await;
+///         flag.set(true);
+///     });
+/// });
+/// assert!(is_saved.get());
+/// ```
+///
+/// # Panics
+///
+/// If this thread has no event loop.
+#[track_caller]
+pub fn spawn_keepalive<F: IntoFuture + 'static>(future: F) -> JoinHandle<F::Output> {
+    scheduler::require_loop("`spawn_keepalive`");
+    let outcome = cell::new(future.into_future(), Location::caller());
+    scheduler::with(|state| state.keep_alive_for(outcome.task().clone()));
+    JoinHandle::start(outcome)
+}
+
 /// Starts a task on a thread that is known to have a loop.
 #[inline]
 pub(crate) fn spawn_at<F: Future + 'static>(future: F, label: impl Label) -> JoinHandle<F::Output> {

@@ -1,0 +1,95 @@
+//! `TaskId` and `AbortHandle`.
+
+use std::collections::HashSet;
+use std::future::pending;
+
+use microtick::{TaskGroup, TaskId, block_on, inspect, set_immediate, spawn, yield_now};
+use microtick_tests::{Log, OnDrop, virtual_loop};
+
+#[test]
+fn a_task_has_one_id_whenever_and_by_whomever_it_is_asked() {
+    virtual_loop().block_on(async {
+        let log = Log::new();
+        let (inside, dropped) = (log.clone(), log.clone());
+        let task = spawn(async move {
+            let _guard = OnDrop::new(move || dropped.push(TaskId::current()));
+            inside.push(TaskId::current());
+            pending::<()>().await;
+        });
+        yield_now().await;
+        let listed = Vec::from_iter(inspect::tasks().iter().map(|task| task.id()));
+        task.abort();
+        yield_now().await;
+        // Other ids come and go meanwhile.
+        (0..100).for_each(|_| _ = spawn(async {}).id());
+        let id = task.id();
+        assert_eq!(log.take(), [Some(id); 2]);
+        assert_eq!(listed, [TaskId::current().unwrap(), id]);
+        assert_eq!(task.await.unwrap_err().id(), id);
+    });
+}
+
+#[test]
+fn a_callback_is_no_task() {
+    let (event_loop, log) = (virtual_loop(), Log::new());
+    let inner = log.clone();
+    spawn(async {
+        set_immediate(move || inner.push(TaskId::current()));
+        yield_now().await;
+    });
+    event_loop.run();
+    assert_eq!((log.take(), TaskId::current()), (vec![None], None));
+}
+
+#[test]
+fn ids_are_never_reused_and_are_not_kept() {
+    let (event_loop, count) = (virtual_loop(), 10_000);
+    let mut ids = HashSet::with_capacity(count);
+    let allocated = allocation_counter::measure(|| {
+        event_loop.block_on(async {
+            for _ in 0..count {
+                ids.insert(spawn(async { TaskId::current() }).await.unwrap());
+            }
+        });
+    });
+    assert_eq!(ids.len(), count);
+    assert!(allocated.bytes_max < count as u64, "{allocated:?}");
+}
+
+#[test]
+fn any_number_of_abort_handles_reach_a_detached_task_and_no_successor() {
+    let handles = block_on(async {
+        let task = spawn(pending::<()>());
+        let handles = Vec::from_iter((0..1000).map(|_| task.abort_handle().clone()));
+        drop(task);
+        yield_now().await;
+        assert!(!handles[0].is_finished());
+        handles[999].abort();
+        yield_now().await;
+        assert!(handles[0].is_finished());
+
+        let successor = spawn(yield_now());
+        handles[1].abort();
+        successor.await.unwrap();
+        handles
+    });
+    handles[2].abort();
+}
+
+#[test]
+fn one_member_of_a_group_can_be_aborted_and_recognised() {
+    virtual_loop().block_on(async {
+        let mut group = TaskGroup::new();
+        let handles = [(); 3].map(|()| group.spawn_abortable(pending::<()>()));
+        handles[1].abort();
+        let error = group.join_next().await.unwrap().unwrap_err();
+        assert_eq!(
+            (error.id(), error.task().location().file()),
+            (handles[1].id(), file!())
+        );
+        assert_eq!(
+            handles.map(|handle| handle.is_finished()),
+            [false, true, false]
+        );
+    });
+}

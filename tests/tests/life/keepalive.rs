@@ -1,0 +1,162 @@
+//! Keep-alive tasks, and the grace that a dropped loop gives them.
+
+use std::future::pending;
+use std::time::Duration;
+
+use futures::channel::oneshot;
+use microtick::time::{Instant, set_interval, sleep};
+use microtick::{
+    Builder, Diagnostic, EventLoop, block_on, explore, host, set_immediate, spawn, spawn_blocking,
+    spawn_keepalive, yield_now,
+};
+use microtick_tests::{Log, OnDrop, ms, panic_message, reporting_loop, watchdog};
+
+fn virtual_time() -> Builder {
+    EventLoop::builder().virtual_time()
+}
+
+async fn save(log: Log<&'static str>) {
+    sleep(ms(1)).await;
+    spawn_blocking(|| {}).await.unwrap();
+    log.push("saved");
+}
+
+/// The spawn line of each task that `reports` say was cut off.
+fn cut_off(reports: &Log<Diagnostic>) -> Vec<u32> {
+    let lines = reports.take().into_iter().map(|report| match report {
+        Diagnostic::GracePeriodExpired { task, .. } => task.location().line(),
+        other => panic!("{other}"),
+    });
+    lines.collect()
+}
+
+#[test]
+fn every_way_of_ending_a_loop_finishes_them() {
+    const ENDINGS: [fn(Log<&'static str>); 5] = [
+        |log| block_on(async { drop(spawn_keepalive(save(log))) }),
+        |log| {
+            let _never_run = EventLoop::new().unwrap();
+            spawn_keepalive(save(log));
+        },
+        |log| {
+            let root = async {
+                spawn_keepalive(save(log));
+                panic!("on purpose")
+            };
+            assert_eq!(panic_message(|| block_on(root)), "on purpose");
+        },
+        |log| {
+            let event_loop = EventLoop::builder().host(|| {}).build().unwrap();
+            host::dispatch(|| spawn_keepalive(save(log)));
+            drop(event_loop);
+        },
+        |log| {
+            let event_loop = EventLoop::new().unwrap();
+            host::dispatch(|| drop((spawn_keepalive(save(log)), event_loop)));
+        },
+    ];
+    for end in ENDINGS {
+        watchdog(move || {
+            let log = Log::new();
+            end(log.clone());
+            assert_eq!(log.take(), ["saved"]);
+        });
+    }
+}
+
+#[test]
+fn other_work_runs_only_until_the_last_of_them_has_ended() {
+    let (event_loop, reports) = reporting_loop(virtual_time());
+    let (start, log) = (Instant::now(), Log::new());
+    let (ticks, first, second) = (log.clone(), log.clone(), log.clone());
+    set_interval(ms(10), move |_| ticks.push(("tick", start.elapsed())));
+    spawn_keepalive(async move {
+        sleep(ms(15)).await;
+        first.push(("first", start.elapsed()));
+        spawn_keepalive(async move {
+            sleep(ms(10)).await;
+            second.push(("second", start.elapsed()));
+        });
+    });
+    let ordinary = spawn(sleep(ms(26)));
+    drop(event_loop);
+    let expected = [("tick", 10), ("first", 15), ("tick", 20), ("second", 25)];
+    assert_eq!(log.take(), expected.map(|(what, at)| (what, ms(at))));
+    assert!(block_on(ordinary).unwrap_err().is_cancelled());
+    assert_eq!(cut_off(&reports), [0; 0]);
+}
+
+#[test]
+fn the_grace_period_is_five_seconds_unless_it_is_set() {
+    for (builder, grace) in [
+        (virtual_time(), 5000),
+        (virtual_time().grace_period(ms(60_000)), 60_000),
+    ] {
+        let (event_loop, reports) = reporting_loop(builder);
+        let in_time = spawn_keepalive(sleep(ms(grace)));
+        let (late, line) = (spawn_keepalive(sleep(ms(grace + 1))), line!());
+        drop(event_loop);
+        assert!(block_on(in_time).is_ok());
+        assert!(block_on(late).unwrap_err().is_cancelled());
+        assert_eq!(cut_off(&reports), [line]);
+    }
+}
+
+#[test]
+fn one_that_never_ends_is_given_up_on_either_clock_whatever_it_does() {
+    const TASKS: [fn(oneshot::Receiver<()>); 3] = [
+        |_| drop(spawn_keepalive(pending::<()>())),
+        |_| {
+            spawn_keepalive(async {
+                loop {
+                    yield_now().await;
+                }
+            });
+        },
+        |released| _ = spawn_keepalive(spawn_blocking(|| futures::executor::block_on(released))),
+    ];
+    for (builder, start) in [EventLoop::builder, virtual_time]
+        .map(|b| TASKS.map(|t| (b, t)))
+        .concat()
+    {
+        watchdog(move || {
+            let (event_loop, reports) = reporting_loop(builder().grace_period(ms(20)));
+            let (_release, released) = oneshot::channel();
+            start(released);
+            drop(event_loop);
+            assert_eq!(cut_off(&reports).len(), 1);
+        });
+    }
+}
+
+#[test]
+fn one_that_was_aborted_holds_nothing_up() {
+    watchdog(|| {
+        let (event_loop, reports) = reporting_loop(virtual_time().grace_period(Duration::MAX));
+        spawn_keepalive(pending::<()>()).abort();
+        drop(event_loop);
+        assert_eq!(cut_off(&reports), [0; 0]);
+    });
+}
+
+#[test]
+fn one_that_a_destructor_spawns_too_late_is_reported() {
+    let (event_loop, reports) = reporting_loop(virtual_time());
+    let (late, line) = (OnDrop::new(|| _ = spawn_keepalive(async {})), line!());
+    set_immediate(|| drop(late));
+    drop(event_loop);
+    assert_eq!(cut_off(&reports), [line]);
+}
+
+#[test]
+fn another_task_s_panic_waits_for_them() {
+    thread_local!(static LOG: Log<&'static str> = Log::new());
+    let search = || {
+        explore(1, || async {
+            spawn_keepalive(save(LOG.with(Log::clone)));
+            set_immediate(|| panic!("on purpose"));
+        });
+    };
+    assert!(panic_message(search).contains("on purpose"));
+    assert_eq!(LOG.with(Log::take), ["saved"]);
+}

@@ -24,6 +24,7 @@
 //! | Write as for a web page | [`Promise`], [`Emitter`], [`Observer`], [`Observable`] |
 //! | Work with other threads | [`channel`], [`Handle`], [`spawn_blocking`] |
 //! | Keep a busy loop from starving timers | [`yield_if_busy`], [`cooperative`] |
+//! | Use files, children and the standard streams | [`fs`], [`process`], [`io`] |
 //! | See what the loop did | [`inspect`] |
 //!
 //! The numbered ordering rules that these pages cite are in the manual's `docs/ordering.md`.
@@ -66,18 +67,18 @@ pub use microtick_io::net;
 #[cfg(feature = "macros")]
 pub use microtick_macros::{main, test};
 pub use scheduler::{Diagnostic, OnPanic, OnStarvation, Origin, Priority};
-#[cfg(not(loom))]
-pub use system::io;
 #[cfg(all(feature = "signal", not(loom)))]
 pub use system::signal;
 pub use system::{Cooperative, channel, cooperative};
+#[cfg(not(loom))]
+pub use system::{fs, io, process};
 pub use task::TaskInfo;
 pub use work::{
-    AbortHandle, AbortOnDrop, Builder, CallbackId, EventLoop, Handle, JoinError, JoinHandle,
-    PostError, RemoteJoinHandle, Spawner, TaskGroup, TaskId, WithPriority, YieldIfBusy,
+    AbortHandle, AbortOnDrop, Builder, CallbackId, Cancelled, EventLoop, Handle, JoinError,
+    JoinHandle, PostError, RemoteJoinHandle, Spawner, TaskGroup, TaskId, WithPriority, YieldIfBusy,
     YieldMicrotask, YieldNow, block_on, next_tick, post_task, queue_microtask, set_immediate,
-    spawn, spawn_blocking, spawn_keepalive, spawn_named, with_priority, yield_at, yield_if_busy,
-    yield_microtask, yield_now,
+    spawn, spawn_blocking, spawn_blocking_with, spawn_keepalive, spawn_named, with_priority,
+    yield_at, yield_if_busy, yield_microtask, yield_now,
 };
 
 /// The loop's clock, and timers on it.

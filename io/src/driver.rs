@@ -88,6 +88,12 @@ pub fn fire(key: SourceKey, mut wake: impl FnMut(Waker)) {
     writers.for_each(wake);
 }
 
+/// Puts a descriptor under the loop with no check and no change of mode, and so no system call.
+#[cfg(unix)]
+pub fn watch_as_is<T: std::os::fd::AsFd>(io: T) -> io::Result<crate::Async<T>> {
+    crate::Async::from_nonblocking(io)
+}
+
 /// The loop's poller, for other threads.
 #[derive(Clone, Debug)]
 pub struct SharedPoller(Arc<Poller>);

@@ -4,6 +4,13 @@
 //! doing; natively they are empty.
 
 mod clock;
+#[cfg(not(loom))]
+mod exit;
+#[cfg(not(loom))]
+mod fork;
+mod job;
+#[cfg(not(loom))]
+mod pool;
 #[cfg(loom)]
 #[path = "modelled/mod.rs"]
 mod side;
@@ -13,5 +20,6 @@ mod side;
 mod unwind;
 
 pub(crate) use clock::Clock;
+pub(crate) use job::{AtExit, JobInfo};
 pub(crate) use side::*;
 pub(crate) use unwind::{Payload, catch, discard, message};

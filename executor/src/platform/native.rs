@@ -9,6 +9,10 @@ use std::time::Duration;
 
 pub(crate) use microtick_io::driver as io;
 
+pub(crate) use super::exit::finish_jobs;
+pub(crate) use super::fork::FreshAfterFork;
+pub(crate) use super::pool::run_blocking;
+
 /// Whether the loop runs inside a loom model.
 pub(crate) const IN_MODEL: bool = false;
 
@@ -33,10 +37,6 @@ macro_rules! per_process {
     };
 }
 pub(crate) use per_process;
-
-pub(crate) fn run_blocking(job: impl FnOnce() + Send + 'static) {
-    blocking::unblock(job).detach();
-}
 
 /// Puts the thread that made it to sleep, with no poller.
 pub(crate) struct Parker(Thread);

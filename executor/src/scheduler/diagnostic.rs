@@ -1,7 +1,9 @@
 //! Telling the user what went wrong when there is no caller to tell.
 
 use std::fmt;
+use std::io::ErrorKind;
 use std::panic::Location;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use crate::task::TaskInfo;
@@ -79,6 +81,18 @@ pub enum Diagnostic {
         elapsed: Duration,
         /// The task or callback that took the most of it.
         culprit: Origin,
+    },
+    /// A write failed, and its file or its future was dropped before any call returned the error.
+    #[non_exhaustive]
+    LostWrite {
+        /// The file, unless it came from [`File::from_std`](crate::fs::File::from_std).
+        path: Option<PathBuf>,
+        /// Where the file was opened.
+        location: &'static Location<'static>,
+        /// The kind of the error.
+        kind: ErrorKind,
+        /// The error's message.
+        message: String,
     },
 }
 
@@ -164,6 +178,22 @@ impl fmt::Display for Diagnostic {
                 "long turn: {elapsed:.1?}, most of it in {culprit}. {}",
                 remedy_for_long_turn(culprit)
             ),
+            Self::LostWrite {
+                path,
+                location,
+                message,
+                ..
+            } => {
+                match path {
+                    Some(path) => write!(f, "lost write to {path:?}, opened at {location}")?,
+                    None => write!(f, "lost write to the file from {location}")?,
+                }
+                write!(
+                    f,
+                    ": {message}. To handle the error, await the write, and a `File`'s `flush`, \
+                     before dropping it"
+                )
+            }
         }
     }
 }

@@ -3,8 +3,14 @@
 pub mod channel;
 mod cooperative;
 #[cfg(not(loom))]
+pub mod fs;
+#[cfg(not(loom))]
 pub mod io;
+#[cfg(not(loom))]
+pub mod process;
 #[cfg(all(feature = "signal", not(loom)))]
 pub mod signal;
+#[cfg(not(loom))]
+mod stdio;
 
 pub use cooperative::{Cooperative, cooperative};

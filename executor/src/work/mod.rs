@@ -8,6 +8,7 @@ mod callback;
 mod event_loop;
 mod handle;
 mod iterative_drop;
+mod job;
 mod microtask;
 mod poller;
 mod priority;
@@ -17,7 +18,9 @@ mod uncollected;
 mod waiter;
 mod yielding;
 
-pub use blocking::spawn_blocking;
+#[cfg(not(loom))]
+pub(crate) use blocking::run_io;
+pub use blocking::{Cancelled, spawn_blocking, spawn_blocking_with};
 pub use budget::{YieldIfBusy, yield_if_busy};
 pub use builder::Builder;
 pub(crate) use callback::schedule;
@@ -26,6 +29,8 @@ pub(crate) use event_loop::run_test_at;
 pub use event_loop::{EventLoop, block_on, run_test};
 pub use handle::{Handle, PostError};
 pub(crate) use iterative_drop::{IterativeDrop, drop_iteratively};
+#[cfg(not(loom))]
+pub(crate) use job::{Job, JobEnd, job_info, require_loop};
 pub use microtask::{next_tick, queue_microtask};
 pub use priority::{WithPriority, with_priority};
 pub use remote_spawn::RemoteJoinHandle;

@@ -67,12 +67,15 @@ macro_rules! per_process {
 }
 pub(crate) use per_process;
 
-pub(crate) fn run_blocking(job: impl FnOnce() + Send + 'static) {
+pub(crate) fn run_blocking(
+    _: super::JobInfo,
+    job: impl FnOnce() + Send + 'static,
+) -> std::io::Result<()> {
     let builder = loom::thread::Builder::new().stack_size(JOB_STACK);
     // A model that fails before the job starts would drop it with loom gone.
     let job = ManuallyDrop::new(job);
     let spawned = builder.spawn(move || ManuallyDrop::into_inner(job)());
-    spawned.expect("loom's `spawn` has no errors");
+    spawned.map(drop)
 }
 
 /// Puts the loom thread that made it to sleep.

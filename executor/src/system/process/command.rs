@@ -1,0 +1,254 @@
+//! Starting a child process.
+
+use std::ffi::OsStr;
+#[cfg(unix)]
+use std::os::unix::process::CommandExt;
+#[cfg(windows)]
+use std::os::windows::process::CommandExt;
+use std::path::Path;
+use std::process::{self, ExitStatus, Output, Stdio};
+use std::{fmt, io};
+
+use super::Child;
+use super::running::Running;
+use crate::work::require_loop;
+use crate::work::yield_if_busy;
+
+/// A program to run, and how. See [`std::process::Command`].
+///
+/// Starting a child blocks the thread until its program is loaded, as std's `spawn` does.
+pub struct Command {
+    std: process::Command,
+    kill_on_drop: bool,
+    // std does not tell which streams were set, and `output` has other defaults than `spawn`.
+    has_stdin: bool,
+    has_stdout: bool,
+    has_stderr: bool,
+}
+
+impl Command {
+    /// A command that runs `program`, with no arguments and this process's environment.
+    pub fn new(program: impl AsRef<OsStr>) -> Self {
+        process::Command::new(program).into()
+    }
+
+    /// Adds an argument.
+    pub fn arg(&mut self, arg: impl AsRef<OsStr>) -> &mut Self {
+        self.std.arg(arg);
+        self
+    }
+
+    /// Adds arguments.
+    pub fn args(&mut self, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> &mut Self {
+        self.std.args(args);
+        self
+    }
+
+    /// Sets an environment variable.
+    pub fn env(&mut self, key: impl AsRef<OsStr>, value: impl AsRef<OsStr>) -> &mut Self {
+        self.std.env(key, value);
+        self
+    }
+
+    /// Sets environment variables.
+    pub fn envs(
+        &mut self,
+        variables: impl IntoIterator<Item = (impl AsRef<OsStr>, impl AsRef<OsStr>)>,
+    ) -> &mut Self {
+        self.std.envs(variables);
+        self
+    }
+
+    /// Leaves out an environment variable.
+    pub fn env_remove(&mut self, key: impl AsRef<OsStr>) -> &mut Self {
+        self.std.env_remove(key);
+        self
+    }
+
+    /// Leaves out all environment variables but those that are set later.
+    pub fn env_clear(&mut self) -> &mut Self {
+        self.std.env_clear();
+        self
+    }
+
+    /// Sets the child's working directory.
+    pub fn current_dir(&mut self, dir: impl AsRef<Path>) -> &mut Self {
+        self.std.current_dir(dir);
+        self
+    }
+
+    /// Sets the child's standard input.
+    pub fn stdin(&mut self, stdin: impl Into<Stdio>) -> &mut Self {
+        self.std.stdin(stdin);
+        self.has_stdin = true;
+        self
+    }
+
+    /// Sets the child's standard output.
+    pub fn stdout(&mut self, stdout: impl Into<Stdio>) -> &mut Self {
+        self.std.stdout(stdout);
+        self.has_stdout = true;
+        self
+    }
+
+    /// Sets the child's standard error.
+    pub fn stderr(&mut self, stderr: impl Into<Stdio>) -> &mut Self {
+        self.std.stderr(stderr);
+        self.has_stderr = true;
+        self
+    }
+
+    /// Whether dropping the [`Child`], or the future of `status` or `output`, kills the child. By
+    /// default it runs on.
+    ///
+    /// A timeout round a command needs this, to end the command as well as the wait.
+    pub fn kill_on_drop(&mut self, kill_on_drop: bool) -> &mut Self {
+        self.kill_on_drop = kill_on_drop;
+        self
+    }
+
+    /// std's command, whose `get_` methods tell what has been set.
+    pub fn as_std(&self) -> &process::Command {
+        &self.std
+    }
+
+    /// std's command, for extension traits. [`output`](Self::output) overrides the streams that
+    /// are set through it.
+    pub fn as_std_mut(&mut self) -> &mut process::Command {
+        &mut self.std
+    }
+
+    /// Starts the child. Streams that were not set are inherited.
+    ///
+    /// # Errors
+    ///
+    /// If the program cannot be run, or the thread has no loop.
+    pub fn spawn(&mut self) -> io::Result<Child> {
+        require_loop()?;
+        Child::new(self.start()?)
+    }
+
+    /// Starts the child now, and waits for its status. Streams that were not set are inherited.
+    pub fn status(&mut self) -> impl Future<Output = io::Result<ExitStatus>> + use<> {
+        let started = self.start();
+        async {
+            let mut child = attach(started).await?;
+            // Nobody could read these, so the child must not wait for room in them.
+            (child.stdout, child.stderr) = (None, None);
+            child.wait().await
+        }
+    }
+
+    /// Starts the child now, and waits for its status and all its output.
+    ///
+    /// Unless they were set, both outputs are captured and the input is empty.
+    pub fn output(&mut self) -> impl Future<Output = io::Result<Output>> + use<> {
+        self.set_default_streams(Stdio::null, Stdio::piped);
+        let started = self.start();
+        self.set_default_streams(Stdio::inherit, Stdio::inherit);
+        async { attach(started).await?.wait_with_output().await }
+    }
+
+    fn set_default_streams(&mut self, input: fn() -> Stdio, output: fn() -> Stdio) {
+        if !self.has_stdin {
+            self.std.stdin(input());
+        }
+        if !self.has_stdout {
+            self.std.stdout(output());
+        }
+        if !self.has_stderr {
+            self.std.stderr(output());
+        }
+    }
+
+    fn start(&mut self) -> io::Result<Running> {
+        Ok(Running::new(self.std.spawn()?, self.kill_on_drop))
+    }
+}
+
+/// Puts a child under the loop, which `block_on(command.output())` did not have when it started.
+async fn attach(started: io::Result<Running>) -> io::Result<Child> {
+    let child = started.and_then(Child::new);
+    if child.is_err() {
+        yield_if_busy().await;
+    }
+    child
+}
+
+/// As in [`std::os::unix::process::CommandExt`].
+#[cfg(unix)]
+impl Command {
+    /// Sets the child's user id.
+    pub fn uid(&mut self, id: u32) -> &mut Self {
+        self.std.uid(id);
+        self
+    }
+
+    /// Sets the child's group id.
+    pub fn gid(&mut self, id: u32) -> &mut Self {
+        self.std.gid(id);
+        self
+    }
+
+    /// Sets the name that the child sees as its first argument.
+    pub fn arg0(&mut self, arg: impl AsRef<OsStr>) -> &mut Self {
+        self.std.arg0(arg);
+        self
+    }
+
+    /// Puts the child in a process group, or with 0 in a new one that it leads.
+    pub fn process_group(&mut self, group: i32) -> &mut Self {
+        self.std.process_group(group);
+        self
+    }
+
+    /// Calls `f` in the child, between `fork` and `exec`.
+    ///
+    /// # Safety
+    ///
+    /// As [`CommandExt::pre_exec`]: `f` must do only what is safe in a signal handler.
+    #[allow(unsafe_code)]
+    pub unsafe fn pre_exec(
+        &mut self,
+        f: impl FnMut() -> io::Result<()> + Send + Sync + 'static,
+    ) -> &mut Self {
+        // SAFETY: the caller has promised just what std asks.
+        unsafe { self.std.pre_exec(f) };
+        self
+    }
+}
+
+/// As in [`std::os::windows::process::CommandExt`].
+#[cfg(windows)]
+impl Command {
+    /// Sets the flags for `CreateProcess`.
+    pub fn creation_flags(&mut self, flags: u32) -> &mut Self {
+        self.std.creation_flags(flags);
+        self
+    }
+
+    /// Adds text to the command line, with no quoting.
+    pub fn raw_arg(&mut self, text: impl AsRef<OsStr>) -> &mut Self {
+        self.std.raw_arg(text);
+        self
+    }
+}
+
+/// [`Command::output`] overrides the streams that std's command has set.
+impl From<process::Command> for Command {
+    fn from(std: process::Command) -> Self {
+        Self {
+            std,
+            kill_on_drop: false,
+            has_stdin: false,
+            has_stdout: false,
+            has_stderr: false,
+        }
+    }
+}
+
+impl fmt::Debug for Command {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.std.fmt(f)
+    }
+}

@@ -1,0 +1,103 @@
+//! A process that has been started: waiting for it, and what its drop does.
+
+use std::future::poll_fn;
+use std::io;
+use std::process::{Child, ExitStatus};
+
+use super::exit::{self, ExitSource};
+use super::waiter_thread;
+use crate::support::oneshot;
+use crate::work::require_loop;
+use crate::work::yield_now;
+
+const PRESENT: &str = "only the drop takes the child";
+
+/// It needs no loop until it is awaited, and until then takes no descriptor.
+pub(super) struct Running {
+    child: Option<Child>,
+    kill_on_drop: bool,
+    is_reaped: bool,
+    watch: Option<Watch>,
+}
+
+enum Watch {
+    Source(ExitSource),
+    Thread(oneshot::Receiver<()>),
+}
+
+impl Running {
+    pub(super) fn new(child: Child, kill_on_drop: bool) -> Self {
+        Self {
+            child: Some(child),
+            kill_on_drop,
+            is_reaped: false,
+            watch: None,
+        }
+    }
+
+    pub(super) fn id(&self) -> u32 {
+        self.child.as_ref().expect(PRESENT).id()
+    }
+
+    pub(super) fn std(&mut self) -> &mut Child {
+        self.child.as_mut().expect(PRESENT)
+    }
+
+    pub(super) fn try_wait(&mut self) -> io::Result<Option<ExitStatus>> {
+        let status = self.std().try_wait();
+        // An error means that something else has reaped it.
+        if !matches!(status, Ok(None)) {
+            self.is_reaped = true;
+            self.watch = None;
+        }
+        status
+    }
+
+    /// It takes a macrotask even if the child has exited, so the order does not hang on a race.
+    pub(super) async fn wait(&mut self) -> io::Result<ExitStatus> {
+        require_loop()?;
+        loop {
+            let exited = self.exited().await;
+            if exited.is_err() {
+                yield_now().await;
+            }
+            match self.try_wait()? {
+                Some(status) => return Ok(status),
+                None => exited?,
+            }
+        }
+    }
+
+    /// Waits for a macrotask in which the child has exited, or is about to.
+    async fn exited(&mut self) -> io::Result<()> {
+        if self.watch.is_none() && !self.is_reaped {
+            self.watch = match exit::watch(self.std()) {
+                Ok(source) => source.map(Watch::Source),
+                Err(_) => Some(Watch::Thread(waiter_thread::start(self.std())?)),
+            };
+        }
+        match &mut self.watch {
+            Some(Watch::Source(source)) => return source.readable().await,
+            Some(Watch::Thread(exited)) => _ = poll_fn(|cx| exited.poll(cx)).await,
+            None => {}
+        }
+        yield_now().await;
+        Ok(())
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        if self.is_reaped || !matches!(self.try_wait(), Ok(None)) {
+            return;
+        }
+        self.watch = None;
+        let mut child = self.child.take().expect(PRESENT);
+        if self.kill_on_drop {
+            // It fails if the child has become another user, and there is nobody to tell.
+            _ = child.kill();
+        }
+        #[cfg(unix)]
+        super::orphans::adopt(child);
+    }
+}

@@ -1,0 +1,204 @@
+//! Small programs for the tests in `tests/system`, which need a `main` and standard streams that
+//! the test harness does not share.
+//!
+//! ```text
+//! scenario NAME [PATH]
+//! ```
+
+#[cfg(loom)]
+fn main() {}
+
+#[cfg(not(loom))]
+fn main() {
+    let arguments: Vec<String> = std::env::args().collect();
+    scenarios::run(&arguments[1], arguments.get(2).cloned().unwrap_or_default());
+}
+
+#[cfg(not(loom))]
+mod scenarios {
+    use std::io::Write;
+    use std::sync::mpsc;
+    use std::time::Duration;
+    use std::{process, thread};
+
+    use futures::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, FutureExt};
+    use microtick::fs::{self, File};
+    use microtick::io::{stderr, stdin, stdout};
+    use microtick::time::{sleep, timeout};
+    use microtick::{EventLoop, OnPanic, spawn, spawn_blocking, spawn_blocking_with};
+    use microtick_tests::ms;
+
+    /// Longer than the tests' watchdog waits, so an exit that waits for nothing fails its test.
+    const LONG_GRACE: Duration = Duration::from_secs(1000);
+    const POOL_THREADS: usize = 512;
+
+    pub(crate) fn run(name: &str, path: String) {
+        let builder = EventLoop::builder().on_panic(OnPanic::Propagate);
+        let builder = match name {
+            "stuck-job" | "stuck-output" => builder.grace_period(ms(50)),
+            "virtual-input" => builder.virtual_time(),
+            _ => builder.grace_period(LONG_GRACE),
+        };
+        builder.build().unwrap().block_on(async {
+            match name {
+                "save-and-return" => begin_save(path),
+                "save-and-std-exit" => {
+                    begin_save(path);
+                    process::exit(0);
+                }
+                "save-and-exit" => {
+                    begin_save(path);
+                    microtick::process::exit(0);
+                }
+                "exit-in-job" => _ = spawn_blocking(|| process::exit(0)).await,
+                "stuck-job" => begin(|_| thread::sleep(LONG_GRACE)),
+                "late-panic" => begin(|cancelled| {
+                    until_cancelled(cancelled);
+                    panic!("too late");
+                }),
+                "queued-writes" => queue_writes(path).await,
+                "full-device" => {
+                    let mut file = File::create("/dev/full").await.unwrap();
+                    file.write_all(b"lost").await.unwrap();
+                }
+                "pending-open" => assert!(timeout(ms(20), File::open(path)).await.is_err()),
+                "no-thread" => without_threads().await,
+                "cat" => {
+                    let mut input = stdin();
+                    while let bytes @ [_, ..] = input.fill_buf().await.unwrap() {
+                        let count = stdout().write(bytes).await.unwrap();
+                        input.consume_unpin(count);
+                    }
+                }
+                "lines" => number_lines().await,
+                "pending-input" | "virtual-input" => {
+                    assert!(timeout(ms(20), stdin().read(&mut [0])).await.is_err());
+                }
+                "cancelled-input" => cancel_input().await,
+                "handles" => change_handles().await,
+                "back-to-std" => {
+                    assert!(stdin().read(&mut [0]).now_or_never().is_none());
+                    println!("ready");
+                    print!("{}", std::io::read_to_string(std::io::stdin()).unwrap());
+                }
+                "endless-input" => {
+                    let endless = async { while stdin().read(&mut [0]).await.is_ok() {} };
+                    assert!(timeout(ms(20), endless).await.is_err());
+                }
+                "endless-output" | "stuck-output" => {
+                    let endless = async { while stdout().write_all(&[0; 999]).await.is_ok() {} };
+                    assert!(timeout(ms(200), endless).await.is_err());
+                }
+                "broken-pipe" => {
+                    stdin().read_to_end(&mut Vec::new()).await.unwrap();
+                    let (mut first, mut second) = (stdout(), stdout());
+                    first.write_all(b"a").await.unwrap();
+                    let second = async { second.write_all(b"b").await.and(second.flush().await) };
+                    let errors = futures::join!(first.flush(), second);
+                    eprint!(
+                        "{:?} {:?}",
+                        errors.0.unwrap_err().kind(),
+                        errors.1.unwrap_err().kind()
+                    );
+                }
+                "interleave" => {
+                    for number in 0..20_000 {
+                        let line = format!("{number}\n");
+                        match number % 3 {
+                            0 => stderr().write_all(line.as_bytes()).await.unwrap(),
+                            _ => stdout().write_all(line.as_bytes()).await.unwrap(),
+                        }
+                    }
+                }
+                "error-beside-stuck-output" => {
+                    spawn(async { stdout().write_all(&vec![0; 1 << 20]).await });
+                    sleep(ms(20)).await;
+                    stderr().write_all(b"alive\n").await.unwrap();
+                }
+                _ => panic!("there is no scenario {name}"),
+            }
+        });
+    }
+
+    /// Returns once `job` has begun.
+    fn begin(job: impl FnOnce(&microtick::Cancelled) + Send + 'static) {
+        let (begun, wait) = mpsc::channel();
+        spawn_blocking_with(move |cancelled| {
+            begun.send(()).unwrap();
+            job(cancelled);
+        });
+        wait.recv().unwrap();
+    }
+
+    fn until_cancelled(cancelled: &microtick::Cancelled) {
+        while !cancelled.is_cancelled() {
+            thread::sleep(ms(10));
+        }
+        thread::sleep(ms(100));
+    }
+
+    fn begin_save(path: String) {
+        begin(|cancelled| {
+            let mut file = std::fs::File::create(path).unwrap();
+            file.write_all(b"first half, ").unwrap();
+            until_cancelled(cancelled);
+            file.write_all(b"second half").unwrap();
+        });
+    }
+
+    /// Leaves two writes and a job in the queue of a pool that is full.
+    async fn queue_writes(directory: String) {
+        let mut file = File::create(format!("{directory}/file")).await.unwrap();
+        (0..POOL_THREADS).for_each(|_| begin(until_cancelled));
+        file.write_all(b"accepted").await.unwrap();
+        assert!(
+            fs::write(format!("{directory}/whole"), "polled")
+                .now_or_never()
+                .is_none()
+        );
+        spawn_blocking(move || std::fs::write(format!("{directory}/job"), ""));
+    }
+
+    async fn without_threads() {
+        println!("{}", spawn_blocking(|| ()).await.unwrap_err());
+        println!("{}", fs::metadata(".").await.unwrap_err());
+        println!("{}", stdout().write(b"x").await.unwrap_err());
+        println!("{}", stdin().read(&mut [0]).await.unwrap_err());
+        let endless = async { while fs::metadata(".").await.is_err() {} };
+        assert!(timeout(ms(5), endless).await.is_err());
+    }
+
+    async fn number_lines() {
+        let (mut lines, mut number) = (stdin().lines(), 0);
+        while let Some(line) = lines.next_line().await.transpose() {
+            number += 1;
+            let line = format!("{number} {:?}\n", line.map_err(|error| error.kind()));
+            stdout().write_all(line.as_bytes()).await.unwrap();
+        }
+    }
+
+    /// Gives up on each line as soon as it has to wait.
+    async fn cancel_input() {
+        let mut text = String::new();
+        loop {
+            match timeout(ms(1), stdin().read_line(&mut text)).await {
+                Ok(length) if *length.as_ref().unwrap() == 0 => break,
+                _ => {}
+            }
+        }
+        print!("{text}");
+    }
+
+    async fn change_handles() {
+        let (mut first, mut second, mut text) = (stdin(), stdin(), String::new());
+        assert_eq!(first.fill_buf().await.unwrap()[0], b'a');
+        first.consume_unpin(1);
+        second.read_line(&mut text).await.unwrap();
+        AsyncBufReadExt::read_line(&mut first, &mut text)
+            .await
+            .unwrap();
+        drop(first);
+        stdin().read_to_string(&mut text).await.unwrap();
+        print!("{text}");
+    }
+}

@@ -1,0 +1,213 @@
+//! `process`.
+
+use std::io::ErrorKind;
+use std::os::unix::process::ExitStatusExt;
+
+use futures::{AsyncReadExt, AsyncWriteExt, FutureExt};
+use microtick::block_on;
+use microtick::process::{Child, Command, Stdio};
+use microtick::time::timeout;
+use microtick_tests::{ms, virtual_loop, watchdog};
+
+use crate::support::{after_a_macrotask, assert_times_out, printed, run, wait_until};
+
+pub(crate) fn shell(script: &str) -> Command {
+    let mut command = Command::new("sh");
+    command.args(["-c", script]);
+    command
+}
+
+/// A child that runs until its input is closed.
+pub(crate) fn cat() -> Child {
+    Command::new("cat")
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .spawn()
+        .unwrap()
+}
+
+#[test]
+fn a_command_has_its_arguments_environment_and_directory() {
+    run(async || {
+        let mut command = shell("echo $0 $A$B$C $(pwd); cat; echo oops >&2");
+        command
+            .arg0("name")
+            .envs([("A", "a"), ("B", "b")])
+            .env("C", "c")
+            .env_remove("B");
+        let output = command.current_dir("/").output().await.unwrap();
+        assert_eq!(printed(output), ("name ac /\n".into(), "oops\n".into()));
+        assert_eq!(shell("exit 3").status().await.unwrap().code(), Some(3));
+    });
+}
+
+#[test]
+fn output_leaves_the_streams_that_were_set_and_the_defaults_of_spawn() {
+    run(async || {
+        let mut command = shell("[ -z $LOUD ] || { echo out; echo err >&2; }");
+        command.stderr(Stdio::null()).env("LOUD", "1");
+        assert_eq!(
+            printed(command.output().await.unwrap()),
+            ("out\n".into(), String::new())
+        );
+        assert!(command.env("LOUD", "").spawn().unwrap().stdout.is_none());
+    });
+}
+
+#[test]
+fn output_can_be_made_before_its_loop_but_spawn_cannot() {
+    watchdog(|| {
+        assert_eq!(block_on(shell("echo a").output()).unwrap().stdout, b"a\n");
+        let error = shell("").spawn().unwrap_err();
+        assert!(error.to_string().contains("needs an event loop"));
+    });
+}
+
+#[test]
+fn output_reads_two_full_pipes() {
+    run(async || {
+        let flood = "head -c 1000000 /dev/zero";
+        let output = shell(&format!("{flood} >&2; {flood}; {flood} >&2"))
+            .output()
+            .await
+            .unwrap();
+        assert_eq!(
+            (output.stdout.len(), output.stderr.len()),
+            (1_000_000, 2_000_000)
+        );
+    });
+}
+
+#[test]
+fn status_does_not_wait_on_pipes_that_nobody_holds() {
+    run(async || {
+        let mut command = shell("cat; exec head -c 1000000 /dev/zero");
+        command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::null());
+        assert!(!command.status().await.unwrap().success());
+    });
+}
+
+#[test]
+fn closing_the_input_ends_it() {
+    run(async || {
+        let (mut child, mut echoed) = (cat(), Vec::new());
+        let (mut input, mut output) = (child.stdin.take().unwrap(), child.stdout.take().unwrap());
+        let write = async {
+            input.write_all(&vec![7; 1_000_000]).await?;
+            input.close().await
+        };
+        futures::try_join!(write, output.read_to_end(&mut echoed)).unwrap();
+        assert!(echoed == vec![7; 1_000_000]);
+        assert_eq!(
+            input.write(b"x").await.unwrap_err().kind(),
+            ErrorKind::BrokenPipe
+        );
+        assert!(child.wait().await.unwrap().success());
+    });
+}
+
+#[test]
+fn one_child_is_piped_into_another() {
+    run(async || {
+        let mut first = cat();
+        let between: Stdio = first.stdout.take().unwrap().try_into().unwrap();
+        let second = Command::new("tr").args(["a", "b"]).stdin(between).output();
+        // If the pipe were still non-blocking, `tr` would fail on finding it empty.
+        microtick::time::sleep(ms(50)).await;
+        let into_first: Stdio = first.stdin.take().unwrap().try_into().unwrap();
+        shell("echo aaa").stdout(into_first).status().await.unwrap();
+        assert_eq!(printed(second.await.unwrap()).0, "bbb\n");
+    });
+}
+
+#[test]
+fn a_wait_can_be_cancelled_and_repeated_and_is_always_a_macrotask() {
+    run(async || {
+        let mut child = cat();
+        let _input = child.stdin.take();
+        assert!(timeout(ms(5), child.wait()).await.is_err());
+        assert_eq!(child.try_wait().unwrap(), None);
+        child.kill().unwrap();
+        for _ in 0..2 {
+            assert_eq!(
+                after_a_macrotask(child.wait()).await.unwrap().signal(),
+                Some(9)
+            );
+        }
+        child.kill().unwrap();
+
+        let mut child = shell("").spawn().unwrap();
+        wait_until(|| child.try_wait().unwrap().is_some());
+        assert!(after_a_macrotask(child.wait()).await.unwrap().success());
+    });
+}
+
+#[test]
+fn only_kill_on_drop_ends_a_dropped_child() {
+    run(async || {
+        for (kills, expected) in [(true, ""), (false, "alive")] {
+            let mut command = Command::new("cat");
+            command
+                .stdin(Stdio::piped())
+                .stdout(Stdio::piped())
+                .kill_on_drop(kills);
+            let (mut child, mut echoed) = (command.spawn().unwrap(), String::new());
+            let (mut input, mut output) =
+                (child.stdin.take().unwrap(), child.stdout.take().unwrap());
+            drop(child);
+            if !kills {
+                input.write_all(b"alive").await.unwrap();
+                input.close().await.unwrap();
+            }
+            output.read_to_string(&mut echoed).await.unwrap();
+            assert_eq!(echoed, expected);
+        }
+    });
+}
+
+#[test]
+fn a_timeout_ends_a_flood_and_an_endless_loop_on_any_operation() {
+    run(async || {
+        let flood = Command::new("yes").kill_on_drop(true).output();
+        assert!(timeout(ms(20), flood).await.is_err());
+        assert_times_out(async || Command::new("/no/such/program").output().await).await;
+        assert_times_out(async || Command::new("/no/such/program").status().await).await;
+        let mut child = cat();
+        let (mut input, mut output) = (child.stdin.take().unwrap(), child.stdout.take().unwrap());
+        assert_times_out(async || input.flush().await).await;
+        assert_times_out(async || input.close().await).await;
+        assert_times_out(async || input.write(b"x").await).await;
+        assert_times_out(async || output.read(&mut [0]).await).await;
+        assert_times_out(async || child.wait().await).await;
+    });
+}
+
+#[test]
+fn the_virtual_clock_does_not_wait_for_a_child() {
+    watchdog(|| {
+        virtual_loop().block_on(async {
+            let mut child = cat();
+            let input = child.stdin.take();
+            assert!(timeout(ms(3_600_000), child.wait()).await.is_err());
+            drop(input);
+            assert!(child.wait().await.unwrap().success());
+        });
+    });
+}
+
+#[test]
+fn a_child_outlives_its_loop() {
+    watchdog(|| {
+        let (mut child, input) = block_on(async {
+            let mut child = cat();
+            let input = child.stdin.take();
+            assert!(child.wait().now_or_never().is_none());
+            (child, input)
+        });
+        drop(input);
+        assert!(block_on(child.wait()).unwrap().success());
+    });
+}

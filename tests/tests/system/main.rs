@@ -1,0 +1,15 @@
+//! The blocking pool, the process's exit, files, child processes and the standard streams.
+
+#![cfg(not(loom))]
+
+mod auto_traits;
+#[cfg(unix)]
+mod children;
+mod exit;
+mod files;
+#[cfg(target_os = "linux")]
+mod orphans;
+mod paths;
+mod pool;
+mod streams;
+mod support;

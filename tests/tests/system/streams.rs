@@ -1,0 +1,231 @@
+//! The standard streams, as pipes, files and terminals.
+
+use std::io::{self, Read, Write};
+#[cfg(unix)]
+use std::io::{BufRead, BufReader};
+use std::process::{Child, Command, Stdio};
+use std::{fs, thread};
+
+use microtick_tests::{ms, watchdog};
+use tempfile::tempdir;
+
+use crate::support::{printed, scenario};
+
+fn piped(name: &str) -> Child {
+    let mut command = scenario(name);
+    command
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped());
+    command.spawn().unwrap()
+}
+
+/// What a scenario prints when it is given `parts`, with a pause after each.
+fn answer(name: &str, parts: &[&[u8]]) -> String {
+    let mut child = piped(name);
+    let mut input = child.stdin.take().unwrap();
+    thread::scope(|scope| {
+        scope.spawn(move || {
+            for part in parts {
+                input.write_all(part).unwrap();
+                thread::sleep(ms(20));
+            }
+        });
+        printed(child.wait_with_output().unwrap()).0
+    })
+}
+
+fn numbers(count: u32) -> String {
+    (0..count).map(|number| format!("{number}\n")).collect()
+}
+
+fn succeed(command: &mut Command) {
+    assert!(command.status().unwrap().success());
+}
+
+#[test]
+fn pipes_and_files_are_copied_whole_with_no_flush() {
+    watchdog(|| {
+        let text = numbers(300_000);
+        assert!(answer("cat", &[text.as_bytes()]) == text);
+        let directory = tempdir().unwrap();
+        let (from, to) = (directory.path().join("from"), directory.path().join("to"));
+        fs::write(&from, &text).unwrap();
+        let (input, output) = (
+            fs::File::open(from).unwrap(),
+            fs::File::create(&to).unwrap(),
+        );
+        succeed(scenario("cat").stdin(input).stdout(output));
+        assert!(fs::read_to_string(to).unwrap() == text);
+    });
+}
+
+#[test]
+fn lines_of_every_kind() {
+    watchdog(|| {
+        let long = "x".repeat(200_000);
+        let parts: [&[u8]; 5] = [
+            b"a\r\n\nb",
+            b"\xc3",
+            b"\xa9\n\xff\n",
+            long.as_bytes(),
+            b"\nlast",
+        ];
+        let expected = format!(
+            "1 Ok(\"a\")\n2 Ok(\"\")\n3 Ok(\"bé\")\n4 Err(InvalidData)\n5 Ok(\"{long}\")\n\
+             6 Ok(\"last\")\n"
+        );
+        assert!(answer("lines", &parts) == expected);
+    });
+}
+
+#[test]
+fn cancelling_and_changing_handles_lose_no_input() {
+    watchdog(|| {
+        let parts: [&[u8]; 4] = [b"a", b"b\nc", b"d\ne\n", b"f"];
+        assert_eq!(answer("cancelled-input", &parts), "ab\ncd\ne\nf");
+        assert_eq!(answer("handles", &[&parts.concat()]), "b\ncd\ne\nf");
+    });
+}
+
+#[test]
+fn input_that_comes_after_its_handle_was_dropped_is_left_to_std() {
+    watchdog(|| {
+        let mut child = piped("back-to-std");
+        child
+            .stdout
+            .as_mut()
+            .unwrap()
+            .read_exact(&mut [0; 6])
+            .unwrap();
+        child.stdin.take().unwrap().write_all(b"for std").unwrap();
+        assert_eq!(printed(child.wait_with_output().unwrap()).0, "for std");
+    });
+}
+
+#[test]
+fn a_pending_read_holds_up_neither_the_exit_nor_the_virtual_clock() {
+    watchdog(|| {
+        for name in ["pending-input", "virtual-input"] {
+            let mut child = piped(name);
+            let _kept_open = child.stdin.take();
+            assert_eq!(printed(child.wait_with_output().unwrap()).1, "");
+        }
+    });
+}
+
+#[test]
+fn a_timeout_ends_an_endless_loop() {
+    watchdog(|| {
+        succeed(scenario("endless-input").stdin(Stdio::null()));
+        #[cfg(unix)]
+        succeed(scenario("endless-input").stdin(fs::File::open("/dev/zero").unwrap()));
+        succeed(scenario("endless-output").stdout(Stdio::null()));
+    });
+}
+
+#[test]
+fn the_exit_waits_for_a_slow_reader_and_both_streams_keep_their_order() {
+    watchdog(|| {
+        let (reader, writer) = io::pipe().unwrap();
+        let mut command = scenario("interleave");
+        let mut child = command
+            .stdout(writer.try_clone().unwrap())
+            .stderr(writer)
+            .spawn()
+            .unwrap();
+        drop(command);
+        thread::sleep(ms(300));
+        assert!(io::read_to_string(reader).unwrap() == numbers(20_000));
+        assert!(child.wait().unwrap().success());
+    });
+}
+
+#[cfg(unix)]
+#[test]
+fn a_stuck_output_does_not_hold_up_standard_error() {
+    watchdog(|| {
+        let mut child = piped("error-beside-stuck-output");
+        let mut lines = BufReader::new(child.stderr.take().unwrap()).lines();
+        assert_eq!(lines.next().unwrap().unwrap(), "alive");
+        printed(child.wait_with_output().unwrap());
+    });
+}
+
+#[test]
+fn a_reader_that_never_reads_holds_up_the_exit_only_for_the_grace() {
+    watchdog(|| {
+        let (_never_read, writer) = io::pipe().unwrap();
+        let mut command = scenario("stuck-output");
+        command.stdout(writer.try_clone().unwrap());
+        let (_, errors) = printed(command.output().unwrap());
+        assert!(
+            errors.contains("the write from") && errors.contains("scenario.rs:"),
+            "{errors}"
+        );
+        // The report has nowhere to go either.
+        succeed(command.stderr(writer));
+    });
+}
+
+#[test]
+fn each_handle_hears_of_a_broken_pipe() {
+    watchdog(|| {
+        let mut child = piped("broken-pipe");
+        child.stdout = None;
+        assert_eq!(
+            printed(child.wait_with_output().unwrap()).1,
+            "BrokenPipe BrokenPipe"
+        );
+    });
+}
+
+#[cfg(unix)]
+#[test]
+fn streams_that_were_left_non_blocking_work() {
+    watchdog(|| {
+        let ((input, mut to_child), (from_child, output)) =
+            (io::pipe().unwrap(), io::pipe().unwrap());
+        rustix::io::ioctl_fionbio(&input, true).unwrap();
+        rustix::io::ioctl_fionbio(&output, true).unwrap();
+        let mut child = scenario("cat").stdin(input).stdout(output).spawn().unwrap();
+        thread::sleep(ms(50));
+        thread::spawn(move || to_child.write_all(numbers(100_000).as_bytes()));
+        thread::sleep(ms(50));
+        assert!(io::read_to_string(from_child).unwrap() == numbers(100_000));
+        assert!(child.wait().unwrap().success());
+    });
+}
+
+#[cfg(unix)]
+#[test]
+fn a_terminal_is_served_line_by_line_and_keeps_its_flags() {
+    use rustix::fs::{Mode, OFlags, fcntl_getfl, open};
+    use rustix::pty::{OpenptFlags, grantpt, openpt, ptsname, unlockpt};
+
+    watchdog(|| {
+        let user = fs::File::from(openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY).unwrap());
+        grantpt(&user).and(unlockpt(&user)).unwrap();
+        let (name, flags) = (
+            ptsname(&user, Vec::new()).unwrap(),
+            OFlags::RDWR | OFlags::NOCTTY,
+        );
+        let terminal = open(name, flags | OFlags::CLOEXEC, Mode::empty()).unwrap();
+        let (before, share) = (fcntl_getfl(&terminal), || terminal.try_clone().unwrap());
+        let mut child = scenario("lines")
+            .stdin(share())
+            .stdout(share())
+            .spawn()
+            .unwrap();
+        let mut screen = BufReader::new(&user).lines().map(Result::unwrap);
+        for (number, word) in [(1, "one"), (2, "two")] {
+            writeln!(&user, "{word}").unwrap();
+            assert_eq!(screen.next().unwrap(), word);
+            assert_eq!(screen.next().unwrap(), format!("{number} Ok({word:?})"));
+            assert_eq!(fcntl_getfl(&terminal), before);
+        }
+        let control_d = [4];
+        (&user).write_all(&control_d).unwrap();
+        assert!(child.wait().unwrap().success());
+    });
+}

@@ -1,0 +1,73 @@
+use std::process::{Command, Output};
+use std::time::Duration;
+
+use microtick::time::timeout;
+use microtick::{EventLoop, OnPanic, set_immediate};
+use microtick_tests::{Log, ms, watchdog};
+
+/// Runs a test under a watchdog, on a loop in which any panic fails it.
+#[track_caller]
+pub(crate) fn run(test: impl AsyncFnOnce() + Send + 'static) {
+    watchdog(|| {
+        let builder = EventLoop::builder().on_panic(OnPanic::Propagate);
+        builder.build().unwrap().block_on(test());
+    });
+}
+
+/// Checks that a timeout ends an endless loop on `operation`.
+pub(crate) async fn assert_times_out<T>(mut operation: impl AsyncFnMut() -> T) {
+    let endless = async {
+        loop {
+            operation().await;
+        }
+    };
+    assert!(timeout(ms(10), endless).await.is_err());
+}
+
+/// Checks that a macrotask which was queued first runs before `operation` ends.
+pub(crate) async fn after_a_macrotask<T>(operation: impl Future<Output = T>) -> T {
+    let log = Log::new();
+    set_immediate(log.pusher(()));
+    let output = operation.await;
+    assert_eq!(log.take().len(), 1);
+    output
+}
+
+/// One of the programs in `src/bin/scenario.rs`.
+pub(crate) fn scenario(name: &str) -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_scenario"));
+    command.arg(name);
+    command
+}
+
+/// The standard output and error of a program that succeeded.
+#[track_caller]
+pub(crate) fn printed(output: Output) -> (String, String) {
+    let stderr = String::from_utf8(output.stderr).unwrap();
+    assert!(output.status.success(), "{}: {stderr}", output.status);
+    (String::from_utf8(output.stdout).unwrap(), stderr)
+}
+
+/// Blocks until `condition` holds. The watchdog is its limit.
+pub(crate) fn wait_until(mut condition: impl FnMut() -> bool) {
+    while !condition() {
+        std::thread::sleep(Duration::from_millis(2));
+    }
+}
+
+/// The `/proc` directories of this process's threads whose names start with `prefix`.
+#[cfg(target_os = "linux")]
+pub(crate) fn threads(prefix: &str) -> Vec<std::path::PathBuf> {
+    let all = std::fs::read_dir("/proc/self/task").unwrap();
+    let name = |thread: &std::path::Path| std::fs::read_to_string(thread.join("comm"));
+    all.map(|thread| thread.unwrap().path())
+        .filter(|thread| name(thread).is_ok_and(|name| name.starts_with(prefix)))
+        .collect()
+}
+
+#[cfg(target_os = "linux")]
+pub(crate) fn fifo(directory: &tempfile::TempDir) -> std::path::PathBuf {
+    let path = directory.path().join("fifo");
+    rustix::fs::mkfifoat(rustix::fs::CWD, &path, rustix::fs::Mode::RWXU).unwrap();
+    path
+}

@@ -19,6 +19,7 @@ pages! {
     browser: "docs/browser.md",
     channels: "docs/channels.md",
     ecosystem: "docs/ecosystem.md",
+    files: "docs/files.md",
     inspecting: "docs/inspecting.md",
     io: "docs/io.md",
     ordering: "docs/ordering.md",

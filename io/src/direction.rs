@@ -93,11 +93,10 @@ pub(crate) struct DirectionState {
 /// Operations.
 impl DirectionState {
     /// Spends one operation of the budget, or says why none is to be tried now.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn begin(
         &mut self,
-        kind: Kind,
-        direction: Direction,
+        (kind, direction): (Kind, Direction),
         turn: u64,
     ) -> Option<Obstacle> {
         // Linux calls a socket writable only when much of its buffer is free, so a write may fit
@@ -112,7 +111,7 @@ impl DirectionState {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn spend(&mut self, turn: u64) -> bool {
         if self.turn != turn {
             (self.turn, self.spent) = (turn, 0);
@@ -124,7 +123,7 @@ impl DirectionState {
 
     /// Notes how an operation of `waiter` ended. One with no waiter is a `try_` method's, which
     /// never holds later operations back.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn finish(
         &mut self,
         (kind, direction): (Kind, Direction),
@@ -248,6 +247,17 @@ impl DirectionState {
         self.waiters.wait(id, waker, turn)
     }
 
+    /// See [`Waiters::wait_alone`].
+    #[inline(always)]
+    pub(crate) fn wait_alone(&mut self, id: WaiterId, waker: &mut Option<Waker>) -> bool {
+        self.waiters.wait_alone(id, waker)
+    }
+
+    #[inline(always)]
+    pub(crate) fn is_shared(&self) -> bool {
+        self.waiters.has_queue()
+    }
+
     #[must_use]
     pub(crate) fn cancel(&mut self, id: WaiterId) -> Option<Waker> {
         self.waiters.remove(id)
@@ -258,7 +268,7 @@ impl DirectionState {
     }
 
     /// Counts a report from the poller, and says whether further ones are best stopped.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn count_report(&mut self) -> bool {
         self.repeats = match self.queued {
             Some(_) => self.repeats.saturating_add(1),
@@ -280,11 +290,22 @@ impl DirectionState {
 
     /// Runs its macrotask. Returns whom to wake, and whether a next batch could be of use: without
     /// an operation that went through, waiters who always come back would get batches for ever.
-    #[inline]
     pub(crate) fn fire(&mut self, turn: u64) -> (Wakers, bool) {
-        let is_first_batch = matches!(self.queued.take(), Some((_, Cause::Ready)));
+        let is_first_batch = matches!(self.queued, Some((_, Cause::Ready)));
         let is_flowing = is_first_batch || self.latest == Latest::Operation(Outcome::Done);
-        (self.latest, self.found_empty) = (Latest::Macrotask, false);
+        self.note_macrotask();
         (self.waiters.wake_batch(turn), is_flowing)
+    }
+
+    /// As [`Self::fire`], for a direction that is not shared.
+    #[inline(always)]
+    pub(crate) fn fire_alone(&mut self) -> Option<Waker> {
+        self.note_macrotask();
+        self.waiters.wake_only()
+    }
+
+    #[inline(always)]
+    fn note_macrotask(&mut self) {
+        (self.queued, self.latest, self.found_empty) = (None, Latest::Macrotask, false);
     }
 }

@@ -80,6 +80,14 @@ pub fn descriptor(key: SourceKey) -> Option<u64> {
 /// left over, it may queue another through [`Hooks::queue`].
 #[inline]
 pub fn fire(key: SourceKey, mut wake: impl FnMut(Waker)) {
+    match reactor::with(|reactor| reactor.fire_alone(key)) {
+        Some(Some(waker)) => wake(waker),
+        Some(None) => {}
+        None => fire_in_general(key, &mut wake),
+    }
+}
+
+fn fire_in_general(key: SourceKey, mut wake: &mut dyn FnMut(Waker)) {
     let ([readers, writers], needs_macrotask) = reactor::with(|reactor| reactor.fire(key));
     if needs_macrotask {
         reactor::queue_macrotask(key);

@@ -10,7 +10,7 @@ use microtick_common::Serial;
 
 use crate::direction::{Direction, DirectionState, Kind, Obstacle, Outcome};
 use crate::poller::{AsDescriptor, Descriptor};
-use crate::reactor::{self, Reactor, SourceKey};
+use crate::reactor::{self, SourceKey};
 use crate::waiters::WaiterId;
 use crate::{Interest, Ready};
 
@@ -62,12 +62,12 @@ impl Link {
         operation: impl FnMut() -> io::Result<R>,
     ) -> Poll<io::Result<R>> {
         let id = WaiterId::of(cx.waker());
-        self.attempt(direction, id, cx.waker(), operation, |_| false)
+        self.attempt((self.kind, direction), id, cx.waker(), operation, |_| false)
     }
 
     /// As [`Self::poll_with`], to move up to `room` bytes of a stream socket. Moving fewer shows
     /// that the next operation would block, which saves the system call that would say so.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn poll_transfer(
         &self,
         direction: Direction,
@@ -76,7 +76,13 @@ impl Link {
         operation: impl FnMut() -> io::Result<usize>,
     ) -> Poll<io::Result<usize>> {
         let (id, is_short) = (WaiterId::of(cx.waker()), |n: &usize| (1..room).contains(n));
-        self.attempt(direction, id, cx.waker(), operation, is_short)
+        self.attempt(
+            (Kind::Socket, direction),
+            id,
+            cx.waker(),
+            operation,
+            is_short,
+        )
     }
 
     /// As [`Self::poll_with`], but a cancelled wait leaves nothing behind.
@@ -90,7 +96,13 @@ impl Link {
             Place::new(self, direction),
         );
         poll_fn(|cx| {
-            let poll = self.attempt(direction, id, cx.waker(), &mut operation, |_| false);
+            let poll = self.attempt(
+                (self.kind, direction),
+                id,
+                cx.waker(),
+                &mut operation,
+                |_| false,
+            );
             if poll.is_pending() {
                 place.hold(id);
             }
@@ -99,31 +111,43 @@ impl Link {
         .await
     }
 
-    #[inline]
+    /// Each borrow of the reactor is written out here, so that each operation gets copies that are
+    /// compiled for its own direction and outcomes.
+    #[inline(always)]
     fn attempt<R>(
         &self,
-        direction: Direction,
+        which @ (_, direction): (Kind, Direction),
         id: WaiterId,
         waker: &Waker,
         mut operation: impl FnMut() -> io::Result<R>,
         is_short: impl Fn(&R) -> bool,
     ) -> Poll<io::Result<R>> {
         let obstacle = loop {
-            let begin = |state: &mut DirectionState, turn| state.begin(self.kind, direction, turn);
+            let begin = |state: &mut DirectionState, turn| state.begin(which, turn);
             if let Some(obstacle) = self.with_state(direction, begin)? {
                 break obstacle;
             }
-            let result = operation();
-            let Some(outcome) = outcome_of(&result, &is_short) else {
-                continue;
-            };
-            self.finish(direction, outcome, Some(id));
-            match outcome {
-                Outcome::WouldBlock => break Obstacle::Readiness,
-                Outcome::Done | Outcome::Short => return Poll::Ready(result),
+            let (result, key) = (operation(), self.key.get());
+            match outcome_of(&result, &is_short) {
+                None => {}
+                Some(Outcome::WouldBlock) => {
+                    reactor::with(|reactor| {
+                        reactor.finish(key, which, Outcome::WouldBlock, Some(id))
+                    });
+                    break Obstacle::Readiness;
+                }
+                Some(outcome) => {
+                    reactor::with(|reactor| reactor.finish(key, which, outcome, Some(id)));
+                    return Poll::Ready(result);
+                }
             }
         };
-        self.wait(direction, obstacle, id, waker)?;
+        let (key, mut waker) = (self.key.get(), Some(waker.clone()));
+        if obstacle == Obstacle::Turn
+            || !reactor::with(|reactor| reactor.add_sole_waiter(key, direction, id, &mut waker))
+        {
+            self.wait(direction, obstacle, id, waker.expect("it was not taken"))?;
+        }
         Poll::Pending
     }
 
@@ -139,16 +163,11 @@ impl Link {
             if let Some(outcome) = outcome_of(&result, &is_short)
                 && interest.includes(direction)
             {
-                self.finish(direction, outcome, None);
+                let (key, which) = (self.key.get(), (self.kind, direction));
+                reactor::with(|reactor| reactor.finish(key, which, outcome, None));
             }
         }
         result
-    }
-
-    #[inline]
-    fn finish(&self, direction: Direction, outcome: Outcome, waiter: Option<WaiterId>) {
-        let key = self.key.get();
-        reactor::with(|reactor| reactor.finish(key, (self.kind, direction), outcome, waiter));
     }
 
     /// Whether no operation has ended since the last macrotask for `direction`.
@@ -158,7 +177,7 @@ impl Link {
 }
 
 /// `None` if the operation was interrupted.
-#[inline]
+#[inline(always)]
 fn outcome_of<R>(result: &io::Result<R>, is_short: impl Fn(&R) -> bool) -> Option<Outcome> {
     match result.as_ref().map_err(io::Error::kind) {
         Ok(value) if is_short(value) => Some(Outcome::Short),
@@ -207,7 +226,7 @@ impl Link {
                 // A place under a waker's name could be swept, which would end this wait.
                 let id = (id.filter(|id| matches!(id, WaiterId::Future(_))))
                     .unwrap_or_else(|| WaiterId::Future(Serial::next()));
-                self.wait(place.direction, obstacle, id, cx.waker())?;
+                self.wait(place.direction, obstacle, id, cx.waker().clone())?;
                 place.hold(id);
             }
             Poll::Pending
@@ -226,7 +245,7 @@ impl Link {
             state.poll_ready(self.kind, id, turn)
         })? {
             None => return Poll::Ready(Ok(())),
-            Some(obstacle) => self.wait(direction, obstacle, id, cx.waker())?,
+            Some(obstacle) => self.wait(direction, obstacle, id, cx.waker().clone())?,
         }
         Poll::Pending
     }
@@ -237,23 +256,23 @@ impl Link {
         direction: Direction,
         obstacle: Obstacle,
         id: WaiterId,
-        waker: &Waker,
+        waker: Waker,
     ) -> io::Result<()> {
         if !reactor::with(|reactor| reactor.any_watched())
             && (obstacle == Obstacle::Readiness || self.ask(direction, DirectionState::is_crowded))
         {
             (reactor::with(|reactor| reactor.hooks())?.before_first_watch)();
         }
-        let mut waker = Some(waker.clone());
-        let waiting = reactor::with(|reactor| {
-            let key = self.key_in(reactor)?;
-            reactor.add_waiter(key, direction, obstacle, id, &mut waker)
-        })?;
+        // The operation or a hook may have dropped the loop.
+        self.with_state(direction, |_, _| ())?;
+        let (key, mut waker) = (self.key.get(), Some(waker));
+        let waiting =
+            reactor::with(|reactor| reactor.add_waiter(key, direction, obstacle, id, &mut waker))?;
         if let Some(on_wait) = waiting.on_wait {
-            on_wait(self.key.get());
+            on_wait(key);
         }
         if waiting.needs_macrotask {
-            reactor::queue_macrotask(self.key.get());
+            reactor::queue_macrotask(key);
         }
         waiting.swept.for_each(Waker::wake);
         Ok(())
@@ -267,6 +286,7 @@ impl Link {
         }
     }
 
+    #[cfg(unix)]
     pub(crate) fn has_waiters(&self) -> bool {
         reactor::with(|reactor| reactor.has_waiters(self.key.get()))
     }
@@ -289,19 +309,22 @@ impl Link {
     }
 
     /// Calls `f` with a direction's state and the number of the current turn.
-    #[inline]
+    #[inline(always)]
     fn with_state<R>(
         &self,
         direction: Direction,
-        f: impl FnOnce(&mut DirectionState, u64) -> R,
+        mut f: impl FnMut(&mut DirectionState, u64) -> R,
     ) -> io::Result<R> {
-        reactor::with(|reactor| {
-            let key = self.key_in(reactor)?;
-            let (state, turn) = reactor
-                .direction(key, direction)
-                .expect("it has just joined");
-            Ok(f(state, turn))
-        })
+        loop {
+            let key = self.key.get();
+            let answer = reactor::with(|reactor| {
+                (reactor.direction(key, direction)).map(|(state, turn)| f(state, turn))
+            });
+            match answer {
+                Some(answer) => return Ok(answer),
+                None => self.join_current_loop()?,
+            }
+        }
     }
 
     /// The answer is no for a source that has outlived its loop.
@@ -311,19 +334,11 @@ impl Link {
         })
     }
 
-    /// This source's key. If it has outlived its loop, it joins the current one.
-    #[inline]
-    fn key_in(&self, reactor: &mut Reactor) -> io::Result<SourceKey> {
-        match reactor.contains(self.key.get()) {
-            true => Ok(self.key.get()),
-            false => self.join(reactor),
-        }
-    }
-
+    /// For a source that has outlived its loop.
     #[cold]
-    fn join(&self, reactor: &mut Reactor) -> io::Result<SourceKey> {
-        self.key.set(reactor.insert(self.descriptor)?);
-        Ok(self.key.get())
+    fn join_current_loop(&self) -> io::Result<()> {
+        (self.key).set(reactor::with(|reactor| reactor.insert(self.descriptor))?);
+        Ok(())
     }
 }
 

@@ -131,9 +131,8 @@ impl Loop {
 
     /// The next moment at which something becomes ready by the clock alone.
     pub(crate) fn next_deadline(&self) -> Option<Instant> {
-        let frame_and_idle = [self.next_frame_time(), self.next_idle_period()];
-        let all = frame_and_idle.into_iter().chain([timers::next_deadline()]);
-        all.flatten().min()
+        let frame_or_idle = least(self.next_frame_time(), self.next_idle_period());
+        least(frame_or_idle, timers::next_deadline())
     }
 
     /// Lets time pass until something may be ready, or the real time is `limit`.
@@ -147,8 +146,7 @@ impl Loop {
         };
         if !self.is_halted() {
             let left = limit.map(|limit| limit - timers::real_now());
-            self.driver()
-                .park(self, timeout.into_iter().chain(left).min());
+            self.driver().park(self, least(timeout, left));
             self.stopwatch.restart();
         }
     }
@@ -159,5 +157,14 @@ impl Loop {
         if !self.has_queued_macrotask() && !self.inbox().has_any() {
             timers::jump_to(deadline);
         }
+    }
+}
+
+/// Chaining the two as iterators would cost each wait dozens of instructions more.
+#[inline]
+fn least<T: Ord>(one: Option<T>, other: Option<T>) -> Option<T> {
+    match (one, other) {
+        (Some(one), Some(other)) => Some(one.min(other)),
+        (one, other) => one.or(other),
     }
 }

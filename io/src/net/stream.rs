@@ -8,7 +8,6 @@ use crate::Interest;
 use crate::direction::Direction;
 
 impl Socket {
-    #[inline]
     pub(super) fn poll_read(
         &self,
         cx: &mut Context<'_>,
@@ -37,7 +36,6 @@ impl Socket {
         }
     }
 
-    #[inline]
     pub(super) fn poll_write(&self, cx: &mut Context<'_>, buf: &[u8]) -> Poll<io::Result<usize>> {
         (self.source()).poll_transfer(Direction::Write, cx, buf.len(), || self.sys().send(buf))
     }

@@ -122,11 +122,21 @@ impl Poller {
         mut report: impl FnMut(Report),
     ) -> io::Result<()> {
         if self.has_taken_edges() {
-            let edges = std::mem::take(&mut *self.taken_edges());
-            edges.into_iter().for_each(&mut report);
+            self.report_taken_edges(&mut report);
             timeout = Some(Duration::ZERO);
         }
-        (self.platform).wait(events, timeout, |event| report(Report::of(event)))
+        (self.platform).wait(
+            events,
+            timeout,
+            #[inline(always)]
+            |event| report(Report::of(event)),
+        )
+    }
+
+    #[cold]
+    fn report_taken_edges(&self, report: &mut dyn FnMut(Report)) {
+        let edges = std::mem::take(&mut *self.taken_edges());
+        edges.into_iter().for_each(report);
     }
 
     /// Waits until a source is ready, and says whether one is. It stays ready for [`Self::wait`].

@@ -128,7 +128,7 @@ impl Reactor {
     }
 
     /// One direction of a source, and the number of the current turn.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn direction(
         &mut self,
         key: SourceKey,
@@ -138,7 +138,6 @@ impl Reactor {
     }
 
     /// The poller, made on first use.
-    #[inline]
     pub(crate) fn poller(&mut self) -> io::Result<&Arc<Poller>> {
         match &mut self.poller {
             Some(poller) => Ok(poller),
@@ -193,7 +192,7 @@ impl Reactor {
     }
 
     /// See [`DirectionState::finish`].
-    #[inline]
+    #[inline(always)]
     pub(crate) fn finish(
         &mut self,
         key: SourceKey,
@@ -205,8 +204,8 @@ impl Reactor {
             return;
         };
         (source.direction(direction)).finish((kind, direction), outcome, waiter);
-        if source.is_edge_triggered()
-            && outcome != Outcome::WouldBlock
+        if outcome != Outcome::WouldBlock
+            && source.is_edge_triggered()
             && source.direction(direction).has_waiters()
         {
             // The others may get no further edge. Should this fail, the outcome still counts.
@@ -214,8 +213,23 @@ impl Reactor {
         }
     }
 
+    /// As [`Self::add_waiter`], in the usual case that leaves nothing more to do: the direction is
+    /// watched, and nobody else waits or wants to know. Otherwise it returns `false`.
+    #[inline(always)]
+    pub(crate) fn add_sole_waiter(
+        &mut self,
+        key: SourceKey,
+        direction: Direction,
+        id: WaiterId,
+        waker: &mut Option<Waker>,
+    ) -> bool {
+        (self.hooks.as_ref()).is_some_and(|hooks| hooks.on_wait.is_none())
+            && self.sources.get_mut(key.0).is_some_and(|source| {
+                source.is_watched(direction) && source.direction(direction).wait_alone(id, waker)
+            })
+    }
+
     /// Adds a waiter to a live source, and swaps `waker` for the one that it replaces.
-    #[inline]
     pub(crate) fn add_waiter(
         &mut self,
         key: SourceKey,
@@ -246,8 +260,13 @@ impl Reactor {
         })
     }
 
+    /// As [`Self::fire`], in the usual case of at most one waiter. Otherwise it returns `None`.
+    #[inline(always)]
+    pub(crate) fn fire_alone(&mut self, key: SourceKey) -> Option<Option<Waker>> {
+        self.sources.get_mut(key.0)?.fire_alone()
+    }
+
     /// Runs a source's macrotask. Returns whom to wake, and whether another has to be queued.
-    #[inline]
     pub(crate) fn fire(&mut self, key: SourceKey) -> ([Wakers; 2], bool) {
         let turn = self.turn;
         let Some((source, registry)) = self.source(key) else {
@@ -265,7 +284,9 @@ impl Reactor {
         timeout: Option<Duration>,
         mut ready: impl FnMut(SourceKey),
     ) -> io::Result<()> {
-        self.poller()?;
+        if self.poller.is_none() {
+            self.poller()?;
+        }
         self.looks += 1;
         // Every source must fit: one that was left for the next wait would lose to its own timeout.
         let (_, events) = match &mut self.events {
@@ -278,14 +299,19 @@ impl Reactor {
         let poller = self.poller.as_deref().expect("made just above");
         let watched = &mut self.watched;
         let mut registry = Registry { poller, watched };
-        poller.wait(events, timeout, |report| {
-            let (index, look) = (report.index, self.looks);
-            if let Some(key) = self.sources.key_at(index)
-                && self.sources[index].record(&mut registry, index, report.is_ready, look)
-            {
-                ready(SourceKey(key));
-            }
-        })
+        poller.wait(
+            events,
+            timeout,
+            #[inline(always)]
+            |report| {
+                let (index, look) = (report.index, self.looks);
+                if let Some(key) = self.sources.key_at(index)
+                    && self.sources[index].record(&mut registry, index, report.is_ready, look)
+                {
+                    ready(SourceKey(key));
+                }
+            },
+        )
     }
 
     /// Forgets every source, and returns the wakers that waited on them.

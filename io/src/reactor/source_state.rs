@@ -1,6 +1,7 @@
 //! One source, as the reactor keeps it: its directions, its macrotasks and its registration.
 
 use std::io;
+use std::task::Waker;
 
 use crate::direction::{Cause, Direction, DirectionState};
 use crate::poller::{Descriptor, Poller, Registration};
@@ -65,14 +66,14 @@ impl SourceState {
 
     /// As [`Self::request_turn`], for what `look` found. An earlier macrotask of the other
     /// direction will not do: it could be ahead of some that were queued before this one's data came.
-    #[inline]
+    #[inline(always)]
     fn mark_ready(&mut self, direction: Direction, look: u64) -> bool {
         let of_this_look = (self.queued_by == Some(look)).then_some(self.queued);
         let shared = self.direction(direction).macrotask().or(of_this_look);
         self.assign_macrotask(direction, Cause::Ready, shared, Some(look))
     }
 
-    #[inline]
+    #[inline(always)]
     fn assign_macrotask(
         &mut self,
         direction: Direction,
@@ -90,7 +91,7 @@ impl SourceState {
     }
 
     /// Takes in a report of the poller's, and says whether a macrotask has to be queued.
-    #[inline]
+    #[inline(always)]
     pub(super) fn record(
         &mut self,
         registry: &mut Registry<'_>,
@@ -101,6 +102,27 @@ impl SourceState {
         let Some(old) = self.registration else {
             return false;
         };
+        // The usual case: a reader waits, and the interest stays as it is.
+        let reads = self.direction(Direction::Read);
+        if is_ready == [true, false]
+            && old.interest[0]
+            && reads.has_waiters()
+            && reads.macrotask().is_none()
+        {
+            reads.count_report();
+            return self.mark_ready(Direction::Read, look);
+        }
+        self.record_in_general(registry, index, old, is_ready, look)
+    }
+
+    fn record_in_general(
+        &mut self,
+        registry: &mut Registry<'_>,
+        index: u32,
+        old: Registration,
+        is_ready: [bool; 2],
+        look: u64,
+    ) -> bool {
         let (mut new, mut needs_macrotask, mut is_paused) = (old, false, false);
         for direction in Direction::BOTH {
             if is_ready[direction as usize] && old.interest[direction as usize] {
@@ -124,8 +146,26 @@ impl SourceState {
         needs_macrotask
     }
 
-    /// Runs its oldest macrotask. Returns whom to wake, and whether another has to be queued.
-    #[inline]
+    /// Runs its oldest macrotask if that is for one direction which is not shared, and returns whom
+    /// to wake.
+    #[inline(always)]
+    pub(super) fn fire_alone(&mut self) -> Option<Option<Waker>> {
+        let oldest = Some(self.fired + 1);
+        let state = match &mut self.directions {
+            [state, other] | [other, state]
+                if state.macrotask() == oldest && other.macrotask().is_none() =>
+            {
+                state
+            }
+            _ => return None,
+        };
+        (!state.is_shared()).then(|| {
+            self.fired += 1;
+            state.fire_alone()
+        })
+    }
+
+    /// Runs its oldest macrotask. Returns whom to wake, and in which directions some are left over.
     pub(super) fn fire(&mut self, turn: u64) -> ([Wakers; 2], Option<Leftovers>) {
         self.fired += 1;
         let (fired, mut leftovers) = (Some(self.fired), None::<Leftovers>);
@@ -166,7 +206,7 @@ impl SourceState {
     }
 
     /// Whether the poller is sure to report `direction` when it is ready.
-    #[inline]
+    #[inline(always)]
     pub(super) fn is_watched(&self, direction: Direction) -> bool {
         let is_level_triggered = |registration: Registration| {
             registration.interest[direction as usize] && !registration.is_edge_triggered

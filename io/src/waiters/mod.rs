@@ -55,129 +55,131 @@ impl Wakers {
     }
 }
 
-#[derive(Default)]
-pub(crate) struct Waiters(Places);
-
 /// Nearly every direction only ever has one waiter, which costs no allocation and no hashing.
 #[derive(Default)]
-enum Places {
-    #[default]
-    None,
-    One(WaiterId, Option<Waker>),
-    Several(Box<Queue>),
+pub(crate) struct Waiters {
+    /// The owner of the only place, while there is no queue.
+    only: Option<WaiterId>,
+    /// Its waker, unless it has been woken.
+    waker: Option<Waker>,
+    queue: Option<Box<Queue>>,
 }
 
 impl Waiters {
     /// How many have not been woken.
     #[inline]
     pub(crate) fn count(&self) -> usize {
-        match &self.0 {
-            Places::None => 0,
-            Places::One(_, waker) => waker.is_some().into(),
-            Places::Several(queue) => queue.count(),
+        match &self.queue {
+            None => self.waker.is_some().into(),
+            Some(queue) => queue.count(),
         }
     }
 
     pub(crate) fn is_waiting(&self, id: WaiterId) -> bool {
-        match &self.0 {
-            Places::None => false,
-            Places::One(only, waker) => *only == id && waker.is_some(),
-            Places::Several(queue) => queue.is_waiting(id),
+        match &self.queue {
+            None => self.only == Some(id) && self.waker.is_some(),
+            Some(queue) => queue.is_waiting(id),
         }
     }
 
     /// Has `id` wait in the place that it has, or else at the back. It swaps `waker` for the one
     /// that this replaces, and returns those that a sweep for cancelled waiters has to wake.
-    #[inline]
     pub(crate) fn wait(&mut self, id: WaiterId, waker: &mut Option<Waker>, turn: u64) -> Wakers {
-        match &mut self.0 {
-            Places::None => self.0 = Places::One(id, waker.take()),
-            Places::One(only, stored) if *only == id => mem::swap(stored, waker),
-            _ => return Wakers::Several(self.queue(turn).wait(id, waker, turn)),
+        if self.wait_alone(id, waker) {
+            return Wakers::None;
         }
-        Wakers::None
+        let queue = self.queue.get_or_insert_default();
+        if let Some(first) = self.only.take() {
+            queue.push(first, self.waker.take(), turn);
+        }
+        Wakers::Several(queue.wait(id, waker, turn))
     }
 
-    fn queue(&mut self, turn: u64) -> &mut Queue {
-        if let Places::One(id, waker) = &mut self.0 {
-            self.0 = Places::Several(Box::new(Queue::starting_with(*id, waker.take(), turn)));
+    /// As [`Self::wait`], but does nothing and returns `false` if another has a place.
+    #[inline(always)]
+    pub(crate) fn wait_alone(&mut self, id: WaiterId, waker: &mut Option<Waker>) -> bool {
+        let is_alone = self.queue.is_none() && self.only.is_none_or(|only| only == id);
+        if is_alone {
+            self.only = Some(id);
+            mem::swap(&mut self.waker, waker);
         }
-        match &mut self.0 {
-            Places::Several(queue) => queue,
-            _ => unreachable!("the first waiter needs no queue"),
-        }
+        is_alone
+    }
+
+    #[inline(always)]
+    pub(crate) fn has_queue(&self) -> bool {
+        self.queue.is_some()
+    }
+
+    /// Takes the waker of the only waiter, if there is no queue.
+    #[inline(always)]
+    pub(crate) fn wake_only(&mut self) -> Option<Waker> {
+        self.waker.take()
     }
 
     /// Takes the wakers of the first [`BATCH`] waiters.
-    #[inline]
     pub(crate) fn wake_batch(&mut self, turn: u64) -> Wakers {
-        match &mut self.0 {
-            Places::None => Wakers::None,
-            Places::One(_, waker) => waker.take().map_or(Wakers::None, Wakers::One),
-            Places::Several(queue) => Wakers::Several(queue.wake_batch(turn)),
+        match &mut self.queue {
+            None => self.wake_only().map_or(Wakers::None, Wakers::One),
+            Some(queue) => Wakers::Several(queue.wake_batch(turn)),
         }
     }
 
     /// Takes away the place of a future that has finished or been dropped.
     #[must_use]
     pub(crate) fn remove(&mut self, id: WaiterId) -> Option<Waker> {
-        let waker = match &mut self.0 {
-            Places::One(only, waker) if *only == id => waker.take(),
-            Places::Several(queue) => queue.take_waker(id),
-            _ => None,
+        let waker = match &mut self.queue {
+            None => self.waker.take_if(|_| self.only == Some(id)),
+            Some(queue) => queue.take_waker(id),
         };
         self.give_up_place(id);
         waker
     }
 
     /// Takes away a place, unless its owner waits: one task may have several operations under way.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn give_up_place(&mut self, id: WaiterId) {
-        let is_empty = match &mut self.0 {
-            Places::None => false,
-            Places::One(only, waker) => waker.is_none() && *only == id,
-            Places::Several(queue) => {
-                queue.give_up_place(id);
-                queue.is_empty()
-            }
-        };
-        if is_empty {
-            self.0 = Places::None;
+        if self.has_queue() {
+            self.give_up_place_in_queue(id);
+        } else if self.only == Some(id) && self.waker.is_none() {
+            self.only = None;
         }
+    }
+
+    #[cold]
+    fn give_up_place_in_queue(&mut self, id: WaiterId) {
+        self.queue.take_if(|queue| {
+            queue.give_up_place(id);
+            queue.is_empty()
+        });
     }
 
     /// Keeps the place of `id`, which has been told of readiness, until it is known whether the
     /// operation that `task` tries next goes through.
     pub(crate) fn reserve_place(&mut self, id: WaiterId, task: WaiterId) {
         self.end_reservation();
-        match &mut self.0 {
-            Places::Several(queue) => queue.reserve(id, task),
-            _ => self.give_up_place(id),
+        match &mut self.queue {
+            Some(queue) => queue.reserve(id, task),
+            None => self.give_up_place(id),
         }
     }
 
     /// The place that is reserved for `task`, if any.
     pub(crate) fn claim_reservation(&mut self, task: WaiterId) -> Option<WaiterId> {
-        match &mut self.0 {
-            Places::Several(queue) => queue.take_reservation(|owner| owner == task),
-            _ => None,
-        }
+        self.queue.as_mut()?.take_reservation(|owner| owner == task)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn end_reservation(&mut self) {
-        if let Places::Several(queue) = &mut self.0
-            && let Some(id) = queue.take_reservation(|_| true)
-        {
-            self.give_up_place(id);
+        if let Some(id) = (self.queue.as_mut()).and_then(|queue| queue.take_reservation(|_| true)) {
+            self.give_up_place_in_queue(id);
         }
     }
 
     pub(crate) fn into_wakers(self) -> Wakers {
-        match self.0 {
-            Places::None => Wakers::None,
-            Places::One(_, waker) => waker.map_or(Wakers::None, Wakers::One),
-            Places::Several(queue) => Wakers::Several(queue.into_wakers()),
+        match self.queue {
+            None => self.waker.map_or(Wakers::None, Wakers::One),
+            Some(queue) => Wakers::Several(queue.into_wakers()),
         }
     }
 }

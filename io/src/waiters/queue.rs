@@ -61,12 +61,6 @@ impl Place {
 }
 
 impl Queue {
-    pub(super) fn starting_with(id: WaiterId, waker: Option<Waker>, turn: u64) -> Self {
-        let mut queue = Self::default();
-        queue.push(id, waker, turn);
-        queue
-    }
-
     pub(super) fn count(&self) -> usize {
         self.waiting
     }
@@ -99,7 +93,7 @@ impl Queue {
         Vec::new()
     }
 
-    fn push(&mut self, id: WaiterId, waker: Option<Waker>, turn: u64) {
+    pub(super) fn push(&mut self, id: WaiterId, waker: Option<Waker>, turn: u64) {
         self.arrivals += 1;
         self.newcomers += 1;
         self.waiting += usize::from(waker.is_some());

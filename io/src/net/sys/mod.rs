@@ -9,6 +9,7 @@ use std::net::{Ipv4Addr, Ipv6Addr, Shutdown};
 use std::time::Duration;
 
 use rustix::event::{PollFd, PollFlags, Timespec};
+use rustix::net::{RecvFlags, SendFlags};
 use socket2::{Domain, SockAddr, Type};
 
 use crate::Ready;
@@ -91,7 +92,11 @@ impl Socket {
 impl Socket {
     #[inline]
     pub(super) fn read(&self, buf: &mut [u8]) -> io::Result<usize> {
-        (&self.0).read(buf)
+        // On Linux rustix makes the system call in line, as it does for `send`.
+        match cfg!(target_os = "linux") {
+            true => Ok(rustix::net::recv(&self.0, buf, RecvFlags::empty())?.0),
+            false => self.0.recv(lend(buf)),
+        }
     }
 
     pub(super) fn read_vectored(&self, bufs: &mut [IoSliceMut<'_>]) -> io::Result<usize> {
@@ -115,7 +120,7 @@ impl Socket {
     /// As [`Self::recv`], and also returns the sender.
     pub(super) fn recv_from(&self, buf: &mut [u8], peek: bool) -> io::Result<(usize, SockAddr)> {
         let flags = match peek {
-            true => rustix::net::RecvFlags::PEEK.bits() as i32,
+            true => RecvFlags::PEEK.bits() as i32,
             false => 0,
         };
         #[cfg(unix)]
@@ -131,7 +136,11 @@ impl Socket {
 
     #[inline]
     pub(super) fn send(&self, buf: &[u8]) -> io::Result<usize> {
-        self.0.send_with_flags(buf, SEND_FLAGS)
+        let flags = SendFlags::from_bits_retain(SEND_FLAGS as _);
+        match cfg!(target_os = "linux") {
+            true => Ok(rustix::net::send(&self.0, buf, flags)?),
+            false => self.0.send_with_flags(buf, SEND_FLAGS),
+        }
     }
 
     pub(super) fn send_vectored(&self, bufs: &[IoSlice<'_>]) -> io::Result<usize> {
@@ -165,6 +174,7 @@ impl Socket {
 
 /// Lends initialised bytes to one of socket2's receiving methods, and to nothing else.
 #[allow(unsafe_code)]
+#[inline]
 fn lend(buf: &mut [u8]) -> &mut [MaybeUninit<u8>] {
     // SAFETY: The two have one layout. The bytes stay initialised, because socket2 documents that
     // those methods write no uninitialised ones, so that this very cast is allowed.

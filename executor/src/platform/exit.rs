@@ -4,12 +4,14 @@
 
 use std::ffi::c_int;
 use std::io::{self, Write};
-use std::sync::{Arc, Condvar, Mutex, Once};
-use std::thread;
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, Once};
 use std::time::Duration;
+use std::{fmt, thread};
+
+use slab::Slab;
 
 use super::job::{AtExit, JobInfo};
-use super::pool;
+use super::{FreshAfterFork, pool};
 
 /// How long the exit waits for standard error to take a report.
 const REPORT_TIMEOUT: Duration = Duration::from_secs(1);
@@ -36,7 +38,11 @@ pub(super) fn install_handler() {
 #[cfg(windows)]
 fn other_threads_live() -> bool {
     // SAFETY: this is the documented signature, and the function only reads a flag.
-    #[link(name = "ntdll")]
+    #[cfg_attr(not(target_arch = "x86"), link(name = "ntdll", kind = "raw-dylib"))]
+    #[cfg_attr(
+        target_arch = "x86",
+        link(name = "ntdll", kind = "raw-dylib", import_name_type = "undecorated")
+    )]
     unsafe extern "system" {
         safe fn RtlDllShutdownInProgress() -> u8;
     }
@@ -50,10 +56,38 @@ fn other_threads_live() -> bool {
 
 /// Waits for the jobs that the exit would cut off, and reports those that outlast their grace.
 pub(crate) fn finish_jobs() {
-    let report: String = pool::wind_down().iter().map(describe).collect();
+    let mut report: String = pool::wind_down().iter().map(describe).collect();
+    report.extend(
+        exit_reports()
+            .iter_mut()
+            .filter_map(|(_, line)| line.take()),
+    );
     if !report.is_empty() {
         print_in_time(report);
     }
+}
+
+/// A line for standard error, if the process exits before this is dropped.
+///
+/// It stands for an error that no call has returned, whose owner `process::exit` would not drop.
+pub(crate) struct ExitReport(usize);
+
+impl ExitReport {
+    pub(crate) fn new(message: impl fmt::Display) -> Self {
+        let line = format!("microtick: {message}\n");
+        Self(exit_reports().insert(Some(line)))
+    }
+}
+
+impl Drop for ExitReport {
+    fn drop(&mut self) {
+        exit_reports().try_remove(self.0);
+    }
+}
+
+fn exit_reports() -> MutexGuard<'static, Slab<Option<String>>> {
+    static LINES: FreshAfterFork<Mutex<Slab<Option<String>>>> = FreshAfterFork::new();
+    LINES.get().lock().expect("nothing panics under the lock")
 }
 
 fn describe(job: &JobInfo) -> String {

@@ -57,9 +57,17 @@ mod scenarios {
                     panic!("too late");
                 }),
                 "queued-writes" => queue_writes(path).await,
-                "full-device" => {
+                "full-device" | "full-device-and-exit" => {
                     let mut file = File::create("/dev/full").await.unwrap();
                     file.write_all(b"lost").await.unwrap();
+                    if name.ends_with("exit") {
+                        microtick::process::exit(0);
+                    }
+                }
+                "unflushed" => stdout().write_all(b"a").await.unwrap(),
+                "flushed" => {
+                    stdout().write_all(b"a").await.unwrap();
+                    stdout().flush().await.unwrap_err();
                 }
                 "pending-open" => assert!(timeout(ms(20), File::open(path)).await.is_err()),
                 "no-thread" => without_threads().await,

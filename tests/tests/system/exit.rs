@@ -74,11 +74,23 @@ fn writes_that_wait_for_a_thread_are_made_and_a_job_that_does_is_not_run() {
 
 #[cfg(target_os = "linux")]
 #[test]
-fn a_write_that_fails_after_its_loop_has_gone_is_reported() {
+fn a_write_whose_error_no_call_returned_is_reported_once() {
     watchdog(|| {
-        let (_, errors) = printed(scenario("full-device").output().unwrap());
-        let report = "microtick: lost write to \"/dev/full\"";
-        assert_eq!(errors.matches(report).count(), 1, "{errors}");
+        for (name, lost) in [
+            ("full-device", Some("\"/dev/full\"")),
+            ("full-device-and-exit", Some("\"/dev/full\"")),
+            ("unflushed", Some("standard output")),
+            ("flushed", None),
+        ] {
+            let full = fs::File::create("/dev/full").unwrap();
+            let (_, errors) = printed(scenario(name).stdout(full).output().unwrap());
+            let reports: Vec<_> = errors.split("microtick: lost write to ").skip(1).collect();
+            assert_eq!(reports.len(), lost.iter().len(), "{name}: {errors}");
+            assert!(
+                lost.is_none_or(|lost| reports[0].starts_with(lost)),
+                "{errors}"
+            );
+        }
     });
 }
 

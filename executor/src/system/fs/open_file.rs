@@ -105,12 +105,22 @@ impl OpenFile {
     }
 }
 
+#[cfg(unix)]
 pub(super) fn is_storage(file: &fs::File) -> bool {
-    file.metadata().is_ok_and(|metadata| {
-        #[cfg(unix)]
-        if std::os::unix::fs::FileTypeExt::is_block_device(&metadata.file_type()) {
-            return true;
-        }
-        metadata.is_file()
-    })
+    use std::os::unix::fs::FileTypeExt;
+
+    let kind = file.metadata().map(|metadata| metadata.file_type());
+    kind.is_ok_and(|kind| kind.is_file() || kind.is_block_device())
+}
+
+/// std's `is_file` holds for a pipe too.
+#[cfg(windows)]
+#[allow(unsafe_code)]
+pub(super) fn is_storage(file: &fs::File) -> bool {
+    use std::os::windows::io::AsRawHandle;
+
+    use windows_sys::Win32::Storage::FileSystem::{FILE_TYPE_DISK, GetFileType};
+
+    // SAFETY: `file` keeps the handle open during the call.
+    unsafe { GetFileType(file.as_raw_handle()) == FILE_TYPE_DISK }
 }

@@ -28,7 +28,7 @@ fn open(pipe: Owned) -> io::Result<Pipe> {
 
 #[cfg(windows)]
 fn open(pipe: Owned) -> io::Result<Pipe> {
-    Ok(Pipe::from_pipe(pipe))
+    Ok(Pipe::from_std(pipe.into()))
 }
 
 /// Gives the pipe back in blocking mode, which is what a child expects.

@@ -6,7 +6,7 @@ use std::panic::Location;
 use std::sync::{Mutex, MutexGuard, OnceLock};
 
 use super::{Stream, retry};
-use crate::platform::{self, AtExit, FreshAfterFork};
+use crate::platform::{self, AtExit, ExitReport, FreshAfterFork};
 use crate::work::{Job, JobEnd, job_info};
 
 /// A queue with this much unwritten takes no more. One with less takes a write of up to this much
@@ -32,6 +32,25 @@ struct Failures {
     count: u64,
     /// The count when a handle last heard.
     returned: u64,
+    unheard: Option<ExitReport>,
+}
+
+impl Failures {
+    fn add(&mut self, stream: Stream, error: io::Error) {
+        // A reader that has seen enough, as `head` does, is no loss.
+        if error.kind() != io::ErrorKind::BrokenPipe {
+            let name = if stream == Stream::Err {
+                "error"
+            } else {
+                "output"
+            };
+            self.unheard = Some(ExitReport::new(format_args!(
+                "lost write to standard {name}: {error}. To handle the error, await `flush`"
+            )));
+        }
+        self.latest = Some(error);
+        self.count += 1;
+    }
 }
 
 impl Queue {
@@ -96,6 +115,7 @@ impl Queue {
             return Ok(());
         };
         failures.returned = failures.count;
+        failures.unheard = None;
         Err(match error.raw_os_error() {
             Some(code) => io::Error::from_raw_os_error(code),
             None => io::Error::new(error.kind(), error.to_string()),
@@ -121,9 +141,7 @@ fn drain(owner: Stream) {
             let mut queue = Queue::of(owner);
             queue.unwritten -= bytes.len();
             if let Err(error) = result {
-                let failures = &mut queue.failures[stream as usize];
-                failures.latest = Some(error);
-                failures.count += 1;
+                queue.failures[stream as usize].add(stream, error);
             }
         }
         waiters.into_iter().for_each(|waiter| waiter.finish(()));

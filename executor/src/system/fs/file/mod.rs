@@ -228,16 +228,6 @@ impl File {
     }
 }
 
-/// On Windows a child's pipes are files.
-#[cfg(windows)]
-impl File {
-    #[track_caller]
-    pub(in crate::system) fn from_pipe(pipe: std::os::windows::io::OwnedHandle) -> Self {
-        let write_error = WriteError::new(None, Location::caller());
-        Self::from_parts(OpenFile::new(pipe.into(), false), write_error)
-    }
-}
-
 impl From<fs::File> for File {
     #[track_caller]
     fn from(file: fs::File) -> Self {

@@ -1,7 +1,7 @@
 //! Files and directories: [`std::fs`], with each operation run as a blocking job.
 //!
 //! ```no_run
-//! use futures::AsyncWriteExt;
+//! use futures_lite::AsyncWriteExt;
 //! use microtick::fs::{self, File};
 //!
 //! microtick::block_on(async {

@@ -15,7 +15,7 @@ use crate::work::{Job, require_loop};
 /// A handle to standard output, be it a terminal, a pipe or a file.
 ///
 /// ```
-/// use futures::AsyncWriteExt;
+/// use futures_lite::AsyncWriteExt;
 ///
 /// microtick::block_on(async {
 ///     let mut stdout = microtick::io::stdout();

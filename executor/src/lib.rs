@@ -94,5 +94,5 @@ pub mod time {
 /// What the macros expand to. Not a public API.
 #[doc(hidden)]
 pub mod __private {
-    pub use crate::work::run_test;
+    pub use crate::work::{run_main, run_test};
 }

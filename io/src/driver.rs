@@ -46,6 +46,11 @@ pub fn any_watched() -> bool {
     reactor::with(|reactor| reactor.any_watched())
 }
 
+/// Has [`any_watched`] hold even with no source, for a loop that has other events to look for.
+pub fn set_always_watched(is_always_watched: bool) {
+    reactor::with(|reactor| reactor.set_always_watched(is_always_watched));
+}
+
 /// How many sources are open.
 pub fn count() -> usize {
     reactor::with(|reactor| reactor.count())
@@ -116,6 +121,18 @@ impl SharedPoller {
     /// Ends the current wait, or else the next one.
     pub fn notify(&self) {
         self.0.notify().expect("the poller could not be notified");
+    }
+
+    /// A duplicate of its descriptor, which is readable while a wait would end at once.
+    #[cfg(unix)]
+    pub fn descriptor(&self) -> io::Result<std::os::fd::OwnedFd> {
+        self.0.descriptor()
+    }
+
+    /// Has [`Self::descriptor`] become readable after `timeout`, in place of any earlier alarm.
+    #[cfg(unix)]
+    pub fn set_alarm(&self, timeout: Option<Duration>) {
+        (self.0.set_alarm(timeout)).expect("the poller's alarm could not be set");
     }
 
     /// Waits until a source is ready, and says whether one is. It stays ready for [`wait`], which

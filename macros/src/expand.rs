@@ -33,11 +33,15 @@ fn try_expand(role: Role, options: TokenStream, function: TokenStream) -> syn::R
     let (name, microtick) = (&sig.ident, options.crate_path());
     let mut output = sig.output.to_token_stream();
     let clock = options.virtual_time.then(|| quote!(.virtual_time()));
+    let guest = options.tokio.then(|| quote!(.tokio()));
     // Spanned, so that a panic or a diagnostic points at the user's function.
     let run = match (role, options.explore_runs) {
+        (Role::Main, _) if options.tokio => quote_spanned! {name.span()=>
+            #microtick::__private::run_main(#microtick::EventLoop::builder() #guest, #name())
+        },
         (Role::Main, _) => quote_spanned!(name.span()=> #microtick::block_on(#name())),
         (Role::Test, None) => quote_spanned! {name.span()=>
-            #microtick::__private::run_test(#microtick::EventLoop::builder() #clock, #name)
+            #microtick::__private::run_test(#microtick::EventLoop::builder() #clock #guest, #name)
         },
         (Role::Test, Some(runs)) => {
             // An error must fail inside its run, to be reported with that run's seed.
@@ -117,6 +121,11 @@ mod tests {
             (Role::Test, "explore = 0", "from 1 to"),
             (Role::Test, "explore = 18446744073709551616", "from 1 to"),
             (Role::Test, "explore = \"many\"", "expected integer"),
+            (Role::Test, "explore, tokio", "cannot be combined"),
+            (Role::Main, "tokio = true", "write it alone"),
+            (Role::Main, "tokio, tokio", "given twice"),
+            #[cfg(not(feature = "tokio"))]
+            (Role::Main, "tokio", "feature `tokio`"),
             (Role::Main, "virtual_time", "`EventLoop::builder()`"),
         ] {
             assert_refused(role, options, "async fn f() {}", reason);

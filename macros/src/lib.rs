@@ -19,6 +19,9 @@ use options::Role;
 /// }
 /// ```
 ///
+/// `#[microtick::main(tokio)]` gives the loop a tokio runtime, as `Builder::tokio` does. It needs
+/// microtick's feature `tokio`.
+///
 /// If the crate goes by another name, give it: `#[microtick::main(crate = renamed)]`.
 #[proc_macro_attribute]
 pub fn main(options: TokenStream, function: TokenStream) -> TokenStream {
@@ -37,6 +40,7 @@ pub fn main(options: TokenStream, function: TokenStream) -> TokenStream {
 /// |---|---|
 /// | `virtual_time` | The clock jumps to the next deadline instead of waiting for it |
 /// | `explore`, `explore = N` | Runs the test 100 or N times under `microtick::explore` |
+/// | `tokio` | Gives the loop a tokio runtime. It needs the feature `tokio`, or with `virtual_time`, `tokio-virtual-time`. Not with `explore` |
 /// | `crate = path` | Names the crate, if it is not `microtick` |
 ///
 /// ```

@@ -27,6 +27,7 @@ impl Role {
 #[derive(Default)]
 pub(crate) struct Options {
     pub(crate) virtual_time: bool,
+    pub(crate) tokio: bool,
     pub(crate) explore_runs: Option<u64>,
     crate_path: Option<Path>,
 }
@@ -34,8 +35,21 @@ pub(crate) struct Options {
 impl Options {
     pub(crate) fn parse(role: Role, tokens: TokenStream) -> syn::Result<Self> {
         let mut options = Self::default();
-        syn::meta::parser(|option| options.set(role, option)).parse2(tokens)?;
-        Ok(options)
+        syn::meta::parser(|option| options.set(role, option)).parse2(tokens.clone())?;
+        match options.obstacle_to_tokio().filter(|_| options.tokio) {
+            Some(obstacle) => Err(Error::new_spanned(tokens, obstacle)),
+            None => Ok(options),
+        }
+    }
+
+    fn obstacle_to_tokio(&self) -> Option<&'static str> {
+        if self.explore_runs.is_some() {
+            return Some(
+                "`tokio` cannot be combined with a search, whose runs must repeat: tokio's order \
+                 and randomness are its own. Use `virtual_time`, or leave out `tokio`",
+            );
+        }
+        (!cfg!(feature = "tokio")).then_some("this option needs microtick's feature `tokio`")
     }
 
     pub(crate) fn crate_path(&self) -> Path {
@@ -51,14 +65,18 @@ impl Options {
                 return Err(option.error("`virtual_time` takes no value: write it alone"));
             }
             (Some("virtual_time"), Role::Test) => std::mem::replace(&mut self.virtual_time, true),
+            (Some("tokio"), _) if option.input.peek(Token![=]) => {
+                return Err(option.error("`tokio` takes no value: write it alone"));
+            }
+            (Some("tokio"), _) => std::mem::replace(&mut self.tokio, true),
             (_, Role::Test) => {
-                return Err(
-                    option.error("unknown option: use `virtual_time`, `explore` or `crate = path`")
-                );
+                return Err(option.error(
+                    "unknown option: use `virtual_time`, `explore`, `tokio` or `crate = path`",
+                ));
             }
             (_, Role::Main) => {
                 return Err(option.error(
-                    "unknown option: the only one is `crate = path`; to configure the loop, \
+                    "unknown option: use `tokio` or `crate = path`; to configure the loop, \
                      use `EventLoop::builder()` in a plain `fn main`",
                 ));
             }

@@ -14,4 +14,4 @@ pub use isolation::{in_child_process, watchdog};
 pub use log::{Log, OnDrop, ms};
 pub use loops::{current_waker, poll_with, reporting_loop, virtual_loop, waker_fn};
 pub use panics::{assert_panics_here, panic_message};
-pub use threads::ThreadWatch;
+pub use threads::{ThreadWatch, with_threads};

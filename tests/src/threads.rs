@@ -1,5 +1,6 @@
-//! Learning from the kernel that a thread sleeps, where a test would otherwise have to guess.
+//! Learning from the kernel which threads exist and sleep, where a test would otherwise have to guess.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::{fs, thread};
 
@@ -51,4 +52,44 @@ impl ThreadWatch {
             thread::sleep(ms(if is_asleep { millis } else { 1 }));
         }
     }
+}
+
+/// Calls `f`, and checks the names of the threads that it has started and left running.
+///
+/// The test must be alone in its process. Only Linux tells: elsewhere nothing is checked.
+#[track_caller]
+pub fn with_threads<T>(expected: &[&str], f: impl FnOnce() -> T) -> T {
+    if !cfg!(target_os = "linux") {
+        return f();
+    }
+    let before = threads();
+    let result = f();
+    let started = || {
+        let mut now = threads();
+        now.retain(|id, _| !before.contains_key(id));
+        Vec::from_iter(BTreeSet::from_iter(now.into_values()))
+    };
+    // A thread names itself once it runs, and is listed for a moment after it has been joined.
+    for _ in 0..200 {
+        if started() == expected {
+            break;
+        }
+        thread::sleep(ms(5));
+    }
+    assert_eq!(started(), expected);
+    result
+}
+
+/// Each thread's name, without its number.
+fn threads() -> BTreeMap<PathBuf, String> {
+    let threads = fs::read_dir("/proc/self/task").expect("/proc has the process");
+    let named = threads.filter_map(|thread| {
+        let path = thread.ok()?.path();
+        let name = fs::read_to_string(path.join("comm")).ok()?;
+        Some((
+            path,
+            name.trim_end_matches(|c: char| !c.is_alphabetic()).into(),
+        ))
+    });
+    named.collect()
 }

@@ -76,6 +76,7 @@ struct Host {
 
 impl Host {
     fn attach(state: &Loop, wake: HostWake) -> io::Result<()> {
+        state.driver().make_way_for_host(state)?;
         let poller = SharedPoller::current()?;
         let helper = Arc::new(Handshake::new(PollerWatch { poller, wake }));
         let served = helper.clone();
@@ -122,6 +123,14 @@ impl Driver for Host {
         self.inner.park(state, timeout);
     }
 
+    fn jump(&self, state: &Loop, deadline: Instant) {
+        self.inner.jump(state, deadline);
+    }
+
+    fn make_way_for_host(&self, _: &Loop) -> io::Result<()> {
+        Err(super::already_hosted())
+    }
+
     fn enter(&self, state: &Loop, caller: Caller) {
         self.inner.enter(state, caller);
         let Some(helper) = self.helper() else { return };
@@ -160,6 +169,10 @@ impl Driver for Host {
             state.call(Origin::Foreign, || drop(helper));
         }
         self.inner.shut_down(state);
+    }
+
+    fn release_work(&self, state: &Loop) -> bool {
+        self.inner.release_work(state)
     }
 }
 

@@ -1,8 +1,9 @@
 //! Running the loop inside another program's loop, such as a GUI toolkit's or a game's.
 //!
 //! The host calls [`pump`] to run what is ready, wraps its event handlers in [`dispatch`], and
-//! calls [`frame`] before it paints. With [`Builder::host`](crate::Builder::host) it is told when to
-//! pump; without, it pumps on its own schedule. No task's panic unwinds into the host.
+//! calls [`frame`] before it paints. With [`Builder::host`](crate::Builder::host) or, on Unix,
+//! `descriptor`, it is told when to pump; without, it pumps on its own schedule. No task's panic
+//! unwinds into the host.
 //!
 //! ```
 //! use std::time::Duration;
@@ -20,12 +21,17 @@
 //! # std::io::Result::Ok(())
 //! ```
 
+#[cfg(all(unix, not(loom)))]
+mod descriptor;
 pub(crate) mod handshake;
 mod helper;
 mod modal;
 
+use std::io;
 use std::time::Duration;
 
+#[cfg(all(unix, not(loom)))]
+pub use descriptor::descriptor;
 use microtick_timers::Instant;
 use microtick_timers::driver as timers;
 pub use modal::{Modal, modal};
@@ -126,4 +132,11 @@ fn run_for(state: &Loop, budget: Duration) -> Pumped {
         }
     }
     Pumped::Idle
+}
+
+fn already_hosted() -> io::Error {
+    io::Error::new(
+        io::ErrorKind::AlreadyExists,
+        "this loop has a host already: use either `Builder::host` or `host::descriptor`, once",
+    )
 }

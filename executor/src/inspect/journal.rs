@@ -123,6 +123,11 @@ impl Journal {
             Event::Spawning => self.is_spawning = true,
             Event::JoiningRemoteWakes => self.is_joining_remote_wakes = true,
             Event::MicrotaskQueued(microtask) => self.queue_microtask(state, microtask),
+            Event::MicrotaskWithdrawn(place) => {
+                if let Some(run) = self.queue_of(Microtask::Task(0)).remove(place) {
+                    self.keep_run(run);
+                }
+            }
             Event::MicrotaskStarted(microtask) => self.start_microtask(state, microtask),
             Event::MicrotaskFinished => self.end(state, Queue::Microtask),
             Event::TimerArmed(key, due) => {

@@ -2,3 +2,5 @@
 
 #[cfg(all(feature = "hyper", not(loom)))]
 pub mod hyper;
+#[cfg(all(feature = "tokio", not(loom)))]
+mod tokio;

@@ -126,13 +126,22 @@ impl Loop {
     fn pause_and_resume(&self) -> bool {
         let goes_on = self.pause();
         if goes_on && self.is_watched() {
-            let next = match self.tasks().queued()[0] {
-                CALLBACK => Microtask::Callback(self.microtasks.callbacks.borrow()[0].location),
-                index => Microtask::Task(index),
-            };
-            self.run_announced(next, || _ = self.run_until_pause());
+            self.run_watched_microtask();
         }
         goes_on
+    }
+
+    #[inline(never)]
+    fn run_watched_microtask(&self) {
+        let next = match self.tasks().queued()[0] {
+            CALLBACK => Microtask::Callback(self.microtasks.callbacks.borrow()[0].location),
+            index => Microtask::Task(index),
+        };
+        let mut run = || _ = self.run_until_pause();
+        self.run_announced(next, || match next {
+            Microtask::Task(_) => self.poll_within_probes(&mut run),
+            _ => run(),
+        });
     }
 
     /// Winds the countdown up again, unless the checkpoint must stop.

@@ -85,7 +85,7 @@ impl Loop {
         self.driver().shut_down(self);
         self.change_probes(Vec::clear);
         // Destructors may spawn, queue and set timers, so go round until a round finds nothing.
-        while self.release_work() || self.release_hook() {}
+        while self.release_work() || self.driver().release_work(self) || self.release_hook() {}
 
         timers::stop();
         platform::io::stop();

@@ -128,6 +128,11 @@ impl Loop {
         self.id.get() != LoopId::NONE
     }
 
+    #[allow(dead_code, reason = "only some drivers need it")]
+    pub(crate) fn id(&self) -> LoopId {
+        self.id.get()
+    }
+
     #[inline]
     pub(crate) fn is_virtual(&self) -> bool {
         self.settings.get().is_virtual

@@ -11,7 +11,7 @@ use microtick_timers::driver::{self as timers, TimerKey};
 
 use super::{Loop, Macrotask, Microtask, Priority};
 use crate::platform::io;
-use crate::task::LoopId;
+use crate::task::{LoopId, TaskKey};
 
 /// Something that the loop is doing. Every way of giving it work sends one.
 #[derive(Clone, Copy, Debug)]
@@ -19,6 +19,8 @@ pub(crate) enum Event<'a> {
     /// The next task to be queued is a new one.
     Spawning,
     MicrotaskQueued(Microtask),
+    /// The task that had this many ahead of it in the queue waits for a macrotask instead.
+    MicrotaskWithdrawn(usize),
     /// Something waits for the end of a checkpoint.
     CheckpointRequested,
     /// The tasks queued until the next `MicrotaskStarted` were woken by other threads.
@@ -53,6 +55,16 @@ pub(crate) trait Probe {
     /// Asked before each turn, and by [`Loop::refresh_probes`].
     fn is_enabled(&self) -> bool {
         true
+    }
+
+    /// Must call `poll`, which polls a task, once.
+    fn wrap_poll(&self, _state: &Loop, poll: &mut dyn FnMut()) {
+        poll();
+    }
+
+    /// Gets each wake on this thread, whatever its loop. `true` means that it has seen to it.
+    fn divert_wake(&self, _state: &Loop, _key: TaskKey) -> bool {
+        false
     }
 }
 
@@ -146,6 +158,22 @@ impl Loop {
         for probe in self.probes.all().iter().flat_map(|probes| probes.iter()) {
             probe.notice(self, event);
         }
+    }
+
+    #[cold]
+    pub(super) fn poll_within_probes(&self, poll: &mut dyn FnMut()) {
+        fn nest(state: &Loop, probes: &[Rc<dyn Probe>], poll: &mut dyn FnMut()) {
+            match probes.split_first() {
+                Some((outer, rest)) => outer.wrap_poll(state, &mut || nest(state, rest, poll)),
+                None => poll(),
+            }
+        }
+        nest(self, self.probes.all().as_deref().unwrap_or_default(), poll);
+    }
+
+    #[cold]
+    pub(super) fn is_wake_diverted(&self, key: TaskKey) -> bool {
+        (self.probes.all()).is_some_and(|all| all.iter().any(|probe| probe.divert_wake(self, key)))
     }
 }
 

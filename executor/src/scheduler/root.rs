@@ -36,10 +36,12 @@ impl Loop {
         self.checkpoint_without_macrotask();
         if !self.is_halted() {
             self.run_turn(Macrotask::Root(key.index()), || {
-                if let Some(claim) = task.claim_future() {
-                    self.poll_task(claim, key);
-                    self.time_macrotask(|| Origin::Task(task.info()));
-                }
+                self.poll_within_probes(&mut || {
+                    if let Some(claim) = task.claim_future() {
+                        self.poll_task(claim, key);
+                        self.time_macrotask(|| Origin::Task(task.info()));
+                    }
+                });
             });
         }
         self.run_until(|| task.has_ended());

@@ -139,6 +139,12 @@ impl Stopwatch {
         }
     }
 
+    pub(super) fn restart_if_sample_is_due(&self) {
+        if self.is_sample_due() {
+            self.restart();
+        }
+    }
+
     /// Reads the clock, and gives the time since the last lap.
     fn lap(&self) -> Duration {
         let now = self.clock.read();

@@ -5,7 +5,7 @@ use std::mem::ManuallyDrop;
 use std::task::{Context, Poll, Waker};
 
 use super::waker::{key_of, wake_from_any_thread, waker_of};
-use super::{Event, Loop, Microtask, Origin};
+use super::{Event, Job, Loop, Microtask, Origin, Priority, When};
 use crate::platform::hooks;
 use crate::task::cell::{Claim, Joiner, TaskRef, Uncollected};
 use crate::task::{TaskKey, Tasks};
@@ -55,6 +55,29 @@ impl Loop {
         } else if !is_task {
             self.wake_deferred(key);
         }
+    }
+
+    /// Whether `key` names a task of this loop that has not ended.
+    #[allow(dead_code, reason = "only some probes need it")]
+    pub(crate) fn is_task(&self, key: TaskKey) -> bool {
+        let tasks = self.tasks();
+        tasks.get(key.index()).is_some() && tasks.key(self.id.get(), key.index()) == key
+    }
+
+    /// Wakes a task by a macrotask, as if it had awaited `yield_now`.
+    ///
+    /// If it has just been polled, that goes for a wake during the poll too. `FuturesUnordered` makes
+    /// one whenever it has polled all that it holds, which would undo the yield.
+    #[allow(dead_code, reason = "only some probes need it")]
+    pub(crate) fn yield_task(&self, key: TaskKey) {
+        if self.stopwatch.latest() == key.index() {
+            let place = self.tasks.borrow_mut().withdraw(key.index());
+            place.inspect(|&place| self.announce(|| Event::MicrotaskWithdrawn(place)));
+        }
+        self.schedule(
+            Job::Wake(waker_of(key)),
+            When::Queued(Priority::UserVisible),
+        );
     }
 
     pub(crate) fn abort_task(&self, task: &TaskRef) {

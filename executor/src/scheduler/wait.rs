@@ -2,12 +2,13 @@
 
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
+use std::task::Waker;
 use std::time::Duration;
 
 use microtick_timers::Instant;
 use microtick_timers::driver as timers;
 
-use super::{Caller, Loop, Macrotask, Priority};
+use super::{Caller, Job, Loop, Macrotask, Priority};
 use crate::platform::hooks;
 use crate::platform::io::{self, SourceKey};
 
@@ -25,6 +26,16 @@ pub(crate) trait Driver {
     /// sooner.
     fn park(&self, state: &Loop, timeout: Option<Duration>);
 
+    /// Nothing is ready: moves the virtual clock to `deadline`, or as far as some earlier event.
+    fn jump(&self, _state: &Loop, deadline: Instant) {
+        timers::jump_to(deadline);
+    }
+
+    /// A host is about to take over the waiting, and will see only the poller and the inbox.
+    fn make_way_for_host(&self, _state: &Loop) -> std::io::Result<()> {
+        Ok(())
+    }
+
     /// `caller` starts to run the loop, or goes on after a dialog.
     fn enter(&self, _state: &Loop, _caller: Caller) {}
 
@@ -36,11 +47,16 @@ pub(crate) trait Driver {
 
     /// The loop is about to drop all that it holds.
     fn shut_down(&self, _state: &Loop) {}
+
+    /// The loop has dropped its own work. Drops the driver's, and says whether there was any.
+    fn release_work(&self, _state: &Loop) -> bool {
+        false
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Look {
-    /// It may be left to a thread that is watching the poller already.
+    /// It comes between turns, and may be left to a thread that is watching the poller already.
     Routine,
     /// The order of turns depends on it.
     Required,
@@ -155,7 +171,7 @@ impl Loop {
         hooks::before_clock_jump();
         self.look(Look::Routine);
         if !self.has_queued_macrotask() && !self.inbox().has_any() {
-            timers::jump_to(deadline);
+            self.driver().jump(self, deadline);
         }
     }
 }
@@ -166,5 +182,29 @@ fn least<T: Ord>(one: Option<T>, other: Option<T>) -> Option<T> {
     match (one, other) {
         (Some(one), Some(other)) => Some(one.min(other)),
         (one, other) => one.or(other),
+    }
+}
+
+/// For a driver that has events of its own.
+#[allow(dead_code, reason = "only some drivers need it")]
+impl Loop {
+    /// Queues a wake as a look queues a source.
+    pub(crate) fn queue_found_wake(&self, waker: Waker) {
+        let job = self.callbacks.borrow_mut().insert(Job::Wake(waker));
+        self.push_macrotask(Priority::UserVisible, Macrotask::Wake(job));
+    }
+
+    /// All that was ready at `moment` has been queued. The time that this took is nobody's.
+    pub(crate) fn note_look(&self, moment: Instant) {
+        self.stopwatch.restart_if_sample_is_due();
+        self.looks.latest.set(Some(moment));
+        let next = self.now() + TIME_BETWEEN_LOOKS;
+        (self.looks.next).set((self.turns() + TURNS_BETWEEN_LOOKS, next));
+    }
+
+    /// Has a routine look come before the next turn that is chosen.
+    pub(crate) fn look_soon(&self) {
+        self.looks.next.set((0, timers::NEVER));
+        self.looks.still_queued.take();
     }
 }

@@ -50,6 +50,9 @@ pub(super) fn wake_from_any_thread(key: TaskKey) {
 #[inline(never)]
 fn wake_slowly(key: TaskKey) {
     super::with(|state| {
+        if state.is_watched() && state.is_wake_diverted(key) {
+            return;
+        }
         if key.loop_id() == state.id.get() {
             state.wake(key);
         } else {

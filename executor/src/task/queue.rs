@@ -50,6 +50,13 @@ impl Queue {
         Some(entry)
     }
 
+    /// Takes the newest `entry` out, and says how many were ahead of it.
+    pub(super) fn remove(&mut self, entry: u32) -> Option<usize> {
+        let place = self.as_slice().iter().rposition(|&other| other == entry)?;
+        self.entries.remove(self.front + place);
+        Some(place)
+    }
+
     pub(super) fn shrink_to_fit(&mut self) {
         self.entries.drain(..std::mem::take(&mut self.front));
         self.entries.shrink_to(LEAST_CAPACITY);

@@ -178,6 +178,13 @@ impl Tasks {
         }
     }
 
+    /// Undoes [`Self::try_queue`], and says how many microtasks were ahead of the task.
+    pub(crate) fn withdraw(&mut self, index: u32) -> Option<usize> {
+        let slot = Some(&mut self.slots[index as usize]).filter(|s| s.state == State::Queued)?;
+        slot.state = State::Waiting;
+        self.queue.remove(index)
+    }
+
     /// Claims the future in a slot that has just left the queue, unless its task has ended.
     #[inline]
     pub(crate) fn claim(&mut self, loop_id: LoopId, index: u32) -> Option<(Claim, TaskKey)> {

@@ -30,6 +30,15 @@ pub fn block_on<F: IntoFuture>(future: F) -> F::Output {
     output
 }
 
+/// What `#[microtick::main]` expands to, if it has options for the loop.
+#[track_caller]
+pub fn run_main<F: IntoFuture>(builder: Builder, future: F) -> F::Output {
+    let event_loop = expect_built(builder.build());
+    let output = event_loop.block_on(future);
+    event_loop.close();
+    output
+}
+
 /// What `#[microtick::test]` expands to: any uncollected panic, and starvation, fail the test.
 #[track_caller]
 pub fn run_test<F: IntoFuture>(builder: Builder, make: impl FnOnce() -> F) -> F::Output {

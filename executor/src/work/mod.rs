@@ -26,12 +26,14 @@ pub use builder::Builder;
 pub(crate) use callback::schedule;
 pub use callback::{CallbackId, post_task, set_immediate};
 pub(crate) use event_loop::run_test_at;
-pub use event_loop::{EventLoop, block_on, run_test};
+pub use event_loop::{EventLoop, block_on, run_main, run_test};
 pub use handle::{Handle, PostError};
 pub(crate) use iterative_drop::{IterativeDrop, drop_iteratively};
 #[cfg(not(loom))]
 pub(crate) use job::{Job, JobEnd, job_info, require_loop};
 pub use microtask::{next_tick, queue_microtask};
+#[cfg(all(unix, not(loom)))]
+pub(crate) use poller::Notifier;
 pub use priority::{WithPriority, with_priority};
 pub use remote_spawn::RemoteJoinHandle;
 pub(crate) use task::spawn_at;

@@ -43,7 +43,8 @@ impl Poller {
     }
 }
 
-struct Notifier(SharedPoller);
+/// Ends a wait in the poller.
+pub(crate) struct Notifier(pub(crate) SharedPoller);
 
 impl Wake for Notifier {
     fn wake(self: Arc<Self>) {

@@ -12,7 +12,7 @@
 
 use std::io;
 use std::num::NonZeroUsize;
-use std::os::fd::OwnedFd;
+use std::os::fd::{AsFd, OwnedFd};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
@@ -87,6 +87,18 @@ impl Poller {
         Ok(())
     }
 
+    pub(super) fn descriptor(&self) -> io::Result<OwnedFd> {
+        self.polling.as_fd().try_clone_to_owned()
+    }
+
+    /// This also takes back the event of one that has gone off.
+    pub(super) fn set_alarm(&self, timeout: Option<Duration>) -> io::Result<()> {
+        *(self.timer_deadline.lock()).unwrap_or_else(PoisonError::into_inner) = None;
+        // Zero would stop the timer.
+        let timeout = timeout.map(|timeout| timeout.clamp(Duration::from_nanos(1), LONGEST_WAIT));
+        self.set_timer(timeout.unwrap_or_default())
+    }
+
     #[inline]
     pub(super) fn wait(
         &self,
@@ -129,13 +141,18 @@ impl Poller {
         let mut deadline = (self.timer_deadline.lock()).unwrap_or_else(PoisonError::into_inner);
         let now = Instant::now();
         if !deadline.is_some_and(|deadline| now < deadline && deadline <= now + timeout) {
-            let once = Itimerspec {
-                it_interval: NO_TIME,
-                it_value: timeout.try_into().expect("the longest wait fits"),
-            };
-            timerfd_settime(&self.timer, TimerfdTimerFlags::empty(), &once)?;
+            self.set_timer(timeout)?;
             *deadline = Some(now + timeout);
         }
+        Ok(())
+    }
+
+    fn set_timer(&self, timeout: Duration) -> io::Result<()> {
+        let once = Itimerspec {
+            it_interval: NO_TIME,
+            it_value: timeout.try_into().expect("the longest wait fits"),
+        };
+        timerfd_settime(&self.timer, TimerfdTimerFlags::empty(), &once)?;
         Ok(())
     }
 

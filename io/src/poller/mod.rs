@@ -113,6 +113,16 @@ impl Poller {
         self.platform.notify()
     }
 
+    #[cfg(unix)]
+    pub(crate) fn descriptor(&self) -> io::Result<std::os::fd::OwnedFd> {
+        self.platform.descriptor()
+    }
+
+    #[cfg(unix)]
+    pub(crate) fn set_alarm(&self, timeout: Option<Duration>) -> io::Result<()> {
+        self.platform.set_alarm(timeout)
+    }
+
     /// Waits, and reports what is ready. It may return with nothing before `timeout` has passed.
     #[inline]
     pub(crate) fn wait(

@@ -8,6 +8,8 @@ use polling::Event;
 
 /// macOS's `kevent` refuses a timeout of more than 2³¹ − 1 seconds.
 const LONGEST_WAIT: Duration = Duration::from_secs(i32::MAX as u64 / 2);
+/// Of the timer, whose event only ends a wait.
+const ALARM_KEY: usize = super::FIRST_KEY + 1;
 
 /// Room for the events of one wait.
 pub(crate) struct Events(polling::Events);
@@ -44,7 +46,50 @@ impl Poller {
     ) -> io::Result<()> {
         events.clear();
         (self.0).wait(events, timeout.map(|timeout| timeout.min(LONGEST_WAIT)))?;
-        events.iter().for_each(found);
+        let of_sources = events.iter().filter(|event| event.key != ALARM_KEY);
+        of_sources.for_each(found);
         Ok(())
+    }
+}
+
+#[cfg(all(
+    any(target_vendor = "apple", target_os = "freebsd"),
+    not(polling_test_poll_backend)
+))]
+impl Poller {
+    pub(super) fn descriptor(&self) -> io::Result<std::os::fd::OwnedFd> {
+        std::os::fd::AsFd::as_fd(&self.0).try_clone_to_owned()
+    }
+
+    pub(super) fn set_alarm(&self, timeout: Option<Duration>) -> io::Result<()> {
+        use polling::os::kqueue::{PollerKqueueExt, Timer};
+
+        let timer = |timeout| Timer { id: 0, timeout };
+        // It fails if there is none. Deleting one also takes back its event.
+        _ = self.0.delete_filter(timer(Duration::ZERO));
+        timeout.map_or(Ok(()), |timeout| {
+            let timer = timer(timeout.clamp(Duration::from_nanos(1), LONGEST_WAIT));
+            (self.0).add_filter(timer, ALARM_KEY, polling::PollMode::Oneshot)
+        })
+    }
+}
+
+#[cfg(all(
+    unix,
+    any(
+        not(any(target_vendor = "apple", target_os = "freebsd")),
+        polling_test_poll_backend
+    )
+))]
+impl Poller {
+    pub(super) fn descriptor(&self) -> io::Result<std::os::fd::OwnedFd> {
+        Err(io::Error::new(
+            io::ErrorKind::Unsupported,
+            "this system's poller cannot be lent as a descriptor: use `Builder::host`",
+        ))
+    }
+
+    pub(super) fn set_alarm(&self, _: Option<Duration>) -> io::Result<()> {
+        Err(io::ErrorKind::Unsupported.into())
     }
 }

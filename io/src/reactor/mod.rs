@@ -68,8 +68,9 @@ pub(crate) struct Reactor {
     looks: u64,
     sources: Slab<SourceState>,
     poller: Option<Arc<Poller>>,
-    /// How many sources the poller has.
+    /// How many sources the poller has, and one more if `is_always_watched`.
     watched: usize,
+    is_always_watched: bool,
     /// Room for the events of that many sources.
     events: Option<(usize, Events)>,
 }
@@ -83,6 +84,7 @@ impl Reactor {
             sources: Slab::new(),
             poller: None,
             watched: 0,
+            is_always_watched: false,
             events: None,
         }
     }
@@ -108,6 +110,12 @@ impl Reactor {
     #[inline]
     pub(crate) fn any_watched(&self) -> bool {
         self.watched > 0
+    }
+
+    pub(crate) fn set_always_watched(&mut self, is_always_watched: bool) {
+        let was_always_watched = mem::replace(&mut self.is_always_watched, is_always_watched);
+        self.watched += usize::from(is_always_watched);
+        self.watched -= usize::from(was_always_watched);
     }
 
     pub(crate) fn count(&self) -> usize {

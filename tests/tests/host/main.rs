@@ -1,6 +1,8 @@
 //! The loop inside another program's, with a channel in place of a toolkit.
 #![cfg(not(loom))]
 
+#[cfg(target_os = "linux")]
+mod descriptor;
 mod dialogs;
 mod dispatching;
 mod frames;

@@ -6,11 +6,8 @@ mod futures_crate;
 mod http;
 mod smol_crates;
 mod tls;
-mod tokio_crates;
+mod tokio_sync;
 mod websocket;
-
-use std::collections::BTreeSet;
-use std::fs;
 
 use microtick::net::{TcpListener, TcpStream};
 
@@ -25,22 +22,8 @@ fn run(test: impl AsyncFnOnce() + Send + 'static) {
 fn run_with_threads(expected: &'static [&str], test: impl AsyncFnOnce() + Send + 'static) {
     microtick_tests::in_child_process(move || {
         let builder = microtick::EventLoop::builder().on_panic(microtick::OnPanic::Propagate);
-        let before = cfg!(target_os = "linux").then(thread_names);
-        builder.build().unwrap().block_on(test());
-        if let Some(before) = before {
-            assert_eq!(Vec::from_iter(&thread_names() - &before), expected);
-        }
+        microtick_tests::with_threads(expected, || builder.build().unwrap().block_on(test()));
     });
-}
-
-/// Without their numbers. A thread with no name of its own has its parent's.
-fn thread_names() -> BTreeSet<String> {
-    let threads = fs::read_dir("/proc/self/task").unwrap();
-    let names = threads.flat_map(|thread| fs::read_to_string(thread?.path().join("comm")));
-    let is_numbering = |c: char| !c.is_alphabetic();
-    names
-        .map(|name| name.trim_end_matches(is_numbering).to_owned())
-        .collect()
 }
 
 /// The client's and the server's end of one connection.

@@ -1,21 +1,16 @@
-//! `tokio::sync`, which needs no runtime, and reqwest, which needs tokio's.
+//! `tokio::sync`, on a loop without the guest. It needs no runtime.
 
 use std::cell::Cell;
 use std::rc::Rc;
 use std::thread;
 
-use async_compat::CompatExt;
 use futures::future::try_join_all;
-use hyper::server::conn::http1;
-use hyper::service::service_fn;
-use microtick::hyper::Io;
-use microtick::net::TcpListener;
 use microtick::time::{Instant, set_timeout, sleep};
 use microtick::{Priority, spawn, with_priority};
 use microtick_tests::ms;
 use tokio::sync::{Mutex, Notify, Semaphore, broadcast, mpsc, oneshot, watch};
 
-use crate::{payload, run, run_with_threads};
+use crate::run;
 
 #[test]
 fn channels_carry_values_from_another_thread() {
@@ -86,32 +81,5 @@ fn tokios_yield_now_holds_off_timers_unless_it_is_given_a_priority() {
             }
         };
         with_priority(Priority::UserVisible, spin).await;
-    });
-}
-
-#[test]
-fn reqwest_works_through_async_compat() {
-    run_with_threads(&["async-compat/to"], async || {
-        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-        let url = format!("http://{}/", listener.local_addr().unwrap());
-        spawn(async move {
-            while let Ok((stream, _)) = listener.accept().await {
-                let service = service_fn(crate::http::echo);
-                spawn(http1::Builder::new().serve_connection(Io::new(stream), service));
-            }
-        });
-        let client = reqwest::Client::builder().no_proxy().build().unwrap();
-        for sent in [b"small".to_vec(), payload()] {
-            let received = async {
-                client
-                    .post(&url)
-                    .body(sent.clone())
-                    .send()
-                    .await?
-                    .bytes()
-                    .await
-            };
-            assert!(received.compat().await.unwrap() == sent);
-        }
     });
 }

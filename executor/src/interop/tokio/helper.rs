@@ -1,0 +1,70 @@
+//! The thread that runs tokio where the loop's own cannot sleep in it.
+
+use std::panic::Location;
+use std::rc::Rc;
+use std::sync::{Arc, mpsc};
+use std::{io, thread};
+
+use tokio::runtime::Runtime;
+use tokio::sync::oneshot;
+
+use crate::remote::{LoopInbox, Post};
+use crate::scheduler::{self, Event, Loop, Probe, waker_of};
+use crate::task::{LoopId, TaskKey};
+
+pub(super) struct Helper {
+    /// Dropping it stops the thread.
+    running: oneshot::Sender<()>,
+    returned: mpsc::Receiver<Runtime>,
+    thread: thread::JoinHandle<()>,
+}
+
+impl Helper {
+    pub(super) fn start(state: &Loop, runtime: Runtime) -> io::Result<Self> {
+        let poster = Poster {
+            loop_id: state.id(),
+            inbox: state.share_inbox(),
+        };
+        let ((running, stopped), (give_back, returned)) = (oneshot::channel(), mpsc::channel());
+        let builder = thread::Builder::new().name("microtick-tokio".into());
+        let thread = builder.spawn(move || {
+            let poster = Rc::new(poster);
+            scheduler::with(|state| state.attach_probe(poster.clone()));
+            _ = runtime.block_on(stopped);
+            scheduler::with(|state| state.detach_probe(&*poster));
+            _ = give_back.send(runtime);
+        })?;
+        Ok(Self {
+            running,
+            returned,
+            thread,
+        })
+    }
+
+    /// Gives the runtime back, unless the thread has panicked.
+    pub(super) fn stop(self) -> Option<Runtime> {
+        drop(self.running);
+        let runtime = self.returned.recv().ok();
+        // On Windows no thread can end while another destroys its thread-locals, as this one may.
+        if !cfg!(windows) {
+            _ = self.thread.join();
+        }
+        runtime
+    }
+}
+
+/// Sends the helper thread's wakes as posts. As plain wakes, many would share one checkpoint.
+struct Poster {
+    loop_id: LoopId,
+    inbox: Arc<LoopInbox>,
+}
+
+impl Probe for Poster {
+    fn notice(&self, _: &Loop, _: Event<'_>) {}
+
+    /// If the post is refused, the wake goes the usual way.
+    fn divert_wake(&self, _: &Loop, key: TaskKey) -> bool {
+        let to_post = |key| Post::new(Location::caller(), move || waker_of(key).wake());
+        key.loop_id() == self.loop_id && self.inbox.post(key, to_post).is_ok()
+    }
+}

@@ -1,0 +1,142 @@
+//! The loop's poller as a source of tokio's, so that one sleep serves both.
+
+use std::task::Context;
+use std::thread;
+use std::time::Duration;
+
+pub(super) use platform::NestedPoller;
+
+use crate::platform::io as reactor;
+
+/// How long the loop's sources may go unseen while tokio sleeps, if the pollers cannot be nested.
+const BLIND_SLEEP: Duration = Duration::from_millis(1);
+
+/// Has a source of the loop's, or the end of `timeout`, wake `cx`. Says whether tokio may sleep.
+pub(super) fn watch(
+    poller: Option<&NestedPoller>,
+    cx: &mut Context<'_>,
+    timeout: Option<Duration>,
+) -> bool {
+    if let Some(poller) = poller {
+        return poller.watch(cx, timeout);
+    }
+    // Only tests come here, with a virtual clock. tokio's timers are then of no use for this.
+    if timeout.is_some() || reactor::count() > 0 {
+        let waker = cx.waker().clone();
+        thread::spawn(move || {
+            thread::sleep(BLIND_SLEEP);
+            waker.wake();
+        });
+    }
+    true
+}
+
+#[cfg(unix)]
+mod platform {
+    use std::cell::Cell;
+    use std::io::{self, ErrorKind};
+    use std::os::fd::OwnedFd;
+    use std::task::Context;
+    use std::time::Duration;
+
+    use microtick_timers::Instant;
+    use microtick_timers::driver as timers;
+    use tokio::io::Interest;
+    use tokio::io::unix::AsyncFd;
+
+    use crate::platform::io::SharedPoller;
+    use crate::scheduler::Loop;
+
+    pub(crate) struct NestedPoller {
+        poller: SharedPoller,
+        descriptor: AsyncFd<OwnedFd>,
+        /// On the real clock. tokio's own timers would round it to a millisecond.
+        alarm: Cell<Option<Instant>>,
+    }
+
+    impl NestedPoller {
+        /// Registers with the current runtime, unless this system's poller has no descriptor.
+        pub(crate) fn new() -> io::Result<Option<Self>> {
+            let poller = SharedPoller::current()?;
+            let descriptor = match poller.descriptor() {
+                Err(error) if error.kind() == ErrorKind::Unsupported => return Ok(None),
+                result => result?,
+            };
+            // SAFETY: an `OwnedFd` stays open and the same until it is dropped, and this one is never
+            // lent mutably.
+            #[allow(unsafe_code)]
+            let descriptor =
+                unsafe { AsyncFd::register_with_interest(descriptor, Interest::READABLE)? };
+            Ok(Some(Self {
+                poller,
+                descriptor,
+                alarm: Cell::new(None),
+            }))
+        }
+
+        pub(super) fn watch(&self, cx: &mut Context<'_>, timeout: Option<Duration>) -> bool {
+            if self.descriptor.poll_read_ready(cx).is_ready() {
+                return false;
+            }
+            if let Some(timeout) = timeout {
+                self.end_sleep_within(timeout);
+            }
+            true
+        }
+
+        /// An alarm that will go off sooner is left, so a deadline that keeps receding costs little.
+        fn end_sleep_within(&self, timeout: Duration) {
+            let now = timers::real_now();
+            let deadline = now + timeout;
+            if !(self.alarm.get()).is_some_and(|alarm| now < alarm && alarm <= deadline) {
+                self.poller.set_alarm(Some(timeout));
+                self.alarm.set(Some(deadline));
+            }
+        }
+
+        /// The loop's own sleep may have moved it.
+        #[cfg(feature = "tokio-virtual-time")]
+        pub(crate) fn forget_alarm(&self) {
+            self.alarm.take();
+        }
+
+        /// Queues the loop's sources, if tokio has found that any is ready.
+        pub(crate) fn collect(&self, state: &Loop) {
+            _ = self.descriptor.try_io(Interest::READABLE, |_| {
+                state.poll_reactor(Some(Duration::ZERO));
+                // tokio hears only of changes, and a source that was found may stay ready.
+                match state.has_queued_macrotask() {
+                    true => Ok(()),
+                    false => Err(ErrorKind::WouldBlock.into()),
+                }
+            });
+        }
+    }
+}
+
+#[cfg(not(unix))]
+mod platform {
+    use std::io;
+    use std::task::Context;
+    use std::time::Duration;
+
+    use crate::scheduler::Loop;
+
+    /// One completion port cannot wait for another.
+    pub(crate) enum NestedPoller {}
+
+    impl NestedPoller {
+        pub(crate) fn new() -> io::Result<Option<Self>> {
+            Ok(None)
+        }
+
+        pub(super) fn watch(&self, _: &mut Context<'_>, _: Option<Duration>) -> bool {
+            match *self {}
+        }
+
+        #[cfg(feature = "tokio-virtual-time")]
+        pub(crate) fn forget_alarm(&self) {}
+
+        pub(crate) fn collect(&self, _: &Loop) {}
+    }
+}

@@ -1,0 +1,167 @@
+//! Dropping the loop drops tokio's tasks too.
+
+use std::cell::RefCell;
+use std::future::pending;
+use std::sync::{Arc, mpsc};
+use std::time::Duration;
+use std::{panic, thread};
+
+use microtick::{Builder, EventLoop, spawn, spawn_keepalive, yield_now};
+use microtick_tests::{OnDrop, in_child_process, ms, reporting_loop, watchdog};
+use tokio::io::AsyncReadExt;
+use tokio::runtime::Handle;
+
+use crate::toolkit::HOUR;
+use crate::{builder, connected};
+
+const WITH_AND_WITHOUT_HOST: [fn() -> Builder; 2] = [builder, || builder().host(|| {})];
+
+/// Leaves tasks of both kinds waiting on tokio. Each holds a clone of the result.
+async fn leave_tasks() -> Arc<()> {
+    let alive = Arc::new(());
+    let waiter = || {
+        let (alive, (mut socket, peer)) = (alive.clone(), connected());
+        async move {
+            let _held = (alive, peer);
+            _ = tokio::time::timeout(HOUR, socket.read_u8()).await;
+        }
+    };
+    spawn(waiter());
+    tokio::spawn(waiter());
+    tokio::time::sleep(ms(1)).await;
+    tokio::spawn(waiter());
+    alive
+}
+
+#[test]
+fn it_drops_tasks_of_both_kinds_and_leaves_the_thread_fit_for_another() {
+    watchdog(|| {
+        for builder in WITH_AND_WITHOUT_HOST.repeat(2) {
+            let event_loop = builder().build().unwrap();
+            let alive = event_loop.block_on(leave_tasks());
+            assert_eq!(Arc::strong_count(&alive), 4);
+            drop(event_loop);
+            assert_eq!(Arc::strong_count(&alive), 1);
+            assert!(Handle::try_current().is_err());
+        }
+        microtick::block_on(microtick::time::sleep(ms(1)));
+    });
+}
+
+#[test]
+fn so_it_does_while_unwinding() {
+    watchdog(|| {
+        for builder in WITH_AND_WITHOUT_HOST {
+            let unwound = panic::catch_unwind(|| {
+                let event_loop = builder().build().unwrap();
+                event_loop.block_on(async { panic::panic_any(leave_tasks().await) })
+            });
+            let alive = unwound.unwrap_err().downcast::<Arc<()>>().unwrap();
+            assert_eq!(Arc::strong_count(&alive), 1);
+            assert!(Handle::try_current().is_err());
+        }
+    });
+}
+
+#[test]
+fn so_it_does_from_one_of_its_own_tasks() {
+    watchdog(|| {
+        let event_loop = builder().build().unwrap();
+        let alive = event_loop.block_on(leave_tasks());
+        spawn(async move { drop(event_loop) });
+        microtick::host::pump(Duration::MAX);
+        assert_eq!(Arc::strong_count(&alive), 1);
+    });
+}
+
+#[test]
+fn destructors_of_either_kind_may_spawn_on_the_other() {
+    watchdog(|| {
+        for builder in WITH_AND_WITHOUT_HOST {
+            let (event_loop, reports) = reporting_loop(builder());
+            let alive = Arc::new(());
+            let holder = |held| async move {
+                let _held: OnDrop<Box<dyn FnOnce() + Send>> = held;
+                pending::<()>().await;
+            };
+            let held = alive.clone();
+            let last = OnDrop::new(Box::new(|| drop(tokio::spawn(async { drop(held) }))) as _);
+            let second = OnDrop::new(Box::new(move || drop(spawn(holder(last)))) as _);
+            let first = OnDrop::new(Box::new(move || drop(tokio::spawn(holder(second)))) as _);
+            spawn(holder(first));
+            event_loop.block_on(yield_now());
+            drop(event_loop);
+            assert_eq!((Arc::strong_count(&alive), reports.take().len()), (1, 0));
+        }
+    });
+}
+
+#[test]
+fn a_keepalive_task_can_finish_with_tokio() {
+    watchdog(|| {
+        for builder in WITH_AND_WITHOUT_HOST {
+            let event_loop = builder().grace_period(HOUR).build().unwrap();
+            let (done, finished) = mpsc::channel();
+            spawn_keepalive(async move {
+                tokio::spawn(tokio::time::sleep(ms(5))).await.unwrap();
+                done.send(()).unwrap();
+            });
+            drop(event_loop);
+            finished.try_recv().unwrap();
+        }
+    });
+}
+
+#[test]
+fn tokios_blocking_jobs_get_the_grace_period_and_no_more() {
+    watchdog(|| {
+        for (grace_period, is_released) in [(HOUR, true), (ms(20), false)] {
+            let event_loop = builder().grace_period(grace_period).build().unwrap();
+            let ((release, released), (step, steps)) = (mpsc::channel::<()>(), mpsc::channel());
+            tokio::task::spawn_blocking(move || {
+                step.send("begun").unwrap();
+                _ = released.recv();
+                thread::sleep(ms(20));
+                _ = step.send("ended");
+            });
+            assert_eq!(steps.recv(), Ok("begun"));
+            let _kept = (!is_released).then(|| release.clone());
+            spawn(async move {
+                let _held = release;
+                pending::<()>().await;
+            });
+            drop(event_loop);
+            assert_eq!(steps.try_recv().is_ok(), is_released);
+        }
+    });
+}
+
+#[test]
+fn a_thread_local_may_own_the_loop_whichever_is_destroyed_first() {
+    thread_local!(static LOOP: RefCell<Option<EventLoop>> = const { RefCell::new(None) });
+    in_child_process(|| {
+        for outlives_tokios in [false, true] {
+            let thread = thread::spawn(move || {
+                if outlives_tokios {
+                    LOOP.take();
+                }
+                let event_loop = builder().build().unwrap();
+                let alive = event_loop.block_on(leave_tasks());
+                spawn_keepalive(microtick::time::sleep(ms(1)));
+                LOOP.set(Some(event_loop));
+                alive
+            });
+            assert_eq!(Arc::strong_count(&thread.join().unwrap()), 1);
+        }
+    });
+}
+
+#[test]
+fn run_does_not_stay_for_tokios_tasks() {
+    watchdog(|| {
+        let event_loop = builder().build().unwrap();
+        let task = tokio::spawn(pending::<()>());
+        event_loop.run();
+        assert!(!task.is_finished());
+    });
+}

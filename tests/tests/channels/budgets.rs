@@ -131,6 +131,26 @@ fn a_timeout_fires_through_combinators_that_have_wakers_of_their_own() {
     });
 }
 
+/// Here a message has often woken the task already, when a budget runs out.
+#[test]
+fn a_timeout_fires_round_pairs_that_trade_messages_inside_one_task() {
+    for (pairs, capacity) in [1, 2, 3, 5, 16, 50]
+        .into_iter()
+        .flat_map(|n| [(n, 1), (n, 5)])
+    {
+        assert_times_out(move || {
+            let players = (0..pairs).flat_map(|_| {
+                let ((ping, pings), (pong, pongs)) = (bounded(capacity), bounded(capacity));
+                (0..capacity).for_each(|_| ping.try_send(()).unwrap());
+                [(pings, pong), (pongs, ping)].map(|(mut from, to)| async move {
+                    while from.recv().await.is_some() && to.send(()).await.is_ok() {}
+                })
+            });
+            FuturesUnordered::from_iter(players).count()
+        });
+    }
+}
+
 #[test]
 fn a_thread_that_keeps_a_channel_full_starves_no_timer() {
     for capacity in [1, 10_000] {

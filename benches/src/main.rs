@@ -172,7 +172,7 @@ fn compare(options: TableOptions) -> io::Result<()> {
     }
     common.publish("Medians", &markdown::comparison(&plan.runtimes, &rows))?;
     if let Some(path) = options.svg {
-        write(&path, &svg::chart(&plan.runtimes, &rows))?;
+        write(&path, &svg::chart(&rows))?;
     }
     require_microtick(&rows)
 }

@@ -24,8 +24,9 @@ text { fill: #e6edf3 }
 }
 </style>";
 
-pub(crate) fn chart(runtimes: &[Name], rows: &[Row]) -> String {
-    let panel_height = (runtimes.len() + 2) * LINE_HEIGHT;
+pub(crate) fn chart(rows: &[Row]) -> String {
+    let bars = rows.iter().map(|row| row.cells.len()).max().unwrap_or(0);
+    let panel_height = (bars + 2) * LINE_HEIGHT;
     let width = 2 * MARGIN + COLUMNS * PANEL_WIDTH;
     let height = HEADING_HEIGHT + rows.len().div_ceil(COLUMNS) * panel_height;
     let mut svg = format!(

@@ -1,6 +1,8 @@
 //! The few operations that the workloads need, in each runtime's own terms.
 
 #[cfg(feature = "full")]
+mod channels;
+#[cfg(feature = "full")]
 mod compio;
 mod microtick;
 #[cfg(feature = "full")]
@@ -16,6 +18,8 @@ use std::task::Poll;
 use std::time::Duration;
 use std::{fmt, io, net};
 
+#[cfg(feature = "full")]
+pub(crate) use self::channels::{Channels, Futures, Receiver, Sender};
 pub(crate) use self::microtick::Microtick;
 #[cfg(feature = "full")]
 pub(crate) use self::{compio::Compio, runite::Runite, smol::Smol, tokio::Tokio};
@@ -27,6 +31,8 @@ pub(crate) enum Name {
     Smol,
     Compio,
     Runite,
+    /// The futures crate's `LocalPool`, for its channels.
+    Futures,
     /// A plain loop with no runtime, which is shown but is no peer.
     Epoll,
 }
@@ -45,6 +51,7 @@ impl fmt::Display for Name {
             Self::Smol => "smol",
             Self::Compio => "compio",
             Self::Runite => "runite",
+            Self::Futures => "futures",
             Self::Epoll => "epoll",
         })
     }

@@ -3,9 +3,9 @@
 //! `.ci/instructions` builds this crate against the released microtick, without the feature `full`.
 //! So a row that needs a newer API, a feature of microtick or a peer goes behind that feature.
 
-#[cfg(feature = "full")]
-use super::http;
 use super::{Unit, Workload, epoll, net, tasks, timers};
+#[cfg(feature = "full")]
+use super::{channels, http, system};
 
 /// The kernel sets most of such a figure, so the runtimes are a few percent apart. Many short rounds
 /// tell them apart better than few long ones, because the machine drifts less within a round.
@@ -133,6 +133,74 @@ pub(crate) const ALL: &[Workload] = &[
         title: "Round trip with another thread",
         size: 100,
         runs: on!(Tasks, tasks::round_trip_with_thread),
+        ..CLOSE
+    },
+    #[cfg(feature = "full")]
+    Workload {
+        name: "channel-bounded",
+        title: "Channel of 64 between two tasks",
+        size: 64,
+        runs: on_channels!(bounded),
+        ..Workload::USUAL
+    },
+    #[cfg(feature = "full")]
+    Workload {
+        name: "channel-unbounded",
+        title: "Unbounded channel, in bursts of 1,000",
+        size: 1000,
+        runs: on_channels!(unbounded),
+        ..Workload::USUAL
+    },
+    #[cfg(feature = "full")]
+    Workload {
+        name: "channel-fan-in",
+        title: "100 tasks sending on a channel of 16",
+        size: 100,
+        runs: on_channels!(fan_in),
+        ..Workload::USUAL
+    },
+    #[cfg(feature = "full")]
+    Workload {
+        name: "channel-ping-pong",
+        title: "Two tasks trading messages",
+        size: 1,
+        runs: on_channels!(ping_pong),
+        ..Workload::USUAL
+    },
+    #[cfg(feature = "full")]
+    Workload {
+        name: "channel-thread",
+        title: "Channel of 1,024 from a thread",
+        size: 1024,
+        runs: on_channels!(from_thread),
+        is_cpu_bound: false,
+        ..Workload::USUAL
+    },
+    #[cfg(feature = "full")]
+    Workload {
+        name: "file-blocks",
+        title: "Reading a file of 64 MiB, 64 KiB at a time",
+        size: 1024,
+        runs: on!([Microtick, Tokio], Tasks, system::read_in_blocks),
+        rounds: 21,
+        ..CLOSE
+    },
+    #[cfg(feature = "full")]
+    Workload {
+        name: "file-whole",
+        title: "Reading a file of 64 MiB whole, for each 64 KiB",
+        size: 1024,
+        runs: on!([Microtick, Tokio], Tasks, system::read_whole),
+        rounds: 21,
+        ..CLOSE
+    },
+    #[cfg(feature = "full")]
+    Workload {
+        name: "children",
+        title: "Starting and waiting for 1,000 children",
+        size: 1000,
+        runs: on!([Microtick, Tokio], Io, system::start_children),
+        rounds: 11,
         ..CLOSE
     },
     Workload {

@@ -28,12 +28,31 @@ macro_rules! on {
     };
 }
 
+/// The runs of the workload `channels::function::<C>(size, length)`, on each runtime that has
+/// channels.
+#[cfg(feature = "full")]
+macro_rules! on_channels {
+    ($function:ident) => {
+        on_channels!($function, Microtick, Tokio, Smol, Futures)
+    };
+    ($function:ident, $($runtime:ident),+) => {
+        &[$((crate::runtimes::Name::$runtime, |size, length| {
+            use crate::runtimes::$runtime;
+            channels::in_task::<$runtime>(channels::$function::<$runtime>(size, length))
+        }),)+]
+    };
+}
+
+#[cfg(feature = "full")]
+mod channels;
 mod epoll;
 #[cfg(feature = "full")]
 mod http;
 mod list;
 mod net;
 mod partner;
+#[cfg(feature = "full")]
+mod system;
 mod tasks;
 mod timers;
 mod waiters;

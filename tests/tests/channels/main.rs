@@ -5,6 +5,8 @@
 mod auto_traits;
 mod budgets;
 mod closing;
+#[cfg(unix)]
+mod endless;
 mod memory;
 mod messages;
 mod mishaps;

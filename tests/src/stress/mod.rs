@@ -5,6 +5,7 @@
 
 mod ledger;
 mod steps;
+mod system;
 mod workers;
 
 use std::net::TcpListener;
@@ -38,6 +39,12 @@ pub struct Tally {
     pub microtasks: u64,
     /// Each came from another thread, and none was lost.
     pub remote_wakes: u64,
+    /// Each gave all of its messages, in order.
+    pub channels: u64,
+    /// Each was read back, or dropped in the middle of a write.
+    pub files: u64,
+    /// Each echoed its input, or was dropped while it ran.
+    pub children: u64,
 }
 
 /// Runs one program on a loop of its own, and panics if it breaks a rule.

@@ -14,13 +14,13 @@ use futures::AsyncReadExt;
 use microtick::net::TcpStream;
 use microtick::time::{Instant, set_timeout, sleep};
 use microtick::{
-    Handle, JoinHandle, Priority, post_task, queue_microtask, spawn, spawn_blocking, yield_at,
-    yield_microtask,
+    Handle, JoinHandle, Priority, channel, post_task, queue_microtask, spawn, spawn_blocking,
+    yield_at, yield_microtask,
 };
 
 use super::ledger::{Ledger, Ticket};
 use super::workers::Queue;
-use super::{Settings, Tally};
+use super::{Settings, Tally, system};
 use crate::{OnDrop, current_waker};
 
 /// The message of a panic that is one of the steps.
@@ -207,7 +207,7 @@ impl Program {
     }
 
     async fn wait(self: &Rc<Self>) {
-        match self.below(16) {
+        match self.below(19) {
             0..3 => {
                 let ticket = self.ledger.queue_microtask();
                 yield_microtask().await;
@@ -222,6 +222,8 @@ impl Program {
                 assert!(start.elapsed() >= delay, "rule 6: a timer was early");
             }
             13..15 => self.wait_for_socket().await,
+            15..17 => return self.wait_for_message().await.start_microtask(),
+            17 => return self.use_the_system().await,
             _ => spawn_blocking(|| {}).await.unwrap(),
         }
         self.ledger.start_macrotask();
@@ -236,6 +238,56 @@ impl Program {
             waker.wake();
         });
         poll_fn(|_| slot.take().map_or(Poll::Pending, Poll::Ready)).await
+    }
+
+    /// The message is the receiver's own place in the microtask queue.
+    async fn wait_for_message(self: &Rc<Self>) -> Ticket {
+        let ledger = self.ledger.clone();
+        if self.below(2) == 0 {
+            let (sender, receiver) = channel::oneshot();
+            self.later(move || _ = sender.send(ledger.queue_microtask()));
+            receiver.await.unwrap()
+        } else {
+            let (sender, mut receiver) = channel::bounded(1);
+            self.later(move || _ = sender.try_send(ledger.queue_microtask()));
+            receiver.recv().await.unwrap()
+        }
+    }
+
+    async fn use_the_system(&self) {
+        let (length, is_dropped_early) = (1 << self.below(18), self.is_mishap(3));
+        match self.below(16) {
+            0 if cfg!(unix) => {
+                apart(system::use_a_child(
+                    length,
+                    is_dropped_early,
+                    self.below(2) == 0,
+                ))
+                .await;
+                self.ledger.tally.borrow_mut().children += 1;
+            }
+            0..6 => {
+                apart(system::use_a_file(length, is_dropped_early)).await;
+                self.ledger.tally.borrow_mut().files += 1;
+            }
+            _ => {
+                self.receive_from_a_task_and_a_worker().await;
+                self.ledger.tally.borrow_mut().channels += 1;
+            }
+        }
+    }
+
+    async fn receive_from_a_task_and_a_worker(&self) {
+        let (local, receiver) = channel::bounded([1, 8, usize::MAX][self.below(3)]);
+        let (remote, counts) = (local.clone(), [self.below(70), self.below(70)]);
+        // Their sends fail once the receiver has been aborted.
+        self.on_a_worker(move || _ = (0..counts[0]).try_for_each(|n| remote.send_blocking((0, n))));
+        spawn(async move {
+            for number in 0..counts[1] {
+                _ = local.send((1, number)).await;
+            }
+        });
+        apart(system::receive_in_order(receiver, counts)).await;
     }
 
     /// Waits for the first of several wakes, each of which a post follows.
@@ -287,4 +339,9 @@ impl Program {
             false => assert_eq!((read, byte), (Ok(1), [7])),
         }
     }
+}
+
+/// Runs `step` as a task of its own, because a wait on two things can leave a late wake behind.
+async fn apart(step: impl Future<Output = ()> + 'static) {
+    spawn(step).abort_on_drop().await.unwrap();
 }

@@ -1,0 +1,61 @@
+//! What a random program does with channels, files and child processes. Each checks its own result,
+//! and may be aborted at any await.
+
+use std::io::SeekFrom;
+use std::process::Stdio;
+use std::{env, fs, process};
+
+use futures::{AsyncSeekExt, AsyncWriteExt};
+use microtick::channel::Receiver;
+use microtick::fs::File;
+use microtick::process::Command;
+
+/// Receives each sender's numbers, which count up from 0, until the channel ends.
+pub(super) async fn receive_in_order(mut receiver: Receiver<(usize, usize)>, counts: [usize; 2]) {
+    let mut next = [0; 2];
+    while let Some((sender, number)) = receiver.recv().await {
+        assert_eq!(number, next[sender], "a message was lost or came twice");
+        next[sender] += 1;
+    }
+    assert_eq!(next, counts, "the channel ended early");
+}
+
+/// Writes a file, and either reads it back or drops it with its writes under way.
+pub(super) async fn use_a_file(length: usize, is_dropped_early: bool) {
+    let mut file = File::from_std(nameless_file());
+    let written: Vec<u8> = (0..length).map(|index| index as u8).collect();
+    file.write_all(&written).await.unwrap();
+    if !is_dropped_early {
+        let mut read = Vec::new();
+        file.seek(SeekFrom::Start(0)).await.unwrap();
+        file.read_to_end(&mut read).await.unwrap();
+        assert!(read == written, "a file did not keep what was written");
+    }
+}
+
+/// However the program ends, it leaves nothing behind.
+fn nameless_file() -> fs::File {
+    let name = format!("microtick-{}-{}", process::id(), fastrand::u64(..));
+    let path = env::temp_dir().join(name);
+    let file = fs::File::create_new(&path).unwrap();
+    fs::remove_file(path).unwrap();
+    file
+}
+
+/// Has `cat` echo some bytes, or drops it while it runs.
+pub(super) async fn use_a_child(length: usize, is_dropped_early: bool, kill_on_drop: bool) {
+    let mut command = Command::new("cat");
+    command
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::null());
+    let mut child = command.kill_on_drop(kill_on_drop).spawn().unwrap();
+    let (mut input, written) = (child.stdin.take().unwrap(), vec![7; length]);
+    if is_dropped_early {
+        return;
+    }
+    let write = async move { input.write_all(&vec![7; length]).await.unwrap() };
+    let output = futures::join!(write, child.wait_with_output()).1.unwrap();
+    assert!(output.status.success(), "{}", output.status);
+    assert!(output.stdout == written, "a pipe lost bytes");
+}

@@ -11,5 +11,4 @@ mod slab;
 
 pub use per_thread::*;
 pub use serial::Serial;
-
-pub use crate::slab::{Key, Slab};
+pub use slab::{Key, Slab};

@@ -22,7 +22,7 @@ impl Serial {
     /// One that is above every other so far.
     #[inline]
     pub fn next() -> Self {
-        let number = NEXT.with(|next| next.replace(next.get().saturating_add(1)));
+        let number = NEXT.with(|next| next.replace(next.get().checked_add(1).expect("centuries")));
         Self(number, PhantomData)
     }
 

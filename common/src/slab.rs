@@ -1,11 +1,14 @@
 //! The generational slab that holds callbacks, timers and sources.
 
+use std::mem::{self, ManuallyDrop};
 use std::ops::{Index, IndexMut};
 
 use crate::Serial;
 
 /// Names a value in a [`Slab`]. Once that is removed, it matches nothing in any slab.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+// Twelve bytes, so that a key and its kind make a queue entry of two words.
+#[repr(C, packed(4))]
 pub struct Key {
     serial: Serial,
     index: u32,
@@ -29,8 +32,23 @@ impl Key {
 ///
 /// Indexing is by [`Key::index`], for links among values that are known to be there. No method
 /// drops a value, so each can be called under a borrow.
+///
+/// It is not built on the `slab` crate, with which an insertion and a removal take about 35 more
+/// instructions.
 #[derive(Debug)]
-pub struct Slab<T>(slab::Slab<(Serial, T)>);
+pub struct Slab<T> {
+    entries: Vec<Entry<T>>,
+    /// The length of `entries` if none is vacant.
+    first_vacant: u32,
+    len: usize,
+}
+
+#[derive(Debug)]
+enum Entry<T> {
+    Occupied(Serial, T),
+    /// With the next that is vacant.
+    Vacant(u32),
+}
 
 impl<T> Slab<T> {
     /// How many values fit. The indices from here up are free to mean "none".
@@ -38,56 +56,94 @@ impl<T> Slab<T> {
 
     /// An empty slab, which has not allocated.
     pub const fn new() -> Self {
-        Self(slab::Slab::new())
+        Self {
+            entries: Vec::new(),
+            first_vacant: 0,
+            len: 0,
+        }
     }
 
     /// How many values there are.
     #[inline]
     pub fn len(&self) -> usize {
-        self.0.len()
+        self.len
     }
 
     /// Whether there are none.
     #[inline]
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.len == 0
     }
 
     /// How many values fit without allocating.
+    #[inline]
     pub fn capacity(&self) -> usize {
-        self.0.capacity()
+        self.entries.capacity()
     }
 
-    /// Gives back the room beyond the last value.
+    /// Gives back the room beyond the last value, and has the lowest places taken first.
     pub fn shrink_to_fit(&mut self) {
-        self.0.shrink_to_fit();
+        while (self
+            .entries
+            .pop_if(|entry| matches!(entry, Entry::Vacant(_))))
+        .is_some()
+        {}
+        self.entries.shrink_to_fit();
+        self.first_vacant = self.entries.len() as u32;
+        for (index, entry) in self.entries.iter_mut().enumerate().rev() {
+            if let Entry::Vacant(next) = entry {
+                *next = mem::replace(&mut self.first_vacant, index as u32);
+            }
+        }
     }
 
     /// Stores `value`.
-    #[inline]
+    #[inline(always)]
     pub fn insert(&mut self, value: T) -> Key {
+        // A panic below must not drop it, under the caller's borrow.
+        let value = ManuallyDrop::new(value);
+        let (serial, index) = (Serial::next(), self.first_vacant);
+        let entry = match self.entries.get_mut(index as usize) {
+            Some(entry) => entry,
+            None => Self::add_entry(&mut self.entries),
+        };
+        let Entry::Vacant(next) = *entry else {
+            unreachable!("the list has only vacant entries");
+        };
+        *entry = Entry::Occupied(serial, ManuallyDrop::into_inner(value));
+        self.first_vacant = next;
+        self.len += 1;
+        Key { serial, index }
+    }
+
+    #[cold]
+    fn add_entry(entries: &mut Vec<Entry<T>>) -> &mut Entry<T> {
+        let index = entries.len();
         assert!(
-            self.len() < Self::LIMIT as usize,
+            index < Self::LIMIT as usize,
             "a loop holds at most 2^32 - 2 each of timers, callbacks and sources: cancel or drop \
              the ones that are no longer needed"
         );
-        let serial = Serial::next();
-        let index = self.0.insert((serial, value)) as u32;
-        Key { serial, index }
+        entries.push(Entry::Vacant(index as u32 + 1));
+        &mut entries[index]
     }
 
     /// The value, unless it has been removed.
     #[inline]
     pub fn get(&self, key: Key) -> Option<&T> {
-        let (serial, value) = self.0.get(key.index as usize)?;
-        (*serial == key.serial).then_some(value)
+        match self.entries.get(key.index as usize)? {
+            Entry::Occupied(serial, value) if *serial == { key.serial } => Some(value),
+            _ => None,
+        }
     }
 
     /// The value, unless it has been removed.
     #[inline]
     pub fn get_mut(&mut self, key: Key) -> Option<&mut T> {
-        let (serial, value) = self.0.get_mut(key.index as usize)?;
-        (*serial == key.serial).then_some(value)
+        match self.entries.get_mut(key.index as usize)? {
+            Entry::Occupied(serial, value) if *serial == { key.serial } => Some(value),
+            _ => None,
+        }
     }
 
     /// Whether the value is still there.
@@ -100,19 +156,35 @@ impl<T> Slab<T> {
     #[inline]
     pub fn remove(&mut self, key: Key) -> Option<T> {
         self.get(key)?;
-        Some(self.0.remove(key.index as usize).1)
+        let entry = &mut self.entries[key.index as usize];
+        let entry = mem::replace(entry, Entry::Vacant(self.first_vacant));
+        self.first_vacant = key.index;
+        self.len -= 1;
+        entry.into_value()
     }
 
     /// The key of the value that is at `index` now.
     #[inline]
     pub fn key_at(&self, index: u32) -> Option<Key> {
-        let &(serial, _) = self.0.get(index as usize)?;
-        Some(Key { serial, index })
+        match *self.entries.get(index as usize)? {
+            Entry::Occupied(serial, _) => Some(Key { serial, index }),
+            Entry::Vacant(_) => None,
+        }
     }
 
     /// Every value, by index.
     pub fn into_values(self) -> impl Iterator<Item = T> {
-        self.0.into_iter().map(|(_, (_, value))| value)
+        self.entries.into_iter().filter_map(Entry::into_value)
+    }
+}
+
+impl<T> Entry<T> {
+    #[inline]
+    fn into_value(self) -> Option<T> {
+        match self {
+            Self::Occupied(_, value) => Some(value),
+            Self::Vacant(_) => None,
+        }
     }
 }
 
@@ -127,14 +199,20 @@ impl<T> Index<u32> for Slab<T> {
 
     #[inline]
     fn index(&self, index: u32) -> &T {
-        &self.0[index as usize].1
+        match &self.entries[index as usize] {
+            Entry::Occupied(_, value) => value,
+            Entry::Vacant(_) => panic!("no value has this index"),
+        }
     }
 }
 
 impl<T> IndexMut<u32> for Slab<T> {
     #[inline]
     fn index_mut(&mut self, index: u32) -> &mut T {
-        &mut self.0[index as usize].1
+        match &mut self.entries[index as usize] {
+            Entry::Occupied(_, value) => value,
+            Entry::Vacant(_) => panic!("no value has this index"),
+        }
     }
 }
 
@@ -151,6 +229,19 @@ mod tests {
         assert_eq!([successor.index(), stranger.index()], [stale.index(); 2]);
         assert_eq!([slab.remove(stale), slab.remove(stranger)], [None; 2]);
         assert_eq!(slab.key_at(stale.index()), Some(successor));
+    }
+
+    #[test]
+    fn shrinking_keeps_every_value_and_fills_the_lowest_gap_first() {
+        let mut slab = Slab::new();
+        let keys = [0, 1, 2, 3, 4, 5].map(|value| slab.insert(value));
+        [0, 5, 2, 4]
+            .into_iter()
+            .for_each(|n| _ = slab.remove(keys[n]));
+        slab.shrink_to_fit();
+        assert_eq!(slab.capacity(), 4);
+        assert_eq!([6, 7, 8].map(|n| slab.insert(n).index()), [0, 2, 4]);
+        assert_eq!(Vec::from_iter(slab.into_values()), [6, 1, 7, 3, 8]);
     }
 
     #[test]

@@ -1,6 +1,7 @@
 //! What only the loop calls. Not a public API: `microtick` pins this crate's exact version.
 
 use std::panic::Location;
+use std::task::Waker;
 use std::time::Duration;
 
 pub use crate::timers::TimerKey;
@@ -73,10 +74,10 @@ pub fn drain() -> Vec<impl FnOnce()> {
 /// Later than any clock reads.
 pub const NEVER: Instant = Instant::NEVER;
 
-/// As `+`, without the cost of a `Duration`.
+/// As `+`, without the cost of a `Duration`, for a sum that is known to be in range.
 #[inline]
 pub fn add_nanos(instant: Instant, nanos: u64) -> Instant {
-    instant.saturating_add_nanos(nanos)
+    instant.add_nanos(nanos)
 }
 
 /// The real time, whichever clock the loop has.
@@ -167,15 +168,22 @@ pub fn location(key: TimerKey) -> Option<&'static Location<'static>> {
     })
 }
 
-/// Runs the macrotask of a timer that [`pop_due`] gave, unless it was cancelled since.
+/// Lends the waker of a sleep to `read`, which must not call into this crate.
 #[inline]
-pub fn fire(key: TimerKey) {
-    let sleep = timers::with(|timers| match timers.get_mut(key)? {
-        Action::Wake(_) => timers.remove(key),
+pub fn read_waker<R>(key: TimerKey, read: impl FnOnce(&Waker) -> Option<R>) -> Option<R> {
+    timers::with(|timers| match timers.get_mut(key)? {
+        Action::Wake(waker) => read(waker),
         Action::Call(_) => None,
-    });
-    match sleep {
-        Some(Action::Wake(waker)) => waker.wake(),
-        _ => callback::run(key),
-    }
+    })
+}
+
+/// Ends a sleep that [`pop_due`] gave, and hands over its waker. A callback has none.
+#[inline]
+pub fn finish_sleep(key: TimerKey) -> Option<Waker> {
+    timers::with(|timers| timers.remove_sleep(key))
+}
+
+/// Runs a callback that [`pop_due`] gave, unless it was cancelled since.
+pub fn run_callback(key: TimerKey) {
+    callback::run(key);
 }

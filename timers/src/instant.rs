@@ -84,14 +84,20 @@ impl Instant {
     }
 
     #[inline]
-    pub(crate) fn saturating_add_nanos(self, nanos: u64) -> Self {
-        Self(self.0.saturating_add_unsigned(nanos))
+    pub(crate) fn add_nanos(self, nanos: u64) -> Self {
+        Self(self.0.wrapping_add_unsigned(nanos))
     }
 
     /// This instant's place in the timer queue. No clock ever reads earlier than the origin.
     #[inline]
     pub(crate) fn to_nanos(self) -> u64 {
         self.0.max(0).cast_unsigned()
+    }
+
+    /// As [`Self::to_nanos`], for a clock's reading.
+    #[inline]
+    pub(crate) fn reading_to_nanos(self) -> u64 {
+        self.0.cast_unsigned()
     }
 
     #[inline]

@@ -185,8 +185,18 @@ impl Timers {
     }
 
     #[inline]
+    pub(crate) fn remove_sleep(&mut self, key: TimerKey) -> Option<Waker> {
+        if let Action::Wake(_) = self.get_mut(key)?
+            && let Action::Wake(waker) = self.queue.remove(key.0)?
+        {
+            return Some(waker);
+        }
+        None
+    }
+
+    #[inline]
     pub(crate) fn may_be_due(&self, by: Instant) -> bool {
-        self.queue.may_be_due(by.to_nanos())
+        self.queue.may_be_due(by.reading_to_nanos())
     }
 
     #[inline]

@@ -9,49 +9,55 @@ use std::cell::Cell;
 use microtick_timers::Instant;
 use microtick_timers::driver as timers;
 
-/// Counters run at the processor's base frequency, and none of those is below 500 MHz.
-const LONGEST_TICK_NANOS: u64 = 2;
+/// A tick is taken to last 2 ns. Counters run at the processor's base frequency, and none of those
+/// is below 500 MHz.
+const TICK_SHIFT: u32 = 1;
 /// The processor may read the counter a little ahead of the instructions before it.
 const SLACK_NANOS: u64 = 1000;
 
 /// The real clock.
 pub(crate) struct Clock {
-    /// The latest reading, and the counter just before it.
+    /// The latest reading with the slack added, and the counter just before it.
     reading: Cell<(Instant, u64)>,
-    tick_nanos: Cell<u64>,
+    tick_shift: Cell<u32>,
 }
 
 impl Clock {
     /// It gives no useful bound until it has been read.
     pub(crate) const fn new() -> Self {
         Self {
-            reading: Cell::new((timers::NEVER, 0)),
-            tick_nanos: Cell::new(LONGEST_TICK_NANOS),
+            reading: Cell::new((timers::NEVER, 1 << 63)),
+            tick_shift: Cell::new(TICK_SHIFT),
         }
     }
 
     pub(crate) fn read(&self) -> Instant {
         let (ticks, now) = (counter(), timers::real_now());
         if let Some(ticks) = ticks {
-            // An emulator's counter can be slower than any processor's.
-            if now > self.upper_bound() {
-                self.tick_nanos.update(|nanos| nanos.saturating_mul(2));
+            // An emulator's counter can be slower than any processor's. The first test is the cheap
+            // one, and passes by mistake if this thread was preempted.
+            if now > self.bound_at(ticks) && now > self.upper_bound() {
+                self.tick_shift.update(|shift| (shift + 1).min(24));
             }
-            self.reading.set((now, ticks));
+            (self.reading).set((timers::add_nanos(now, SLACK_NANOS), ticks));
         }
         now
     }
 
     /// A moment that is not in the past.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn upper_bound(&self) -> Instant {
-        let Some(ticks) = counter() else {
-            return timers::real_now();
-        };
-        // A counter that has gone back, as on another core or after a suspend, gives the far future.
+        counter().map_or_else(timers::real_now, |ticks| self.bound_at(ticks))
+    }
+
+    #[inline(always)]
+    fn bound_at(&self, ticks: u64) -> Instant {
         let (then, ticks_then) = self.reading.get();
-        let nanos = (ticks.wrapping_sub(ticks_then)).saturating_mul(self.tick_nanos.get());
-        timers::add_nanos(then, nanos.saturating_add(SLACK_NANOS))
+        // A counter that has gone back, as on another core or after a suspend, is out of range too.
+        match u32::try_from(ticks.wrapping_sub(ticks_then)) {
+            Ok(ticks) => timers::add_nanos(then, u64::from(ticks) << self.tick_shift.get()),
+            Err(_) => timers::NEVER,
+        }
     }
 }
 

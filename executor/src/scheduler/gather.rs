@@ -25,8 +25,9 @@ impl Loop {
             if self.is_look_due(bound) || timers::may_be_due(bound) {
                 return self.queue_sources_and_due_timers();
             }
-        } else if timers::may_be_due(bound) && !self.has_macrotask_at(Priority::UserVisible) {
-            return self.queue_timers_due_by(self.now_with_posts_queued(), BATCH);
+        } else if timers::may_be_due(bound) && !self.has_macrotask_ahead_of_timers() {
+            self.queue_timers_due_by(self.now_with_posts_queued(), BATCH);
+            return self.prefetch_sleepers::<BATCH>();
         }
         self.queue_posts();
     }

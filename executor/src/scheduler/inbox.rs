@@ -16,6 +16,8 @@ use crate::task::{LoopId, TaskKey};
 
 pub(super) struct Inbox {
     shared: RefCell<Option<Arc<LoopInbox>>>,
+    /// Unlike a wake, a post needs the inbox to have been shared.
+    can_have_posts: Cell<bool>,
     /// One for each `Macrotask::Post` that is queued.
     queued_posts: RefCell<VecDeque<Post>>,
     /// A checkpoint has begun since the first of those left the inbox.
@@ -31,6 +33,7 @@ impl Inbox {
     pub(super) const fn new() -> Self {
         Self {
             shared: RefCell::new(None),
+            can_have_posts: Cell::new(false),
             queued_posts: RefCell::new(VecDeque::new()),
             has_joined_earlier_wakes: Cell::new(false),
             jobs: RefCell::new(Slab::new()),
@@ -71,6 +74,7 @@ impl Inbox {
 
     pub(super) fn reset(&self) {
         self.shared.take();
+        self.can_have_posts.take();
         self.has_joined_earlier_wakes.take();
         self.jobs.take();
         self.spare_wakes.take();
@@ -88,7 +92,9 @@ impl Loop {
 
     /// The inbox, for another thread to post to.
     pub(crate) fn share_inbox(&self) -> Arc<LoopInbox> {
-        self.order_posts_against_timers();
+        if !self.inbox.can_have_posts.replace(true) {
+            self.order_posts_against_timers();
+        }
         self.inbox().clone()
     }
 
@@ -114,12 +120,10 @@ impl Loop {
         has_wakes
     }
 
-    /// A wake that was made before the next post may still be in the inbox. This runs a checkpoint
-    /// for it once a post, so that a flood of wakes cannot hold the post back.
-    pub(super) fn run_wakes_before_post(&self) -> bool {
-        self.has_remote_wakes()
-            && !self.inbox.has_joined_earlier_wakes.replace(true)
-            && self.run_remote_wakes()
+    /// Whether a wake that was made before the next post may still be in the inbox. It says so
+    /// once a post, so that a flood of wakes cannot hold the post back.
+    pub(super) fn must_join_wakes_before_post(&self) -> bool {
+        self.has_remote_wakes() && !self.inbox.has_joined_earlier_wakes.replace(true)
     }
 
     /// Queues the tasks that other threads have woken, and says whether there were any.
@@ -142,7 +146,7 @@ impl Loop {
 
     #[inline]
     pub(super) fn has_new_posts(&self) -> bool {
-        self.inbox().has_posts()
+        self.inbox.can_have_posts.get() && self.inbox().has_posts()
     }
 
     /// Keeps each new post, and has `queue` make its macrotask, given the time that it was made.

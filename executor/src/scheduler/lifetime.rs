@@ -59,6 +59,7 @@ impl Loop {
         }
         self.set_id(self.inbox.open(settings.post_limit)?);
         self.settings.set(settings);
+        self.stopwatch.set_limit(settings.starvation_limit);
         self.set_driver(driver);
         timers::start(settings.is_virtual);
         self.frames.borrow_mut().start_grid(timers::virtual_now());

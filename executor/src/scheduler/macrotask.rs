@@ -3,10 +3,12 @@
 use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
 use std::panic::Location;
+use std::{array, hint};
 
 use microtick_timers::driver::{self as timers, TimerKey};
 
 use super::callback::make_room;
+use super::waker::key_of;
 use super::{CallbackKey, Event, Loop, Origin};
 use crate::platform::io::{self, SourceKey};
 
@@ -92,29 +94,36 @@ impl Loop {
         self.announce(|| Event::MacrotaskQueued(priority, macrotask));
     }
 
-    /// The macrotask that goes next.
     #[inline(always)]
-    pub(super) fn peek_macrotask(&self) -> Option<(Priority, Macrotask)> {
-        let mut queues = self.macrotasks.queues.borrow_mut();
-        for priority in HIGHEST_FIRST {
-            let queue = &mut queues[priority as usize];
-            while let Some(&front) = queue.front() {
-                if self.is_live(front) {
-                    return Some((priority, front));
-                }
-                queue.pop_front();
+    fn pop_macrotask(&self) -> Option<Macrotask> {
+        let [low, middle, high] = &mut *self.macrotasks.queues.borrow_mut();
+        loop {
+            let next =
+                (high.pop_front().or_else(|| middle.pop_front())).or_else(|| low.pop_front())?;
+            if self.is_live(next) {
+                return Some(next);
             }
         }
-        None
     }
 
-    /// Whether one is queued at `priority` or above.
-    pub(super) fn has_macrotask_at(&self, priority: Priority) -> bool {
-        (self.peek_macrotask()).is_some_and(|(highest, _)| highest >= priority)
+    fn push_front(&self, macrotask: Macrotask) {
+        self.macrotasks.queues.borrow_mut()[Priority::UserVisible as usize].push_front(macrotask);
+    }
+
+    /// Whether the default priority's queue starts with one that will run.
+    #[inline(always)]
+    pub(super) fn has_macrotask_ahead_of_timers(&self) -> bool {
+        let queue = &self.macrotasks.queues.borrow()[Priority::UserVisible as usize];
+        queue.front().is_some_and(|&front| self.is_live(front))
     }
 
     pub(crate) fn has_queued_macrotask(&self) -> bool {
-        self.has_macrotask_at(Priority::Background)
+        self.macrotasks.queues.borrow_mut().iter_mut().any(|queue| {
+            while queue.front().is_some_and(|&front| !self.is_live(front)) {
+                queue.pop_front();
+            }
+            !queue.is_empty()
+        })
     }
 
     /// Every queued macrotask, in the order in which they would run.
@@ -124,6 +133,21 @@ impl Loop {
             (queues[priority as usize].iter()).map(move |&macrotask| (priority, macrotask))
         });
         all.filter(|&(_, queued)| self.is_live(queued)).collect()
+    }
+
+    /// Reads the tasks that a batch of `N` timers will wake. Among many tasks each read misses the
+    /// cache, and here the processor waits for them all together. That saves about a sixth of the
+    /// benchmark `timer-fire`.
+    pub(super) fn prefetch_sleepers<const N: usize>(&self) {
+        let queue = &self.macrotasks.queues.borrow()[Priority::UserVisible as usize];
+        if queue.len() == N {
+            let keys: [_; N] = array::from_fn(|place| match queue[place] {
+                Macrotask::Timer(timer) => timers::read_waker(timer, key_of),
+                _ => None,
+            });
+            let tasks = self.tasks();
+            hint::black_box(keys.map(|key| key.is_some_and(|key| tasks.is_running(key.index()))));
+        }
     }
 
     pub(super) fn move_to_front(&self, priority: Priority, macrotask: Macrotask) {
@@ -138,18 +162,20 @@ impl Loop {
     #[inline(always)]
     pub(super) fn run_queued_macrotask(&self) -> bool {
         self.consult_chooser();
-        let Some((priority, macrotask)) = self.peek_macrotask() else {
-            return false;
-        };
-        if matches!(macrotask, Macrotask::Post) && self.run_wakes_before_post() {
-            return true;
+        match self.pop_macrotask() {
+            None => return false,
+            // A copy of the turn for this kind alone saves a yield a call and a jump table.
+            Some(Macrotask::Callback(key)) => self.run_turn(
+                Macrotask::Callback(key),
+                #[inline(always)]
+                || self.run_job(key),
+            ),
+            Some(Macrotask::Post) if self.must_join_wakes_before_post() => {
+                self.push_front(Macrotask::Post);
+                self.checkpoint_without_macrotask();
+            }
+            Some(macrotask) => self.run_turn_of(macrotask),
         }
-        self.macrotasks.queues.borrow_mut()[priority as usize].pop_front();
-        self.run_turn(
-            macrotask,
-            #[inline(always)]
-            || self.run_macrotask(macrotask),
-        );
         while let Some(key) = self.macrotasks.continuation.get() {
             self.run_continuation(key);
         }
@@ -171,14 +197,14 @@ impl Loop {
         self.run_turn(macrotask, || self.run_macrotask(macrotask));
     }
 
+    /// For one that is queued.
     #[inline(always)]
     fn is_live(&self, macrotask: Macrotask) -> bool {
-        use Macrotask::*;
         match macrotask {
-            Timer(key) => timers::is_live(key),
-            Source(key) => io::is_live(key),
-            Callback(key) | Wake(key) | Frame(key) | Idle(key) => self.is_waiting(key),
-            Post | Root(_) | Dispatch(_) | Render => true,
+            Macrotask::Callback(key) | Macrotask::Wake(key) => self.is_waiting(key),
+            Macrotask::Timer(key) => timers::is_live(key),
+            Macrotask::Source(key) => io::is_live(key),
+            _ => true,
         }
     }
 
@@ -187,15 +213,21 @@ impl Loop {
     fn run_macrotask(&self, macrotask: Macrotask) {
         use Macrotask::*;
         match macrotask {
-            Timer(key) => match timers::location(key) {
-                Some(location) => self.call_macrotask(location, || timers::fire(key)),
-                None => self.call(Origin::Foreign, || timers::fire(key)),
-            },
+            Timer(key) => self.run_timer(key),
             Source(key) => self.run_source(key),
             Callback(key) | Wake(key) | Frame(key) | Idle(key) => self.run_job(key),
             Post => self.run_post(),
             Render => self.run_render_callback(),
             Root(_) | Dispatch(_) => unreachable!("their callers run them"),
+        }
+    }
+
+    #[inline(always)]
+    fn run_timer(&self, key: TimerKey) {
+        if let Some(waker) = timers::finish_sleep(key) {
+            self.wake_foreign(waker);
+        } else if let Some(location) = timers::location(key) {
+            self.call_macrotask(location, || timers::run_callback(key));
         }
     }
 

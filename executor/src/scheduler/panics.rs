@@ -8,7 +8,6 @@ use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
 use std::convert::Infallible;
 use std::io::{self, Write};
-use std::task::Waker;
 use std::{fmt, panic};
 
 use microtick_common::Serial;
@@ -58,14 +57,6 @@ impl Loop {
     pub(crate) fn call(&self, origin: Origin, f: impl FnOnce()) {
         if let Err(payload) = catch(f) {
             self.handle_panic(origin, payload);
-        }
-    }
-
-    /// Wakes a waker that may be another library's.
-    #[inline]
-    pub(crate) fn wake_foreign(&self, waker: Waker) {
-        if let Err(payload) = catch(|| waker.wake()) {
-            self.handle_panic(Origin::Foreign, payload);
         }
     }
 

@@ -1,7 +1,7 @@
 //! Rules 11 and 12: noticing endless microtasks, long turns, and a virtual clock that stands still.
 //!
 //! The loop compares the time with one deadline after each callback and turn, and now and then in a
-//! checkpoint. About once a millisecond that has passed, and whatever ran last is charged with the
+//! checkpoint. Every few milliseconds that has passed, and whatever ran last is charged with the
 //! time since the last sample.
 
 use std::cell::{Cell, RefCell};
@@ -14,9 +14,12 @@ use microtick_timers::driver as timers;
 
 use super::{Caller, Diagnostic, Loop, Origin};
 use crate::platform::{Clock, IN_MODEL, io};
-use crate::task::{CALLBACK, TaskInfo};
+use crate::task::CALLBACK;
+use crate::task::cell::TaskRef;
 
-const TIME_BETWEEN_SAMPLES: Duration = Duration::from_millis(1);
+const TIME_BETWEEN_SAMPLES: Duration = Duration::from_millis(8);
+/// A short starvation limit makes them come sooner, so that a report rests on this many.
+const SAMPLES_FOR_A_REPORT: u32 = 32;
 /// A checkpoint pauses after each of this many microtasks, and then ever less often...
 const TIMED_SINGLY: u32 = 16;
 /// ...down to once in this many. A prime, so that the samples of tasks that take turns do not all
@@ -82,12 +85,13 @@ pub(super) struct Stopwatch {
     bound: Cell<Instant>,
     sampled_at: Cell<Instant>,
     next_sample: Cell<Instant>,
+    period: Cell<Duration>,
     /// How many microtasks had run at the checkpoint's latest pause, and how many until its next.
     strides: Cell<(u32, u32)>,
     /// The index of the task that was polled last, or `CALLBACK`.
     latest: Cell<u32>,
-    /// What ran last, if the task table cannot say.
-    latest_origin: RefCell<Option<Origin>>,
+    latest_callback: Cell<Option<&'static Location<'static>>>,
+    latest_ended: Cell<Option<TaskRef>>,
     root_has_ended: Cell<bool>,
     /// Whether the turn under way has samples.
     is_sampled: Cell<bool>,
@@ -106,9 +110,11 @@ impl Stopwatch {
             bound: Cell::new(timers::NEVER),
             sampled_at: Cell::new(timers::NEVER),
             next_sample: Cell::new(timers::NEVER),
+            period: Cell::new(TIME_BETWEEN_SAMPLES),
             strides: Cell::new((0, 1)),
             latest: Cell::new(CALLBACK),
-            latest_origin: RefCell::new(None),
+            latest_callback: Cell::new(None),
+            latest_ended: Cell::new(None),
             root_has_ended: Cell::new(false),
             is_sampled: Cell::new(false),
             turn: RefCell::new(Samples::NONE),
@@ -118,9 +124,13 @@ impl Stopwatch {
         }
     }
 
+    pub(super) fn set_limit(&self, limit: Duration) {
+        (self.period).set(TIME_BETWEEN_SAMPLES.min(limit / SAMPLES_FOR_A_REPORT));
+    }
+
     pub(super) fn reset(&self) {
         self.bound.set(timers::NEVER);
-        self.latest_origin.take();
+        self.latest_ended.take();
         self.forget_turn();
         self.stall.take();
         self.held.take();
@@ -149,7 +159,7 @@ impl Stopwatch {
     fn lap(&self) -> Duration {
         let now = self.clock.read();
         self.bound.set(now);
-        self.next_sample.set(now + TIME_BETWEEN_SAMPLES);
+        self.next_sample.set(now + self.period.get());
         now - self.sampled_at.replace(now)
     }
 
@@ -179,17 +189,14 @@ impl Stopwatch {
     }
 
     pub(super) fn note_callback(&self, location: &'static Location<'static>) {
-        self.note(Origin::Callback(location));
-    }
-
-    /// The task that was polled last has left the table, and a sample may follow.
-    pub(super) fn note_ended(&self, task: TaskInfo) {
-        self.note(Origin::Task(task));
-    }
-
-    fn note(&self, origin: Origin) {
         self.latest.set(CALLBACK);
-        self.latest_origin.replace(Some(origin));
+        self.latest_callback.set(Some(location));
+    }
+
+    /// Keeps the task's cell, which has its name, until the next one ends.
+    #[inline]
+    pub(super) fn note_ended(&self, task: TaskRef) {
+        self.latest_ended.replace(Some(task));
     }
 
     pub(super) fn set_root_has_ended(&self, has_ended: bool) {
@@ -257,8 +264,11 @@ impl Loop {
 
     fn latest_microtask(&self) -> Option<Origin> {
         match self.stopwatch.latest.get() {
-            CALLBACK => self.stopwatch.latest_origin.borrow().clone(),
-            index => self.tasks().info(index).map(Origin::Task),
+            CALLBACK => self.stopwatch.latest_callback.get().map(Origin::Callback),
+            index => {
+                let ended = || Some(self.stopwatch.latest_ended.take()?.info());
+                self.tasks().info(index).or_else(ended).map(Origin::Task)
+            }
         }
     }
 

@@ -4,7 +4,7 @@ use std::cell::Ref;
 use std::mem::ManuallyDrop;
 use std::task::{Context, Poll, Waker};
 
-use super::waker::{key_of, wake_from_any_thread, waker_of};
+use super::waker::{key_of, waker_of};
 use super::{Event, Job, Loop, Microtask, Origin, Priority, When};
 use crate::platform::hooks;
 use crate::task::cell::{Claim, Joiner, TaskRef, Uncollected};
@@ -104,17 +104,15 @@ impl Loop {
     fn retire_task(&self, index: u32, panic: Uncollected) {
         let task = self.tasks.borrow_mut().remove(index);
         let task = task.expect("a task keeps its slot until it ends");
-        if self.microtasks.countdown() == 0 {
-            self.stopwatch.note_ended(task.info());
-        }
         self.report_uncollected(&task, panic);
         match task.joiner() {
             Joiner::Absent => {}
             Joiner::Detached => self.report_uncollected(&task, task.drop_outcome()),
-            Joiner::Task(key) => wake_from_any_thread(key),
+            Joiner::Task(key) => self.wake_any(key),
             Joiner::Foreign(key) => self.wake_foreign_joiner(&task, key),
             Joiner::BlockOn => self.retire_root(&task),
         }
+        self.stopwatch.note_ended(task);
     }
 
     #[inline]

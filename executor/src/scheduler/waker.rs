@@ -2,9 +2,10 @@
 
 #![allow(unsafe_code)]
 
-use std::ptr;
 use std::task::{RawWaker, RawWakerVTable, Waker};
+use std::{mem, ptr};
 
+use super::{Loop, Origin};
 use crate::platform::hooks;
 use crate::remote;
 use crate::task::TaskKey;
@@ -30,25 +31,41 @@ fn clone(data: *const ()) -> RawWaker {
 }
 
 fn wake(data: *const ()) {
-    wake_from_any_thread(TaskKey::from_bits(data.addr()));
+    let key = TaskKey::from_bits(data.addr());
+    if !hooks::must_ignore_wake(key.loop_id().number()) {
+        super::with(|state| state.wake_any(key));
+    }
 }
 
-#[inline]
-pub(super) fn wake_from_any_thread(key: TaskKey) {
-    if hooks::must_ignore_wake(key.loop_id().number()) {
-        return;
+impl Loop {
+    /// The key may be another loop's.
+    #[inline(always)]
+    pub(super) fn wake_any(&self, key: TaskKey) {
+        if key.loop_id() != self.probes.fast_path_id() || !self.tasks.borrow_mut().try_queue(key) {
+            wake_slowly(key);
+        }
     }
-    let is_done = super::with(|state| {
-        key.loop_id() == state.probes.fast_path_id() && state.tasks.borrow_mut().try_queue(key)
-    });
-    if !is_done {
-        wake_slowly(key);
+
+    /// Wakes a waker that may be another library's, and contains its panic.
+    #[inline(always)]
+    pub(crate) fn wake_foreign(&self, waker: Waker) {
+        match key_of(&waker) {
+            Some(key) => {
+                // Its drop would be a call that does nothing.
+                mem::forget(waker);
+                self.wake_any(key);
+            }
+            None => self.call(Origin::Foreign, || waker.wake()),
+        }
     }
 }
 
 #[cold]
 #[inline(never)]
 fn wake_slowly(key: TaskKey) {
+    if hooks::must_ignore_wake(key.loop_id().number()) {
+        return;
+    }
     super::with(|state| {
         if state.is_watched() && state.is_wake_diverted(key) {
             return;

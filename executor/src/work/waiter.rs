@@ -1,6 +1,6 @@
 //! The heart of each future that waits for a macrotask: a yield, a frame or idle time.
 
-use std::task::{Context, Poll};
+use std::task::{Context, Poll, Waker};
 
 use crate::scheduler::{self, CallbackKey, Job, When};
 
@@ -24,22 +24,32 @@ impl Waiter {
     #[track_caller]
     pub(crate) fn poll(&mut self, cx: &mut Context<'_>, what: &str, when: When) -> Poll<()> {
         match self.0 {
-            State::Done => return Poll::Ready(()),
-            State::Scheduled(key) if scheduler::with(|state| state.is_waiting(key)) => {
-                scheduler::with(|state| state.replace_waker(key, cx.waker()));
-            }
-            State::Scheduled(key) if !key.has_outlived_its_loop() => {
-                self.0 = State::Done;
-                return Poll::Ready(());
-            }
-            State::Scheduled(_) | State::Unscheduled => {
-                scheduler::require_loop(what);
-                let job = Job::Wake(cx.waker().clone());
-                self.0 = State::Scheduled(scheduler::with(|state| state.schedule(job, when)));
+            State::Scheduled(key) if has_run(key) => self.0 = State::Done,
+            State::Done => {}
+            _ => {
+                self.wait(cx.waker(), what, when);
+                return Poll::Pending;
             }
         }
-        Poll::Pending
+        Poll::Ready(())
     }
+
+    #[track_caller]
+    fn wait(&mut self, waker: &Waker, what: &str, when: When) {
+        scheduler::require_loop(what);
+        scheduler::with(
+            #[inline(always)]
+            |state| match self.0 {
+                State::Scheduled(key) if state.is_waiting(key) => state.replace_waker(key, waker),
+                _ => self.0 = State::Scheduled(state.schedule(Job::Wake(waker.clone()), when)),
+            },
+        );
+    }
+}
+
+#[inline(always)]
+fn has_run(key: CallbackKey) -> bool {
+    !scheduler::with(|state| state.is_waiting(key)) && !key.has_outlived_its_loop()
 }
 
 impl Drop for Waiter {

@@ -47,7 +47,7 @@ pub struct YieldNow {
 impl Future for YieldNow {
     type Output = ();
 
-    #[inline]
+    #[inline(always)]
     #[track_caller]
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
         let when = When::Queued(self.priority);

@@ -73,8 +73,9 @@ pub mod model {
     /// A value for each loom thread, and an unused one for destructors once loom has stopped.
     #[derive(Debug)]
     pub struct PerThread<T: 'static> {
-        /// The loom threads' values.
-        pub modelled: &'static loom::thread::LocalKey<T>,
+        /// The loom threads' values. Unboxed, each access would take several times their size from
+        /// loom's small stack in a debug build.
+        pub modelled: &'static loom::thread::LocalKey<Box<T>>,
         /// The one for afterwards.
         pub spare: &'static thread::LocalKey<T>,
     }
@@ -83,7 +84,7 @@ pub mod model {
         /// Lends this thread's value.
         pub fn with<R>(&self, f: impl FnOnce(&T) -> R) -> R {
             match has_stopped() {
-                false => self.modelled.with(f),
+                false => self.modelled.with(|value| f(value)),
                 true => self.spare.with(f),
             }
         }
@@ -95,7 +96,7 @@ pub mod model {
     macro_rules! __per_loom_thread {
         (static $name:ident: $type:ty = $value:expr;) => {
             static $name: $crate::model::PerThread<$type> = {
-    $crate::model::thread_local!(static MODELLED: $type = $value);
+    $crate::model::thread_local!(static MODELLED: Box<$type> = Box::new($value));
     std::thread_local!(static SPARE: $type = const { $value });
                 $crate::model::PerThread {
                     modelled: &MODELLED,

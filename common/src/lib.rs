@@ -5,10 +5,12 @@
 #![doc(hidden)]
 #![forbid(unsafe_code)]
 
+mod mix;
 mod per_thread;
 mod serial;
 mod slab;
 
+pub use mix::mix;
 pub use per_thread::*;
 pub use serial::Serial;
 pub use slab::{Key, Slab};

@@ -25,6 +25,7 @@
 //! | Work with other threads | [`channel`], [`Handle`], [`spawn_blocking`] |
 //! | Keep a busy loop from starving timers | [`yield_if_busy`], [`cooperative`] |
 //! | Use files, children and the standard streams | [`fs`], [`process`], [`io`] |
+//! | Search a test for ordering bugs | [`Explorer`], and with its feature, `sim` |
 //! | See what the loop did | [`inspect`] |
 //!
 //! The numbered ordering rules that these pages cite are in the manual's `docs/ordering.md`.
@@ -58,7 +59,9 @@ pub use browser::{
     PromiseFuture, Resolver, idle, next_frame, request_animation_frame, request_idle_callback,
     request_idle_callback_with_timeout, request_render,
 };
-pub use explore::{Explorer, explore};
+#[cfg(all(feature = "sim", not(loom)))]
+pub use explore::sim;
+pub use explore::{Explorer, Failure, Report, explore};
 #[cfg(all(feature = "hyper", not(loom)))]
 pub use interop::hyper;
 #[cfg(not(loom))]

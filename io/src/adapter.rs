@@ -13,7 +13,7 @@ use futures_io::{AsyncRead, AsyncWrite};
 
 use crate::Interest;
 use crate::direction::{Direction, Kind};
-use crate::poller::AsDescriptor;
+use crate::poller::{AsDescriptor, Descriptor};
 use crate::source::Source;
 
 /// Anything that can be polled, as a source of macrotasks: a pipe, a terminal, an eventfd or a
@@ -84,7 +84,7 @@ impl<T: AsDescriptor> Async<T> {
 
     /// For a descriptor that is known to be pollable. It makes no system call.
     pub(crate) fn from_nonblocking(io: T) -> io::Result<Self> {
-        let source = Source::new(&io, Kind::Opaque)?;
+        let source = Source::new(Descriptor::of(&io), Kind::Opaque)?;
         Ok(Self { source, io })
     }
 

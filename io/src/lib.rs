@@ -19,6 +19,9 @@ mod interest;
 pub mod net;
 mod poller;
 mod reactor;
+#[cfg(feature = "sim")]
+#[doc(hidden)]
+pub mod sim;
 mod source;
 mod waiters;
 

@@ -9,7 +9,7 @@ use std::task::{Context, Poll, Waker};
 use microtick_common::Serial;
 
 use crate::direction::{Direction, DirectionState, Kind, Obstacle, Outcome};
-use crate::poller::{AsDescriptor, Descriptor};
+use crate::poller::Descriptor;
 use crate::reactor::{self, SourceKey};
 use crate::waiters::WaiterId;
 use crate::{Interest, Ready};
@@ -19,9 +19,10 @@ use crate::{Interest, Ready};
 /// Because this has a destructor and names `T`, the compiler holds a `T` that borrows to that too.
 pub(crate) struct Source<T>(Link, PhantomData<fn() -> T>);
 
-impl<T: AsDescriptor> Source<T> {
-    pub(crate) fn new(owner: &T, kind: Kind) -> io::Result<Self> {
-        let link = Link::new(Some(Descriptor::of(owner)), kind)?;
+impl<T> Source<T> {
+    /// `descriptor` is the `T`'s.
+    pub(crate) fn new(descriptor: Descriptor, kind: Kind) -> io::Result<Self> {
+        let link = Link::new(Some(descriptor), kind)?;
         Ok(Self(link, PhantomData))
     }
 }

@@ -35,19 +35,22 @@ fn try_expand(role: Role, options: TokenStream, function: TokenStream) -> syn::R
     let clock = options.virtual_time.then(|| quote!(.virtual_time()));
     let guest = options.tokio.then(|| quote!(.tokio()));
     // Spanned, so that a panic or a diagnostic points at the user's function.
-    let run = match (role, options.explore_runs) {
+    let run = match (role, options.is_search()) {
         (Role::Main, _) if options.tokio => quote_spanned! {name.span()=>
             #microtick::__private::run_main(#microtick::EventLoop::builder() #guest, #name())
         },
         (Role::Main, _) => quote_spanned!(name.span()=> #microtick::block_on(#name())),
-        (Role::Test, None) => quote_spanned! {name.span()=>
+        (Role::Test, false) => quote_spanned! {name.span()=>
             #microtick::__private::run_test(#microtick::EventLoop::builder() #clock #guest, #name)
         },
-        (Role::Test, Some(runs)) => {
+        (Role::Test, true) => {
+            let simulate = options.simulate.then(|| quote!(.simulate()));
+            let runs = options.runs.map(|runs| quote!(.runs(#runs)));
+            let exhaustive = options.exhaustive.map(|most| quote!(.exhaustive(#most)));
             // An error must fail inside its run, to be reported with that run's seed.
             output = TokenStream::new();
             quote_spanned! {name.span()=>
-                #microtick::explore(#runs, || async {
+                #microtick::Explorer::new() #simulate #runs #exhaustive .run(|| async {
                     let code = ::std::process::Termination::report(#name().await);
                     ::std::assert!(
                         code == ::std::process::ExitCode::SUCCESS,
@@ -122,6 +125,14 @@ mod tests {
             (Role::Test, "explore = 18446744073709551616", "from 1 to"),
             (Role::Test, "explore = \"many\"", "expected integer"),
             (Role::Test, "explore, tokio", "cannot be combined"),
+            (Role::Test, "simulate, tokio", "cannot be combined"),
+            (Role::Test, "simulate = 3", "write it alone"),
+            (Role::Test, "explore = 2, runs = 2", "given twice"),
+            (Role::Test, "runs = 0", "from 1 to"),
+            (Role::Test, "exhaustive", "`exhaustive = 2`"),
+            (Role::Test, "runs = 2, exhaustive = 1", "either random or"),
+            #[cfg(not(feature = "sim"))]
+            (Role::Test, "simulate", "feature `sim`"),
             (Role::Main, "tokio = true", "write it alone"),
             (Role::Main, "tokio, tokio", "given twice"),
             #[cfg(not(feature = "tokio"))]

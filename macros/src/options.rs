@@ -1,12 +1,14 @@
 //! What may stand between an attribute's parentheses.
 
+use std::fmt::Display;
+use std::mem;
+use std::num::NonZeroU64;
+use std::str::FromStr;
+
 use proc_macro2::TokenStream;
 use syn::meta::ParseNestedMeta;
 use syn::parse::Parser;
 use syn::{Error, LitInt, Path, Token, parse_quote};
-
-/// How often a bare `explore` runs its test.
-const DEFAULT_RUNS: u64 = 100;
 
 /// Which attribute is being expanded.
 #[derive(Clone, Copy, PartialEq)]
@@ -28,7 +30,10 @@ impl Role {
 pub(crate) struct Options {
     pub(crate) virtual_time: bool,
     pub(crate) tokio: bool,
-    pub(crate) explore_runs: Option<u64>,
+    explore: bool,
+    pub(crate) simulate: bool,
+    pub(crate) runs: Option<u64>,
+    pub(crate) exhaustive: Option<u32>,
     crate_path: Option<Path>,
 }
 
@@ -36,20 +41,29 @@ impl Options {
     pub(crate) fn parse(role: Role, tokens: TokenStream) -> syn::Result<Self> {
         let mut options = Self::default();
         syn::meta::parser(|option| options.set(role, option)).parse2(tokens.clone())?;
-        match options.obstacle_to_tokio().filter(|_| options.tokio) {
+        match options.obstacle() {
             Some(obstacle) => Err(Error::new_spanned(tokens, obstacle)),
             None => Ok(options),
         }
     }
 
-    fn obstacle_to_tokio(&self) -> Option<&'static str> {
-        if self.explore_runs.is_some() {
-            return Some(
-                "`tokio` cannot be combined with a search, whose runs must repeat: tokio's order \
-                 and randomness are its own. Use `virtual_time`, or leave out `tokio`",
-            );
-        }
-        (!cfg!(feature = "tokio")).then_some("this option needs microtick's feature `tokio`")
+    pub(crate) fn is_search(&self) -> bool {
+        self.explore || self.simulate || self.runs.is_some() || self.exhaustive.is_some()
+    }
+
+    fn obstacle(&self) -> Option<&'static str> {
+        Some(if self.tokio && self.is_search() {
+            "`tokio` cannot be combined with a search, whose runs must repeat: tokio's order and \
+             randomness are its own. Use `virtual_time`, or leave out `tokio`"
+        } else if self.runs.is_some() && self.exhaustive.is_some() {
+            "a search is either random or `exhaustive`: leave out that, or the number of runs"
+        } else if self.tokio && !cfg!(feature = "tokio") {
+            "this option needs microtick's feature `tokio`"
+        } else if self.simulate && !cfg!(feature = "sim") {
+            "`simulate` needs microtick's feature `sim`"
+        } else {
+            return None;
+        })
     }
 
     pub(crate) fn crate_path(&self) -> Path {
@@ -60,18 +74,24 @@ impl Options {
         let name = option.path.get_ident().map(ToString::to_string);
         let was_set = match (name.as_deref(), role) {
             (Some("crate"), _) => self.crate_path.replace(option.value()?.parse()?).is_some(),
-            (Some("explore"), Role::Test) => self.explore_runs.replace(runs(&option)?).is_some(),
-            (Some("virtual_time"), Role::Test) if option.input.peek(Token![=]) => {
-                return Err(option.error("`virtual_time` takes no value: write it alone"));
+            (Some("explore"), Role::Test) => {
+                let has_number = option.input.peek(Token![=]);
+                mem::replace(&mut self.explore, true)
+                    | (has_number && self.runs.replace(runs(&option)?).is_some())
             }
-            (Some("virtual_time"), Role::Test) => std::mem::replace(&mut self.virtual_time, true),
-            (Some("tokio"), _) if option.input.peek(Token![=]) => {
-                return Err(option.error("`tokio` takes no value: write it alone"));
+            (Some("runs"), Role::Test) => self.runs.replace(runs(&option)?).is_some(),
+            (Some("exhaustive"), Role::Test) => {
+                self.exhaustive.replace(deviations(&option)?).is_some()
             }
-            (Some("tokio"), _) => std::mem::replace(&mut self.tokio, true),
+            (Some(name @ "simulate"), Role::Test) => set_flag(&mut self.simulate, name, &option)?,
+            (Some(name @ "virtual_time"), Role::Test) => {
+                set_flag(&mut self.virtual_time, name, &option)?
+            }
+            (Some(name @ "tokio"), _) => set_flag(&mut self.tokio, name, &option)?,
             (_, Role::Test) => {
                 return Err(option.error(
-                    "unknown option: use `virtual_time`, `explore`, `tokio` or `crate = path`",
+                    "unknown option: use `virtual_time`, `explore`, `simulate`, `runs = N`, \
+                     `exhaustive = N`, `tokio` or `crate = path`",
                 ));
             }
             (_, Role::Main) => {
@@ -88,16 +108,31 @@ impl Options {
     }
 }
 
+/// Says whether it was set already.
+fn set_flag(flag: &mut bool, name: &str, option: &ParseNestedMeta<'_>) -> syn::Result<bool> {
+    match option.input.peek(Token![=]) {
+        true => Err(option.error(format!("`{name}` takes no value: write it alone"))),
+        false => Ok(mem::replace(flag, true)),
+    }
+}
+
 fn runs(option: &ParseNestedMeta<'_>) -> syn::Result<u64> {
-    if !option.input.peek(Token![=]) {
-        return Ok(DEFAULT_RUNS);
-    }
-    let literal: LitInt = option.value()?.parse()?;
-    match literal.base10_parse() {
-        Ok(runs @ 1..) => Ok(runs),
-        _ => Err(Error::new(
-            literal.span(),
-            "`explore` needs a number of runs from 1 to `u64::MAX`",
-        )),
-    }
+    let runs: NonZeroU64 = number(option, "a number of runs from 1 to `u64::MAX`")?;
+    Ok(runs.get())
+}
+
+fn deviations(option: &ParseNestedMeta<'_>) -> syn::Result<u32> {
+    number(
+        option,
+        "the most deviations in a run, as in `exhaustive = 2`",
+    )
+}
+
+fn number<N: FromStr<Err: Display>>(option: &ParseNestedMeta<'_>, what: &str) -> syn::Result<N> {
+    let message = format!("this option needs {what}");
+    let literal: LitInt = option
+        .value()
+        .map_err(|_| option.error(&message))?
+        .parse()?;
+    (literal.base10_parse()).map_err(|_| Error::new(literal.span(), message))
 }

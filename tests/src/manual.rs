@@ -24,6 +24,7 @@ pages! {
     io: "docs/io.md",
     ordering: "docs/ordering.md",
     performance: "docs/performance.md",
+    simulation: "docs/simulation.md",
     testing: "docs/testing.md",
 }
 

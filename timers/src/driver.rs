@@ -80,6 +80,12 @@ pub fn add_nanos(instant: Instant, nanos: u64) -> Instant {
     instant.add_nanos(nanos)
 }
 
+/// As `-`, without the cost of a `Duration`.
+#[inline]
+pub fn nanos_between(earlier: Instant, later: Instant) -> u64 {
+    later.to_nanos().saturating_sub(earlier.to_nanos())
+}
+
 /// The real time, whichever clock the loop has.
 #[inline]
 pub fn real_now() -> Instant {
@@ -157,6 +163,11 @@ pub fn pop_due(by: Instant) -> Option<(TimerKey, Instant)> {
 #[inline]
 pub fn is_live(key: TimerKey) -> bool {
     timers::with(|timers| timers.get_mut(key).is_some())
+}
+
+/// Removes a callback's timer, and drops its closure.
+pub fn cancel(key: TimerKey) {
+    timers::cancel(key);
 }
 
 /// Where a timer's callback was set. A sleep has none.

@@ -134,6 +134,12 @@ pub(crate) fn cancel(key: TimerKey) -> Option<Action> {
 }
 
 impl TimerKey {
+    /// A small number that no other live timer has.
+    #[inline]
+    pub fn index(self) -> u32 {
+        self.0.index()
+    }
+
     #[inline]
     pub(crate) fn has_outlived_its_loop(self) -> bool {
         self.0.has_outlived_its_loop()

@@ -146,14 +146,32 @@ impl Journal {
                 self.is_joining_remote_wakes = false;
                 self.turn = None;
             }
-            Event::Marked(text) => {
-                let mark = Mark {
-                    text: text.into(),
-                    moment: self.clock.tick(),
-                    run: self.current().map(Run::id),
-                };
-                self.keep(Entry::Mark(mark));
-            }
+            Event::Marked(text) => self.mark(text, false),
+        }
+    }
+
+    pub(super) fn mark(&mut self, text: &str, is_deviation: bool) {
+        let mark = Mark {
+            text: text.into(),
+            moment: self.clock.tick(),
+            run: self.current().map(Run::id),
+            is_deviation,
+        };
+        self.keep(Entry::Mark(mark));
+    }
+
+    /// A macrotask that only wakes is on the machine of the first task that it wakes.
+    #[cfg(all(feature = "trace", feature = "sim", not(loom)))]
+    pub(super) fn set_machine(&mut self, name: &str) {
+        let Some((run, _)) = self.running.last_mut() else {
+            return;
+        };
+        run.machine = Some(std::sync::Arc::new(name.into()));
+        if let Some(Entry::Run(last)) = self.kept.back_mut()
+            && run.cause == Cause::Run(last.id)
+            && last.machine.is_none()
+        {
+            last.machine = run.machine.clone();
         }
     }
 
@@ -182,6 +200,7 @@ impl Journal {
             ended: None,
             turn: None,
             descriptor: None,
+            machine: None,
         }
     }
 

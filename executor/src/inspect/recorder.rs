@@ -67,6 +67,20 @@ impl Recorder {
     }
 }
 
+/// For the run of a search that failed.
+#[cfg(feature = "trace")]
+impl Recorder {
+    pub(crate) fn mark(&self, text: &str, is_deviation: bool) {
+        (self.journal.borrow_mut()).mark(&text::clip(text), is_deviation);
+    }
+
+    /// Says where the code that has just started runs.
+    #[cfg(all(feature = "sim", not(loom)))]
+    pub(crate) fn set_machine(&self, name: &str) {
+        self.journal.borrow_mut().set_machine(&text::clip(name));
+    }
+}
+
 impl Drop for Recorder {
     fn drop(&mut self) {
         scheduler::with(|state| state.detach_probe(&*self.journal));

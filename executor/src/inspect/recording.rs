@@ -65,12 +65,18 @@ pub struct Mark {
     pub(super) text: Box<str>,
     pub(super) moment: Moment,
     pub(super) run: Option<RunId>,
+    pub(super) is_deviation: bool,
 }
 
 impl Mark {
     /// What it says.
     pub fn text(&self) -> &str {
         &self.text
+    }
+
+    /// Whether it tells of a deviation, in the recording of a search's failure.
+    pub fn is_deviation(&self) -> bool {
+        self.is_deviation
     }
 
     /// When it was made, on the loop's clock, counted from the start of the recorder.

@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::num::NonZeroU64;
+use std::sync::Arc;
 use std::time::Duration;
 
 use crate::scheduler::Origin;
@@ -45,6 +46,8 @@ pub struct Run {
     pub(super) ended: Option<Moment>,
     pub(super) turn: Option<Turn>,
     pub(super) descriptor: Option<u64>,
+    /// Behind a thin pointer, since most runs have none.
+    pub(super) machine: Option<Arc<Box<str>>>,
 }
 
 impl Run {
@@ -67,6 +70,11 @@ impl Run {
     /// wakes a task, such as that of a sleep, it is that task.
     pub fn origin(&self) -> &Origin {
         &self.origin
+    }
+
+    /// The simulated machine that it ran on, in the recording of a search's failure.
+    pub fn machine(&self) -> Option<&str> {
+        self.machine.as_deref().map(|name| &**name)
     }
 
     /// What spawned, woke or queued it. For a timer that is what set it, and for a source what

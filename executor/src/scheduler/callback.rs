@@ -24,6 +24,14 @@ impl Callback {
     }
 }
 
+/// The queues whose callbacks have no key, and run in the order in which they were announced.
+#[derive(Clone, Copy)]
+pub(crate) enum CallbackQueue {
+    Microtasks,
+    NextTicks,
+    Posts,
+}
+
 pub(crate) enum Job {
     Call(Callback),
     Wake(Waker),

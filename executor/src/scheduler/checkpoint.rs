@@ -58,6 +58,14 @@ impl Microtasks {
         }
     }
 
+    #[cfg(all(feature = "sim", not(loom)))]
+    pub(super) fn queue(&self, which: super::CallbackQueue) -> &RefCell<VecDeque<Callback>> {
+        match which {
+            super::CallbackQueue::NextTicks => &self.next_ticks,
+            _ => &self.callbacks,
+        }
+    }
+
     pub(super) fn take_callbacks(&self) -> impl Iterator<Item = Callback> + use<> {
         let queues = [&self.next_ticks, &self.callbacks, &self.at_end];
         queues.map(RefCell::take).into_iter().flatten()

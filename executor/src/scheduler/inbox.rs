@@ -167,6 +167,24 @@ impl Loop {
         posts.front().map(|post| (post.location, post.posted_at))
     }
 
+    #[cfg(all(feature = "sim", not(loom)))]
+    pub(super) fn disarm_post(&self, place: usize) -> Option<Callback> {
+        let mut posts = self.inbox.queued_posts.borrow_mut();
+        let post = posts.get_mut(place)?;
+        Some(Callback {
+            location: post.location,
+            closure: std::mem::replace::<Box<dyn FnOnce() + Send>>(
+                &mut post.closure,
+                Box::new(|| {}),
+            ),
+        })
+    }
+
+    #[cfg(all(feature = "sim", not(loom)))]
+    pub(crate) fn count_blocking_jobs(&self) -> usize {
+        self.inbox.jobs.borrow().len()
+    }
+
     pub(super) fn run_post(&self) {
         hooks::interleave();
         let post = self.inbox.queued_posts.borrow_mut().pop_front();

@@ -150,7 +150,21 @@ impl Loop {
         }
     }
 
-    pub(super) fn move_to_front(&self, priority: Priority, macrotask: Macrotask) {
+    pub(super) fn highest_queued_priority(&self) -> Option<Priority> {
+        let queues = self.macrotasks.queues.borrow();
+        let has_live = |priority| (queues[priority as usize].iter()).any(|&it| self.is_live(it));
+        HIGHEST_FIRST
+            .into_iter()
+            .find(|&priority| has_live(priority))
+    }
+
+    /// Shows `f` each queued macrotask of `priority`, the oldest first. It must not call the loop.
+    pub(crate) fn for_each_queued(&self, priority: Priority, f: impl FnMut(Macrotask)) {
+        let queue = &self.macrotasks.queues.borrow()[priority as usize];
+        (queue.iter().copied().filter(|&queued| self.is_live(queued))).for_each(f);
+    }
+
+    pub(crate) fn move_to_front(&self, priority: Priority, macrotask: Macrotask) {
         let queue = &mut self.macrotasks.queues.borrow_mut()[priority as usize];
         if let Some(place) = queue.iter().position(|&queued| queued == macrotask) {
             queue.remove(place);

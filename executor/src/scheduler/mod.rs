@@ -25,6 +25,8 @@ mod panics;
 mod probe;
 mod root;
 mod starvation;
+#[cfg(all(feature = "sim", not(loom)))]
+mod takeover;
 mod tasks;
 mod turn;
 mod wait;
@@ -36,7 +38,7 @@ use std::mem::ManuallyDrop;
 use std::rc::Rc;
 use std::task::Waker;
 
-pub(crate) use callback::{Callback, CallbackKey, Job, When};
+pub(crate) use callback::{Callback, CallbackKey, CallbackQueue, Job, When};
 pub(crate) use checkpoint::Microtask;
 pub(crate) use chooser::Chooser;
 pub(crate) use diagnostic::remedy_for_long_turn;
@@ -50,6 +52,8 @@ pub use panics::OnPanic;
 pub(crate) use probe::{Event, Probe};
 pub(crate) use root::run_root;
 pub use starvation::OnStarvation;
+#[cfg(all(feature = "sim", not(loom)))]
+pub(crate) use takeover::{BlockingJob, JobKeeper};
 pub(crate) use wait::{Driver, Look};
 pub(crate) use waker::{key_of, waker_of};
 

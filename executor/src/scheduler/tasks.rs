@@ -165,7 +165,7 @@ impl Loop {
     }
 
     /// Ends a task now. Its destructor's panic is reported, since its handle says "cancelled".
-    pub(super) fn cancel_task(&self, task: &TaskRef) {
+    pub(crate) fn cancel_task(&self, task: &TaskRef) {
         if let Some(claim) = task.claim_future() {
             self.stopwatch.note_task(task.index());
             claim.cancel();

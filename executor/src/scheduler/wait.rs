@@ -154,6 +154,10 @@ impl Loop {
     /// Lets time pass until something may be ready, or the real time is `limit`.
     pub(super) fn wait(&self, limit: Option<Instant>) {
         self.shrink_if_sparse();
+        #[cfg(all(feature = "sim", not(loom)))]
+        if self.has_chooser_passed_time() {
+            return;
+        }
         let timeout = match self.next_deadline() {
             deadline if !self.is_virtual() => deadline.map(|deadline| deadline - self.now()),
             Some(deadline) if !self.has_blocking_jobs() => return self.jump_unless_ready(deadline),

@@ -37,8 +37,10 @@ impl<T: Send + 'static> Job<T> {
         let (end, mut job) = Self::elsewhere(location)?;
         job.is_cancelled = Some(info.is_cancelled.clone());
         let cancelled = Cancelled(info.is_cancelled.clone());
-        platform::run_blocking(info, move || {
-            if at_exit != AtExit::Finish && cancelled.is_cancelled() {
+        // A job that a simulation keeps back stands for one that has begun, and is slow.
+        let may_be_skipped = at_exit != AtExit::Finish && !is_simulated();
+        give_to_pool(info, move || {
+            if may_be_skipped && cancelled.is_cancelled() {
                 // What the closure owns is dropped before the job is over.
                 if let Err(payload) = catch(|| drop(work)) {
                     end.fail(payload);
@@ -70,6 +72,47 @@ impl<T: Send + 'static> Job<T> {
         };
         Ok((end, job))
     }
+}
+
+/// Whether this thread's loop is under `Explorer::simulate`.
+#[inline]
+pub(crate) fn is_simulated() -> bool {
+    #[cfg(all(feature = "sim", not(loom)))]
+    return microtick_io::sim::is_on();
+    #[cfg(not(all(feature = "sim", not(loom))))]
+    false
+}
+
+/// Fails in a simulation, for `what` needs the real system.
+#[cfg(not(loom))]
+pub(crate) fn forbid_simulation(what: &str) -> io::Result<()> {
+    if !is_simulated() {
+        return Ok(());
+    }
+    Err(io::Error::new(
+        io::ErrorKind::Unsupported,
+        format!(
+            "{what} cannot be simulated: put a stand-in in its place, or test it without `simulate`"
+        ),
+    ))
+}
+
+fn give_to_pool(info: JobInfo, job: impl FnOnce() + Send + 'static) -> io::Result<()> {
+    #[cfg(all(feature = "sim", not(loom)))]
+    if let Some(chooser) = scheduler::with(scheduler::Loop::chooser)
+        && let Some(keeper) = chooser.jobs()
+    {
+        let location = info.location;
+        let start = Box::new(|guard| {
+            platform::run_blocking(info, || {
+                job();
+                drop(guard);
+            })
+        });
+        keeper.keep(scheduler::BlockingJob { location, start });
+        return Ok(());
+    }
+    platform::run_blocking(info, job)
 }
 
 /// What the pool has to know of work that this thread's loop gives it.

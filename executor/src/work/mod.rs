@@ -30,7 +30,7 @@ pub use event_loop::{EventLoop, block_on, run_main, run_test};
 pub use handle::{Handle, PostError};
 pub(crate) use iterative_drop::{IterativeDrop, drop_iteratively};
 #[cfg(not(loom))]
-pub(crate) use job::{Job, JobEnd, job_info, require_loop};
+pub(crate) use job::{Job, JobEnd, forbid_simulation, job_info, require_loop};
 pub use microtask::{next_tick, queue_microtask};
 #[cfg(all(unix, not(loom)))]
 pub(crate) use poller::Notifier;

@@ -79,6 +79,11 @@ pub async fn lookup_host<A: ToSocketAddrs>(
     let (one, many) = match host.target() {
         Target::One(address) => (Some(address), Vec::new()),
         Target::Many(addresses) => (None, addresses),
+        #[cfg(feature = "sim")]
+        Target::Name(name, port) if crate::sim::is_on() => {
+            crate::source::take_turn_alone().await?;
+            (Some(crate::sim::resolve(&name, port)?), Vec::new())
+        }
         Target::Name(name, port) => {
             let hooks = reactor::with(|reactor| reactor.hooks())?;
             let lookup = (hooks.look_up)(Box::new(move || resolve(&name, port)));

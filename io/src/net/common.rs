@@ -69,7 +69,7 @@ macro_rules! impl_socket {
                 if let Ok(peer) = self.0.sys().peer_addr().and_then(<$address>::from_raw) {
                     fields.field("peer", &peer);
                 }
-                let descriptor = $crate::poller::Descriptor::of(self);
+                let descriptor = self.0.sys().descriptor();
                 fields.field("fd", &descriptor.number()).finish()
             }
         }

@@ -18,7 +18,7 @@ pub(super) struct Socket {
 impl Socket {
     /// Puts `sys` under this thread's loop, and makes it non-blocking.
     pub(super) fn new(sys: sys::Socket) -> io::Result<Self> {
-        let source = Source::new(&sys, Kind::Socket)?;
+        let source = Source::new(sys.descriptor(), Kind::Socket)?;
         sys.set_nonblocking()?;
         Ok(Self { source, sys })
     }

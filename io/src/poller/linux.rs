@@ -26,7 +26,8 @@ use rustix::time::{
     Itimerspec, TimerfdClockId, TimerfdFlags, TimerfdTimerFlags, timerfd_create, timerfd_settime,
 };
 
-use super::{Descriptor, FIRST_KEY};
+use super::descriptor::Descriptor;
+use super::system::FIRST_KEY;
 
 /// Of the notifier and the timer, whose events only end a wait.
 const ALARM_KEY: usize = FIRST_KEY + 1;

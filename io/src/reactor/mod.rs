@@ -163,6 +163,8 @@ impl Reactor {
 
     pub(crate) fn insert(&mut self, descriptor: Option<Descriptor>) -> io::Result<SourceKey> {
         self.hooks()?;
+        #[cfg(feature = "sim")]
+        descriptor.map_or(Ok(()), Descriptor::check_network)?;
         if descriptor.is_some() {
             // Made now: a server that runs out of descriptors later must still be able to wait.
             self.poller()?;

@@ -162,6 +162,7 @@ impl Command {
     }
 
     fn start(&mut self) -> io::Result<Running> {
+        crate::work::forbid_simulation("a child process")?;
         Ok(Running::new(self.std.spawn()?, self.kill_on_drop))
     }
 }

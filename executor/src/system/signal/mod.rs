@@ -37,7 +37,8 @@ pub fn ctrl_c() -> impl Future<Output = io::Result<()>> {
     {
         use futures_core::Stream;
 
-        let interrupts = async_signal::Signals::new([async_signal::Signal::Int]);
+        let interrupts = crate::work::forbid_simulation("a signal")
+            .and_then(|()| async_signal::Signals::new([async_signal::Signal::Int]));
         async move {
             let mut interrupts = std::pin::pin!(interrupts?);
             let next = std::future::poll_fn(|cx| interrupts.as_mut().poll_next(cx));

@@ -11,6 +11,7 @@ use futures_core::Stream;
 use signal_hook::{SigId, consts, low_level};
 
 use crate::system::io::Async;
+use crate::work::forbid_simulation;
 
 /// Which signal to listen for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -56,6 +57,7 @@ impl SignalKind {
 /// If the thread has no loop, if there is no such signal, or if it is one that a program cannot
 /// handle later: `SIGKILL`, `SIGSTOP`, `SIGILL`, `SIGFPE` or `SIGSEGV`.
 pub fn signal(kind: SignalKind) -> io::Result<Signal> {
+    forbid_simulation("a signal")?;
     let (receiver, sender) = UnixStream::pair()?;
     // First, so that a call with no loop leaves the signal's default action alone.
     let receiver = Async::new(receiver)?;
@@ -121,6 +123,7 @@ pub(super) struct Registration(Handler, UnixStream);
 
 impl Registration {
     pub(super) fn new(kind: SignalKind) -> io::Result<Self> {
+        forbid_simulation("a signal")?;
         let (receiver, sender) = UnixStream::pair()?;
         Ok(Self(Handler::install(kind, sender)?, receiver))
     }

@@ -102,6 +102,7 @@ impl Reader {
         cx: &mut Context<'_>,
         mut take: impl FnMut(&mut Input) -> Option<T>,
     ) -> Poll<io::Result<Option<T>>> {
+        crate::work::forbid_simulation("standard input")?;
         let mut attempt = |input: &mut Input| match take(input) {
             Some(taken) => Some(Ok(Some(taken))),
             None => Some(input.end.take()?.map(|()| None)),

@@ -5,7 +5,7 @@
 use std::io;
 use std::os::fd::AsRawFd;
 
-use super::Socket;
+use super::system::Socket;
 
 /// The credentials that a Unix stream's peer had when it connected, from `peer_cred`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -16,6 +16,16 @@ pub struct UCred {
 }
 
 impl UCred {
+    /// Every simulated machine is part of it.
+    #[cfg(feature = "sim")]
+    pub(super) fn of_this_process() -> Self {
+        Self {
+            uid: rustix::process::geteuid().as_raw(),
+            gid: rustix::process::getegid().as_raw(),
+            pid: std::process::id().try_into().ok(),
+        }
+    }
+
     /// The effective user.
     pub fn uid(&self) -> u32 {
         self.uid

@@ -1,0 +1,111 @@
+//! What a search ends with.
+
+use std::error::Error;
+use std::fmt;
+#[cfg(feature = "trace")]
+use std::io::{self, Write};
+
+#[cfg(feature = "trace")]
+use crate::inspect::Recording;
+
+/// What a search that found nothing has covered.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Report {
+    pub(super) runs: u64,
+    /// Every run with at most this many deviations was made.
+    pub(super) covered: Option<u32>,
+    pub(super) is_complete: bool,
+}
+
+impl Report {
+    /// How many runs it made. One that was made again counts once.
+    pub fn runs(&self) -> u64 {
+        self.runs
+    }
+
+    /// Whether it was [exhaustive](crate::Explorer::exhaustive), and was not cut short.
+    pub fn is_complete(&self) -> bool {
+        self.is_complete
+    }
+}
+
+impl fmt::Display for Report {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} passed", counted(self.runs, "run"))?;
+        if let Some(covered) = self.covered {
+            let deviations = counted(covered.into(), "deviation");
+            write!(f, ", including all with at most {deviations}")?;
+        }
+        f.write_str(match self.is_complete {
+            true => ": the search is complete",
+            false => ": the search is not complete",
+        })
+    }
+}
+
+/// A run that failed. Its `Display` is the story: the panic, each deviation, and how to replay it.
+///
+/// Its `Debug` is the same, so that `unwrap` and `?` in a test show the story.
+#[derive(Clone)]
+pub struct Failure {
+    pub(super) story: String,
+    pub(super) deviations: u32,
+    pub(super) token: String,
+    #[cfg(feature = "trace")]
+    pub(super) recording: Option<std::sync::Arc<Recording>>,
+}
+
+impl Failure {
+    /// How many deviations the run needs.
+    pub fn deviations(&self) -> u32 {
+        self.deviations
+    }
+
+    /// What [`Explorer::replay`](crate::Explorer::replay) and `MICROTICK_REPLAY` take. It has only
+    /// letters, digits, `-` and `.`.
+    pub fn token(&self) -> String {
+        self.token.clone()
+    }
+
+    /// Writes the run as a page to step through, with its machines and deviations. Setting
+    /// `MICROTICK_PAGE` to a path does the same.
+    ///
+    /// # Errors
+    ///
+    /// If `out` fails, or with [`NotFound`](io::ErrorKind::NotFound) if the run could not be made
+    /// again to record it.
+    #[cfg(feature = "trace")]
+    pub fn write_page(&self, out: impl Write) -> io::Result<()> {
+        self.recording()
+            .ok_or_else(|| {
+                let message = "there is no page, because the run was not made again";
+                io::Error::new(io::ErrorKind::NotFound, message)
+            })?
+            .write_page(out)
+    }
+
+    /// What ran, unless the run could not be made again to record it.
+    #[cfg(feature = "trace")]
+    pub fn recording(&self) -> Option<&Recording> {
+        self.recording.as_deref()
+    }
+}
+
+impl fmt::Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.story)
+    }
+}
+
+impl fmt::Debug for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.story)
+    }
+}
+
+impl Error for Failure {}
+
+/// "1 run", "2 runs".
+pub(super) fn counted(count: u64, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}

@@ -1,0 +1,76 @@
+//! Failing a run that would never end, with the tasks that wait.
+
+use std::fmt::Display;
+use std::time::Duration;
+
+use microtick_timers::driver as timers;
+
+use super::Run;
+use crate::scheduler::Loop;
+
+/// How many kinds of task a message names.
+const MOST_NAMED: usize = 12;
+
+impl Run {
+    pub(in crate::explore) fn halt_with_tasks(&self, state: &Loop, why: impl Display) {
+        let mut waiting: Vec<(String, u64)> = Vec::new();
+        let (tasks, owners) = (state.tasks(), self.owners.borrow());
+        let mut indices = Vec::from_iter(tasks.indices());
+        indices.sort_by_key(|&index| owners.task(index).number);
+        let mut others = 0;
+        for index in indices {
+            let Some(info) = tasks.info(index) else {
+                continue;
+            };
+            let task = format!("{info}{}", self.on_machine(owners.task(index).actor.life));
+            match waiting.iter().position(|(known, _)| *known == task) {
+                Some(place) => waiting[place].1 += 1,
+                None if waiting.len() < MOST_NAMED => waiting.push((task, 1)),
+                None => others += 1,
+            }
+        }
+        drop((tasks, owners));
+        let lines = waiting.into_iter().map(|(task, count)| match count {
+            1 => format!("\n  {task}"),
+            _ => format!("\n  {task}, and {} more like it", count - 1),
+        });
+        let others = (others > 0).then(|| format!("\n  and {others} others"));
+        let lines = String::from_iter(lines.chain(others));
+        self.tell_ending();
+        state.halt(format_args!("{why}. These tasks wait:{lines}"));
+    }
+
+    /// How much longer the loop may sleep, with nothing but I/O or a thread to wake it.
+    pub(super) fn patience_left(&self, state: &Loop) -> Duration {
+        let (progress, now) = (state.turns() + state.polls(), timers::real_now());
+        let since = match self.idle_since.get() {
+            Some((then, since)) if then == progress => since,
+            _ => now,
+        };
+        self.idle_since.set(Some((progress, since)));
+        let patience = self.limits.patience_with_threads();
+        let left = patience.saturating_sub(now - since);
+        if left.is_zero() {
+            let why = match patience.is_zero() {
+                true => "no timer, packet or blocking job is left to wake it (to wait for a \
+                         thread of your own, set `patience`)"
+                    .to_owned(),
+                false => format!(
+                    "it has no timer or blocking job, and nothing has woken it for {patience:?}"
+                ),
+            };
+            let remedy = "Look for a lost wake, or tasks that wait for each other";
+            self.halt_with_tasks(state, format_args!("the test is stuck: {why}. {remedy}"));
+        }
+        left
+    }
+
+    pub(in crate::explore) fn pass_time_limit(&self, state: &Loop) {
+        let limit = self.limits.time_limit();
+        let why = format_args!(
+            "the test has not ended within its time limit of {limit:?} on the virtual clock. Look \
+             for a deadlock or an endless retry, or raise `time_limit`"
+        );
+        self.halt_with_tasks(state, why);
+    }
+}

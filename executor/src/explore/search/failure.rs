@@ -1,0 +1,226 @@
+//! The stories with which a search fails.
+
+use std::fmt::Write;
+
+use super::quiet::quietly;
+use super::shrink::Shrunk;
+use super::{REPLAY_VARIABLE, SEED_VARIABLE, Search, Token};
+use crate::explore::Failure;
+use crate::explore::outcome::counted;
+use crate::explore::run::{Keep, Record};
+
+/// With these two, a story has fewer than 40 lines.
+const MOST_LINES_OF_PANIC: usize = 16;
+const MOST_EVENTS: usize = 15;
+/// How often the plain run is made, to catch it differing from itself.
+const TRIES_TO_DIFFER: u32 = 16;
+
+const REPEAT_ADVICE: &str = "Look for randomness (`tokio::select!` without `biased;`, \
+    `futures::select!`, the order of a `HashMap`), the real time, a thread of your own, or state \
+    that outlives a run.";
+
+impl Search<'_> {
+    /// Shrinks a run that failed, and makes it once more to tell its story.
+    pub(super) fn explain(&mut self, record: Record, seed: Option<u64>) -> Failure {
+        let message = record.failure.clone().unwrap_or_default();
+        // A seed alone replays a run that simulates nothing.
+        let seed = seed.filter(|_| !self.explorer.limits.is_simulated);
+        let heading = |seed| format!("the run with seed {seed} failed: {message}");
+        if let Some(seed) = seed.filter(|_| record.taken.is_empty()) {
+            let story = format!("{}\nreplay it with {SEED_VARIABLE}={seed}", heading(seed));
+            return failure(record, story);
+        }
+
+        let runs = self.progress.runs();
+        let (Shrunk { record, is_minimal }, _) = quietly(|| self.shrink(record));
+        let keep = Keep {
+            story: true,
+            ..Keep::default()
+        };
+        let (told, location) = quietly(|| self.planned(&record.plan(), keep));
+        let (record, story) = match told.failure {
+            Some(_) => {
+                let needs = match is_minimal {
+                    true => "with",
+                    false => "(not fully shrunk, for want of time) with",
+                };
+                let opening = match seed {
+                    Some(_) => format!("shrunk, it fails {needs}"),
+                    None => format!("after {}, the test failed {needs}", counted(runs, "run")),
+                };
+                let story = story(&opening, &told, location);
+                (told, story)
+            }
+            None => {
+                let story = format!(
+                    "a run failed, but passed when it was made again, so the test does not repeat. \
+                     {REPEAT_ADVICE}\nIt failed with: {}",
+                    clipped(&message)
+                );
+                (record, story)
+            }
+        };
+        match seed {
+            Some(seed) => {
+                let ending = format!("or as it was found, with {SEED_VARIABLE}={seed}");
+                failure(record, format!("{}\n{story}\n{ending}", heading(seed)))
+            }
+            None => failure(record, story),
+        }
+    }
+
+    /// A later run has shown that the test does not repeat. The plain run may show where.
+    pub(super) fn explain_divergence(&mut self) -> Failure {
+        let keep = Keep {
+            steps: true,
+            ..Keep::default()
+        };
+        let runs = counted(self.progress.runs(), "run");
+        let (found, _) = quietly(|| {
+            let first = self.planned(&[], keep);
+            let found =
+                (0..TRIES_TO_DIFFER).find_map(|_| difference(&first, &self.planned(&[], keep)));
+            found.ok_or(Box::new(first))
+        });
+        found.unwrap_or_else(|first| {
+            let story = format!(
+                "the test does not repeat, so a search can prove nothing: after {runs}, one began \
+                 differently from an earlier one with the same choices.\n{REPEAT_ADVICE}"
+            );
+            failure(*first, story)
+        })
+    }
+}
+
+/// The failure of two runs with the same answers, unless they went the same way.
+pub(super) fn difference(first: &Record, second: &Record) -> Option<Failure> {
+    let mut story = "the test does not repeat, so a search can prove nothing: two runs with the \
+                     same choices differ.\n"
+        .to_owned();
+    if first.history.position != second.history.position {
+        _ = writeln!(story, "{}", first.history.difference(&second.history));
+    } else if first.failure.is_some() == second.failure.is_some() {
+        return None;
+    }
+    if let (Some(message), None) | (None, Some(message)) = (&first.failure, &second.failure) {
+        _ = writeln!(story, "Only one of them failed: {}", clipped(message));
+    }
+    Some(Failure {
+        deviations: first.taken.len() as u32,
+        ..refusal(&Token::of(first).to_string(), story + REPEAT_ADVICE)
+    })
+}
+
+pub(super) fn replayed(record: Record) -> Failure {
+    let story = story("the replay failed with", &record, None);
+    failure(record, story)
+}
+
+pub(super) fn malformed(token: &str) -> Failure {
+    let start = String::from_iter(token.chars().take(60));
+    let story = format!(
+        "the token {start:?} is refused, because it is not one of this version's: copy all that \
+         follows `{REPLAY_VARIABLE}=` in a failure's story"
+    );
+    refusal(token, story)
+}
+
+pub(super) fn foreign(token: &str) -> Failure {
+    let story = "the token is refused, because this test does not take the steps of the run that \
+                 it stands for. It is from another test, or from another version of this one or of \
+                 microtick: replay only the test that printed it, or search again";
+    refusal(token, story.to_owned())
+}
+
+fn refusal(token: &str, story: String) -> Failure {
+    Failure {
+        story,
+        deviations: 0,
+        token: token.to_owned(),
+        #[cfg(feature = "trace")]
+        recording: None,
+    }
+}
+
+fn failure(record: Record, story: String) -> Failure {
+    let failure = Failure {
+        story,
+        deviations: record.taken.len() as u32,
+        token: Token::of(&record).to_string(),
+        #[cfg(feature = "trace")]
+        recording: record.recording.map(Into::into),
+    };
+    with_page(failure)
+}
+
+/// Writes the page if the environment asks for it, and says so in the story.
+fn with_page(mut failure: Failure) -> Failure {
+    const PAGE_VARIABLE: &str = "MICROTICK_PAGE";
+    let Some(path) = std::env::var_os(PAGE_VARIABLE).filter(|path| !path.is_empty()) else {
+        return failure;
+    };
+    #[cfg(feature = "trace")]
+    let written = {
+        let mut page = Vec::new();
+        (failure.write_page(&mut page)).and_then(|()| std::fs::write(&path, page))
+    };
+    #[cfg(not(feature = "trace"))]
+    let written = Err("it needs microtick's feature `trace`");
+    let path = path.display();
+    _ = match written {
+        Ok(()) => write!(failure.story, "\nstep through it in {path}"),
+        Err(error) => write!(failure.story, "\nno page was written to {path}: {error}"),
+    };
+    failure
+}
+
+fn clipped(message: &str) -> String {
+    let mut lines = message.lines();
+    let kept = Vec::from_iter(lines.by_ref().take(MOST_LINES_OF_PANIC)).join("\n");
+    match lines.count() {
+        0 => kept,
+        more => format!("{kept} [and {} more]", counted(more as u64, "line")),
+    }
+}
+
+/// `location` is that of the panic.
+fn story(opening: &str, record: &Record, location: Option<String>) -> String {
+    let deviations = match record.taken.len() {
+        0 => "no deviation".to_owned(),
+        count => counted(count as u64, "deviation"),
+    };
+    let message = clipped(record.failure.as_deref().unwrap_or_default());
+    let mut story = format!("{opening} {deviations}: {message}\n");
+
+    // Deviations have the first claim to the room.
+    let lines = &record.story.lines;
+    let mut room = [MOST_EVENTS.saturating_sub(record.taken.len()), MOST_EVENTS];
+    let (mut number, mut shown) = (0, 0);
+    for line in lines {
+        let room = &mut room[usize::from(line.is_deviation)];
+        if *room > 0 {
+            (*room, shown) = (*room - 1, shown + 1);
+            number += u32::from(line.is_deviation);
+            _ = match line.is_deviation {
+                true => writeln!(story, "{number:>3}. {}", line.text),
+                false => writeln!(story, "     {}", line.text),
+            };
+        }
+    }
+    if shown < lines.len() {
+        _ = writeln!(story, "     [and {} more]", lines.len() - shown);
+    }
+    if let Some(ending) = &record.story.ending {
+        let location = location.map_or(String::new(), |it| format!(", came the panic at {it}"));
+        let verb = if location.is_empty() {
+            ", it failed"
+        } else {
+            ""
+        };
+        _ = writeln!(story, "     {ending}{location}{verb}");
+    }
+    format!(
+        "{story}replay it with {REPLAY_VARIABLE}={}",
+        Token::of(record)
+    )
+}

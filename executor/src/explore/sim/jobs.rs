@@ -1,0 +1,138 @@
+//! Blocking jobs, each of which does all its work at the moment that is chosen for its end.
+//!
+//! It gets its thread only then, and the loop waits for it. So neither what it does nor when it ends
+//! depends on that thread.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::panic::Location;
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
+use std::time::{Duration, Instant};
+
+use microtick_common::mix;
+
+use crate::explore::run::{Action, Life, Run};
+use crate::scheduler::{BlockingJob, JobKeeper, Loop};
+
+/// A job that takes this long may be waiting for a task or another job, so those get to run. The
+/// clock still stands.
+const TIME_ALONE: Duration = Duration::from_millis(500);
+const TIME_BETWEEN_LOOKS: Duration = Duration::from_micros(200);
+
+#[derive(Default)]
+pub(super) struct Jobs {
+    /// By their ends, and then in order of starting.
+    held: BTreeMap<(u64, u64), (BlockingJob, Life)>,
+    started: u64,
+    running: Vec<Running>,
+}
+
+struct Running {
+    /// Disconnected once the job has posted its end.
+    end: Receiver<()>,
+    location: &'static Location<'static>,
+    since: Instant,
+}
+
+impl Running {
+    fn start(job: BlockingJob) -> io::Result<Self> {
+        let (sender, end) = mpsc::channel();
+        let (location, since) = (job.location, Instant::now());
+        (job.start)(Box::new(sender))?;
+        Ok(Self {
+            end,
+            location,
+            since,
+        })
+    }
+
+    fn ends_within(&self, time: Duration) -> bool {
+        self.end.recv_timeout(time) != Err(RecvTimeoutError::Timeout)
+    }
+}
+
+impl Jobs {
+    pub(super) fn next_end(&self) -> Option<u64> {
+        Some(self.held.first_key_value()?.0.0)
+    }
+
+    /// Takes out the jobs of lives that are over.
+    pub(super) fn take_unless(&mut self, is_alive: impl Fn(Life) -> bool) -> Vec<BlockingJob> {
+        let (kept, taken): (BTreeMap<_, _>, _) =
+            (std::mem::take(&mut self.held).into_iter()).partition(|(_, job)| is_alive(job.1));
+        self.held = kept;
+        taken.into_values().map(|(job, _)| job).collect()
+    }
+}
+
+impl JobKeeper for Run {
+    fn keep(&self, job: BlockingJob) {
+        let (now, actor, location) = (self.now(), self.actor(), job.location);
+        let mut delay = None;
+        if !self.simulation.is_over.get() {
+            self.step(Action::StartJob);
+            delay = self.choose_delay(self.next_id(mix(actor.id(), location.column().into())), now);
+        }
+        if let Some(delay) = delay {
+            self.tell_deviation("started by", || {
+                let delay = Duration::from_nanos(delay);
+                format!("the blocking job from {location} took {delay:?}")
+            });
+        }
+        let jobs = &mut *self.simulation.jobs.borrow_mut();
+        jobs.started += 1;
+        let end = now + delay.unwrap_or(0);
+        jobs.held.insert((end, jobs.started), (job, actor.life));
+    }
+}
+
+impl Run {
+    /// Runs the first job that is due, or waits a little for a slow one. Says whether there was one.
+    #[inline]
+    pub(super) fn run_due_job(&self, state: &Loop) -> bool {
+        let mut jobs = self.simulation.jobs.borrow_mut();
+        if jobs.next_end().is_some_and(|end| end <= self.now()) {
+            let (_, (job, _)) = jobs.held.pop_first().expect("one is due");
+            drop(jobs);
+            match Running::start(job) {
+                Ok(job) if job.ends_within(TIME_ALONE.min(self.limits.patience_with_jobs())) => {}
+                Ok(job) => self.simulation.jobs.borrow_mut().running.push(job),
+                Err(error) => state.halt(error),
+            }
+            return true;
+        }
+        let Some(job) = jobs.running.last() else {
+            // The standard streams have jobs of their own, for which the clock waits as well.
+            let has_others =
+                state.count_blocking_jobs() > jobs.held.len() && state.next_post().is_none();
+            drop(jobs);
+            if has_others {
+                state.driver().park(state, Some(TIME_ALONE));
+            }
+            return has_others;
+        };
+        let (patience, location) = (self.limits.patience_with_jobs(), job.location);
+        if job.ends_within(TIME_BETWEEN_LOOKS) {
+            jobs.running.pop();
+        } else if job.since.elapsed() > patience {
+            jobs.running.clear();
+            drop(jobs);
+            let why = format_args!(
+                "the test is stuck: the blocking job from {location} has not ended in {patience:?} \
+                 of real time. The simulated clock stands still while a job runs, so it must not \
+                 wait for anything that takes virtual time. If it is only slow, raise `patience`"
+            );
+            self.halt_with_tasks(state, why);
+        }
+        true
+    }
+
+    /// Runs the jobs that are left when the loop has gone, so that none overlaps the next run.
+    pub(super) fn finish_jobs(&self) {
+        let Jobs { held, running, .. } = self.simulation.jobs.take();
+        let held = held.into_values().flat_map(|(job, _)| Running::start(job));
+        for job in running.into_iter().chain(held) {
+            job.ends_within(self.limits.patience_with_jobs());
+        }
+    }
+}

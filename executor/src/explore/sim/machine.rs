@@ -1,0 +1,224 @@
+//! Machines, and what a test does to them.
+
+use std::fmt;
+use std::net::IpAddr;
+use std::panic::Location;
+use std::rc::{Rc, Weak};
+use std::sync::Arc;
+
+use microtick_io::sim as network;
+
+use crate::explore::run::Run;
+use crate::scheduler;
+use crate::task::TaskInfo;
+use crate::work::{JoinHandle, spawn_at};
+
+/// Adds a machine, and spawns `main` on it.
+///
+/// `name` resolves to it. Tasks, callbacks and sockets belong to the machine that made them, and a
+/// machine lives on after `main` returns. `main` is called again by each [`Machine::restart`], so
+/// what it captures is the machine's disk, and what it makes is its memory.
+///
+/// # Panics
+///
+/// Outside a simulation, if the name is taken, or if it is not letters, digits, `-`, `_` and `.`.
+#[track_caller]
+pub fn machine<F: IntoFuture<Output = ()> + 'static>(
+    name: &str,
+    main: impl Fn() -> F + 'static,
+) -> Machine {
+    let run = super::current("`sim::machine`");
+    let is_allowed = |it: char| it.is_alphanumeric() || "-_.".contains(it);
+    assert!(
+        !name.is_empty() && name.chars().all(is_allowed) && name.parse::<IpAddr>().is_err(),
+        "{name:?} cannot be a machine's name: use letters, digits, `-`, `_` and `.`, and no address"
+    );
+    let machines = run.simulation.machines.borrow();
+    let mut names = (machines.all.iter().map(|it| &*it.name)).chain(["localhost"]);
+    assert!(
+        !names.any(|taken| taken.eq_ignore_ascii_case(name)),
+        "the name {name:?} is taken: give each machine its own, and keep its `Machine` to restart it"
+    );
+    drop(names);
+    drop(machines);
+
+    let (info, main) = (
+        TaskInfo::new(Some(Arc::from("main")), Location::caller()),
+        Rc::new(main),
+    );
+    let spawn_main = move || {
+        let main = main.clone();
+        spawn_at(async move { main().await }, info.clone());
+    };
+    let number = run.add_machine(name, Some(Rc::new(spawn_main)));
+    let machine = Machine {
+        run: Rc::downgrade(&run),
+        number,
+        name: run.name_of(number),
+    };
+    machine.start(&run);
+    machine
+}
+
+/// A simulated machine, from [`machine`]. Dropping it stops nothing.
+///
+/// Its methods that act on it panic outside the run that made it.
+#[derive(Clone)]
+pub struct Machine {
+    run: Weak<Run>,
+    number: u32,
+    name: Rc<str>,
+}
+
+impl Machine {
+    /// The machine whose code is running. In the test itself that is `test`, which can be
+    /// partitioned but not crashed.
+    ///
+    /// # Panics
+    ///
+    /// Outside a simulation.
+    #[track_caller]
+    pub fn current() -> Self {
+        let run = super::current("`Machine::current`");
+        let number = run
+            .simulation
+            .machines
+            .borrow()
+            .machine_of(run.actor().life);
+        Self {
+            run: Rc::downgrade(&run),
+            number,
+            name: run.name_of(number),
+        }
+    }
+
+    /// The name that resolves to it.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// Its IPv4 address, which it keeps through a restart.
+    pub fn ip(&self) -> IpAddr {
+        network::ip_of(self.number)
+    }
+
+    /// Whether it has not crashed since it last started.
+    #[track_caller]
+    pub fn is_up(&self) -> bool {
+        let run = self.run();
+        run.is_alive(self.life(&run))
+    }
+
+    /// Starts a task on it. If it is down, the task is cancelled before it has run.
+    #[track_caller]
+    pub fn spawn<F: IntoFuture + 'static>(&self, future: F) -> JoinHandle<F::Output> {
+        let (run, location) = (self.run(), Location::caller());
+        let task = run.as_part_of(self.life(&run), || spawn_at(future.into_future(), location));
+        if !self.is_up() {
+            scheduler::with(|state| run.drop_remains(state));
+        }
+        task
+    }
+
+    /// Drops its tasks, callbacks and blocking jobs. Its peers see resets, and new connections are
+    /// refused. If it is down already, nothing happens.
+    ///
+    /// What it has sent still arrives. Its sockets close first, so no destructor can send more. A
+    /// task that crashes its own machine is dropped at its next `await` that waits.
+    ///
+    /// # Panics
+    ///
+    /// If it is the machine `test`.
+    #[track_caller]
+    pub fn crash(&self) {
+        let run = self.run();
+        assert!(
+            self.number != 0,
+            "the machine `test` cannot crash or restart: move that code to a `sim::machine`"
+        );
+        if !run.simulation.machines.borrow_mut().end_life(self.number) {
+            return;
+        }
+        run.tell(|| format!("{} crashed", self.name));
+        network::crash(self.number);
+        scheduler::with(|state| run.drop_remains(state));
+        // A callback that crashes its own machine may yet make more.
+        run.simulation.machines.borrow_mut().has_remains = true;
+    }
+
+    /// Runs `main` again, after a [crash](Self::crash) if it is up.
+    ///
+    /// # Panics
+    ///
+    /// If it is the machine `test`.
+    #[track_caller]
+    pub fn restart(&self) {
+        self.crash();
+        let run = self.run();
+        // A destructor may have restarted it already.
+        if !self.is_up() {
+            run.tell(|| format!("{} restarted", self.name));
+            run.simulation.machines.borrow_mut().begin_life(self.number);
+            self.start(&run);
+        }
+    }
+
+    fn start(&self, run: &Run) {
+        let main = (run.simulation.machines.borrow().all[self.number as usize].main).clone();
+        run.as_part_of(self.life(run), || main.inspect(|main| main()));
+    }
+
+    fn life(&self, run: &Run) -> crate::explore::run::Life {
+        run.simulation.machines.borrow().all[self.number as usize].life
+    }
+
+    #[track_caller]
+    fn run(&self) -> Rc<Run> {
+        match super::try_current() {
+            Some(run) if Rc::as_ptr(&run) == self.run.as_ptr() => run,
+            _ => panic!(
+                "the machine {:?} is of a run that is over: make it anew inside the test",
+                self.name
+            ),
+        }
+    }
+}
+
+impl fmt::Debug for Machine {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Machine").field(&self.name).finish()
+    }
+}
+
+/// Holds the traffic between two machines, both ways, until [`heal`]. What is on its way is held too.
+///
+/// # Panics
+///
+/// If they are the same machine, or outside the run that made them.
+#[track_caller]
+pub fn partition(a: &Machine, b: &Machine) {
+    assert!(
+        a.number != b.number,
+        "a machine cannot be partitioned from itself: give `sim::partition` two"
+    );
+    set_partitioned(a, b, true);
+}
+
+/// Ends a [`partition`], and delivers at once what it held, in order.
+///
+/// # Panics
+///
+/// Outside the run that made the machines.
+#[track_caller]
+pub fn heal(a: &Machine, b: &Machine) {
+    set_partitioned(a, b, false);
+}
+
+#[track_caller]
+fn set_partitioned(a: &Machine, b: &Machine, is_partitioned: bool) {
+    let (run, _) = (a.run(), b.run());
+    if network::set_partitioned(a.number, b.number, is_partitioned) {
+        let verb = if is_partitioned { "began" } else { "healed" };
+        run.tell(|| format!("a partition between {} and {} {verb}", a.name, b.name));
+    }
+}

@@ -1,0 +1,123 @@
+//! Moving the clock from one timer, packet or job to the next, and noticing when it cannot move.
+
+use std::rc::Rc;
+use std::time::Duration;
+
+use microtick_io::sim as network;
+
+use crate::explore::run::Run;
+use crate::platform::Parker;
+use crate::scheduler::{Driver, Look, Loop};
+
+/// Turns take no time, so a task that polls and yields would wait for ever for a packet. After each
+/// so many turns at one moment, the clock moves on to whatever is next.
+const TURNS_FOR_A_MOMENT: u32 = 1 << 10;
+/// A loop that takes this many turns at one moment, with nothing to move on to, has starved.
+const MOST_TURNS: u32 = 1 << 20;
+/// So has one with this many microtasks in one checkpoint.
+const MOST_MICROTASKS: u32 = 1 << 20;
+
+/// Takes the place of the system's poller.
+pub(super) struct SimulatedPoller(pub(super) Rc<Run>);
+
+impl Driver for SimulatedPoller {
+    fn look(&self, state: &Loop, _: Look) {
+        self.0.deliver();
+        state.poll_reactor(Some(Duration::ZERO));
+    }
+
+    fn park(&self, state: &Loop, timeout: Option<Duration>) {
+        (state.inbox()).park(Parker::unparker(), || Parker::park(timeout));
+    }
+
+    fn shut_down(&self, _: &Loop) {
+        self.0.simulation.is_over.set(true);
+    }
+}
+
+impl Run {
+    fn deliver(&self) {
+        network::deliver(self.now(), || self.note_moment(None));
+    }
+
+    /// Says whether a socket needs a turn.
+    fn look(&self, state: &Loop) -> bool {
+        self.deliver();
+        let is_any_ready = network::is_any_ready();
+        if is_any_ready {
+            state.poll_reactor(Some(Duration::ZERO));
+        }
+        is_any_ready && state.has_queued_macrotask()
+    }
+
+    fn next_event(&self, state: &Loop) -> Option<u64> {
+        let timer = state.next_deadline().map(|deadline| self.time_of(deadline));
+        let job = self.simulation.jobs.borrow().next_end();
+        let earlier = |a: Option<u64>, b: Option<u64>| match (a, b) {
+            (Some(a), Some(b)) => Some(a.min(b)),
+            _ => a.or(b),
+        };
+        earlier(earlier(timer, job), network::next_arrival())
+    }
+
+    /// With nothing ready to run. Says whether anything is left that could become so.
+    pub(in crate::explore) fn pass_simulated_time(&self, state: &Loop) -> bool {
+        if self.look(state) || state.inbox().has_any() || self.run_due_job(state) {
+            return true;
+        }
+        let Some(next) = self.next_event(state) else {
+            return false;
+        };
+        if next > self.time_limit {
+            self.pass_time_limit(state);
+        } else {
+            self.jump_to(next);
+            self.look(state);
+        }
+        true
+    }
+
+    /// `turns` have come before it at this moment.
+    pub(in crate::explore) fn before_simulated_turn(&self, state: &Loop, turns: u32) {
+        self.simulation.microtasks.set(0);
+        self.choose_moments(state, turns);
+        if turns == 0 || !turns.is_multiple_of(TURNS_FOR_A_MOMENT) {
+            return;
+        }
+        let is_anything_out =
+            network::next_arrival().is_some() || self.simulation.jobs.borrow().next_end().is_some();
+        if is_anything_out {
+            if !self.run_due_job(state) {
+                self.jump_to(self.next_event(state).unwrap_or_default());
+                self.look(state);
+            }
+        } else if turns >= MOST_TURNS {
+            let why = format_args!(
+                "starvation: the virtual clock has stood still for {turns} turns, because it only \
+                 jumps when nothing is runnable. Sleep instead of yielding, or call \
+                 `time::advance` in the loop"
+            );
+            self.halt_with_tasks(state, why);
+        }
+    }
+
+    /// After each macrotask and microtask.
+    #[inline]
+    pub(in crate::explore) fn after_simulated_code(&self, state: &Loop) {
+        // So that a post belongs to the machine that made it.
+        state.queue_posts();
+        if self.simulation.machines.borrow().has_remains {
+            self.drop_remains(state);
+        }
+        let microtasks = self.simulation.microtasks.get() + 1;
+        self.simulation.microtasks.set(microtasks);
+        if microtasks == MOST_MICROTASKS {
+            let last = (self.actor().location).map_or(String::new(), |at| format!(" from {at}"));
+            state.halt(format_args!(
+                "starvation: {microtasks} microtasks have run without a break, and no timer, I/O or \
+                 other macrotask can run until they stop. The last was the code{last}. Wrap the \
+                 future in `microtick::with_priority`, or await `microtick::yield_now()` in its loop"
+            ));
+        }
+    }
+}

@@ -1,0 +1,293 @@
+//! A simulated socket, with the methods of the system's.
+
+use std::io::{self, IoSlice, IoSliceMut};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, Shutdown};
+use std::time::Duration;
+
+use microtick_common::Key;
+use socket2::{Domain, SockAddr, Type};
+
+use super::address::Address;
+use super::datagram::Mailbox;
+use super::network::{self, Network};
+use super::poller::Descriptor;
+use super::socket::{Family, Options, Role, SocketState};
+use crate::Ready;
+
+/// `IOV_MAX`.
+const MOST_BUFFERS: usize = 1024;
+/// Linux's floor and ceiling for a buffer's size, after it has doubled what was asked for.
+const BUFFER_SIZES: (usize, usize) = (2304, 425_984);
+
+pub(crate) struct Socket(Descriptor);
+
+/// Making and unmaking.
+impl Socket {
+    pub(crate) fn new(domain: Domain, kind: Type) -> io::Result<Self> {
+        let family = match domain {
+            Domain::IPV4 => Family::V4,
+            Domain::IPV6 => Family::V6,
+            _ => Family::Unix,
+        };
+        let role = match kind {
+            Type::DGRAM => Role::Datagram(Mailbox::default()),
+            _ => Role::Unconnected,
+        };
+        let descriptor = super::with(|network| {
+            let machine = network.environment.machine()?;
+            let key = network
+                .sockets
+                .insert(SocketState::new(machine, family, role));
+            Some(network.open_descriptor(key))
+        });
+        descriptor.flatten().map(Self).ok_or_else(network::crashed)
+    }
+
+    #[cfg(unix)]
+    pub(crate) fn pair(kind: Type) -> io::Result<(Self, Self)> {
+        let (one, other) = (
+            Self::new(Domain::UNIX, kind)?,
+            Self::new(Domain::UNIX, kind)?,
+        );
+        let other_key = other.with(|_, key| Ok(key))?;
+        one.with(|network, key| match kind {
+            Type::DGRAM => (network.set_peer(key, other_key)).and(network.set_peer(other_key, key)),
+            _ => network.pair_streams(key, other_key),
+        })?;
+        Ok((one, other))
+    }
+
+    pub(crate) fn descriptor(&self) -> Descriptor {
+        self.0
+    }
+
+    #[inline]
+    fn with<R>(&self, f: impl FnOnce(&mut Network, Key) -> io::Result<R>) -> io::Result<R> {
+        let result = super::with(|network| {
+            (network.id == self.0.network).then(|| {
+                let key = network.handles.socket_of(self.0.number);
+                f(network, key)
+            })
+        });
+        result.flatten().unwrap_or_else(|| Err(Self::stray()))
+    }
+
+    /// The error of a socket that is used outside its run.
+    pub(crate) fn stray() -> io::Error {
+        io::Error::other(
+            "a simulated socket works only in the run and on the thread that made it: make it \
+             inside the test",
+        )
+    }
+
+    fn state<R>(&self, f: impl FnOnce(&mut SocketState) -> io::Result<R>) -> io::Result<R> {
+        self.with(|network, key| f(network.socket(key)?))
+    }
+
+    pub(crate) fn try_clone(&self) -> io::Result<Self> {
+        self.with(|network, key| Ok(Self(network.open_descriptor(key))))
+    }
+
+    pub(crate) fn set_nonblocking(&self) -> io::Result<()> {
+        Ok(())
+    }
+
+    pub(crate) fn bind(&self, address: &SockAddr) -> io::Result<()> {
+        self.with(|network, key| {
+            let address = Address::from_raw(address, network.socket(key)?.family)?;
+            network.bind(key, address)
+        })
+    }
+
+    pub(crate) fn listen(&self, backlog: u32) -> io::Result<()> {
+        self.with(|network, key| network.listen(key, backlog))
+    }
+
+    pub(crate) fn accept(&self) -> io::Result<(Self, SockAddr)> {
+        self.with(|network, key| {
+            let accepted = network.accept(key)?;
+            let socket = network.socket(accepted)?;
+            let address = Address::to_raw(socket.remote.as_ref(), socket.family)?;
+            Ok((Self(network.open_descriptor(accepted)), address))
+        })
+    }
+
+    pub(crate) fn connect(&self, address: &SockAddr) -> io::Result<bool> {
+        self.with(|network, key| {
+            let socket = network.socket(key)?;
+            let address = Address::from_raw(address, socket.family)?;
+            match socket.is_datagram() {
+                true => network.connect_datagrams(key, address).map(|()| false),
+                false => network.connect_stream(key, address),
+            }
+        })
+    }
+
+    pub(crate) fn shutdown(&self, how: Shutdown) -> io::Result<()> {
+        self.with(|network, key| network.shutdown(key, how))
+    }
+}
+
+impl Drop for Socket {
+    fn drop(&mut self) {
+        _ = self.with(|network, _| {
+            network.close_descriptor(self.0.number);
+            Ok(())
+        });
+    }
+}
+
+/// Moving data.
+impl Socket {
+    #[inline]
+    pub(crate) fn read(&self, buf: &mut [u8]) -> io::Result<usize> {
+        self.read_vectored(&mut [IoSliceMut::new(buf)])
+    }
+
+    #[inline]
+    pub(crate) fn read_vectored(&self, bufs: &mut [IoSliceMut<'_>]) -> io::Result<usize> {
+        let count = bufs.len().min(MOST_BUFFERS);
+        self.with(|network, key| network.read(key, &mut bufs[..count], false))
+    }
+
+    pub(crate) fn peek(&self, buf: &mut [u8]) -> io::Result<usize> {
+        self.with(|network, key| network.read(key, &mut [IoSliceMut::new(buf)], true))
+    }
+
+    pub(crate) fn recv(&self, buf: &mut [u8], peek: bool) -> io::Result<usize> {
+        self.with(|network, key| Ok(network.receive(key, buf, peek)?.0))
+    }
+
+    pub(crate) fn recv_from(&self, buf: &mut [u8], peek: bool) -> io::Result<(usize, SockAddr)> {
+        self.with(|network, key| {
+            let (length, sender) = network.receive(key, buf, peek)?;
+            let family = network.socket(key)?.family;
+            Ok((length, Address::to_raw(sender.as_ref(), family)?))
+        })
+    }
+
+    #[inline]
+    pub(crate) fn send(&self, buf: &[u8]) -> io::Result<usize> {
+        self.with(|network, key| match network.socket(key)?.is_datagram() {
+            true => network.send_datagram(key, buf, None),
+            false => network.write(key, &[IoSlice::new(buf)]),
+        })
+    }
+
+    pub(crate) fn send_vectored(&self, bufs: &[IoSlice<'_>]) -> io::Result<usize> {
+        if bufs.iter().all(|buf| buf.is_empty()) {
+            return Ok(0);
+        }
+        self.with(|network, key| network.write(key, &bufs[..bufs.len().min(MOST_BUFFERS)]))
+    }
+
+    pub(crate) fn send_to(&self, buf: &[u8], address: &SockAddr) -> io::Result<usize> {
+        self.with(|network, key| {
+            let address = Address::from_raw(address, network.socket(key)?.family)?;
+            network.send_datagram(key, buf, Some(address))
+        })
+    }
+
+    pub(crate) fn readiness(&self) -> io::Result<Ready> {
+        self.with(|network, key| Ok(network.readiness(key)))
+    }
+}
+
+/// Addresses and options.
+impl Socket {
+    pub(crate) fn local_addr(&self) -> io::Result<SockAddr> {
+        self.state(|socket| Address::to_raw(socket.local.as_ref(), socket.family))
+    }
+
+    pub(crate) fn peer_addr(&self) -> io::Result<SockAddr> {
+        self.state(|socket| {
+            let is_connected = match &socket.role {
+                Role::Stream(stream) => stream.is_open() || socket.is_unix(),
+                Role::Datagram(mailbox) => socket.remote.is_some() || mailbox.has_peer(),
+                Role::Unconnected | Role::Listener(_) => false,
+            };
+            match is_connected {
+                true => Address::to_raw(socket.remote.as_ref(), socket.family),
+                false => Err(io::ErrorKind::NotConnected.into()),
+            }
+        })
+    }
+
+    pub(crate) fn take_error(&self) -> io::Result<Option<io::Error>> {
+        self.state(|socket| Ok(socket.check_error().err()))
+    }
+
+    fn set(&self, change: impl FnOnce(&mut Options)) -> io::Result<()> {
+        self.state(|socket| {
+            change(&mut socket.options);
+            Ok(())
+        })
+    }
+
+    fn set_membership(&self, group: IpAddr, joins: bool) -> io::Result<()> {
+        self.state(|socket| {
+            let groups = &mut socket.options.groups;
+            match (joins, groups.contains(&group)) {
+                _ if !group.is_multicast() => return Err(io::ErrorKind::InvalidInput.into()),
+                (true, true) => return Err(io::ErrorKind::AddrInUse.into()),
+                (false, false) => return Err(io::ErrorKind::AddrNotAvailable.into()),
+                (true, false) => groups.push(group),
+                (false, true) => groups.retain(|other| *other != group),
+            }
+            Ok(())
+        })
+    }
+
+    pub(crate) fn join_multicast_v4(&self, group: &Ipv4Addr, _: &Ipv4Addr) -> io::Result<()> {
+        self.set_membership((*group).into(), true)
+    }
+
+    pub(crate) fn leave_multicast_v4(&self, group: &Ipv4Addr, _: &Ipv4Addr) -> io::Result<()> {
+        self.set_membership((*group).into(), false)
+    }
+
+    pub(crate) fn join_multicast_v6(&self, group: &Ipv6Addr, _: u32) -> io::Result<()> {
+        self.set_membership((*group).into(), true)
+    }
+
+    pub(crate) fn leave_multicast_v6(&self, group: &Ipv6Addr, _: u32) -> io::Result<()> {
+        self.set_membership((*group).into(), false)
+    }
+}
+
+fn buffer_size(asked: usize) -> usize {
+    (asked.saturating_mul(2)).clamp(BUFFER_SIZES.0, BUFFER_SIZES.1)
+}
+
+macro_rules! options {
+    ($($(#[$cfg:meta])* $name:ident, $setter:ident: $type:ty $(= $adjust:ident)?;)*) => {
+        impl Socket {$(
+            $(#[$cfg])*
+            pub(crate) fn $name(&self) -> io::Result<$type> {
+                self.state(|socket| Ok(socket.options.$name))
+            }
+
+            $(#[$cfg])*
+            pub(crate) fn $setter(&self, value: $type) -> io::Result<()> {
+                $(let value = $adjust(value);)?
+                self.set(|options| options.$name = value)
+            }
+        )*}
+    };
+}
+
+options! {
+    ttl, set_ttl: u32;
+    nodelay, set_nodelay: bool;
+    linger, set_linger: Option<Duration>;
+    keepalive, set_keepalive: bool;
+    reuse_address, set_reuse_address: bool;
+    #[cfg(unix)]
+    reuse_port, set_reuse_port: bool;
+    send_buffer_size, set_send_buffer_size: usize = buffer_size;
+    recv_buffer_size, set_recv_buffer_size: usize = buffer_size;
+    broadcast, set_broadcast: bool;
+    multicast_loop_v4, set_multicast_loop_v4: bool;
+    multicast_loop_v6, set_multicast_loop_v6: bool;
+    multicast_ttl_v4, set_multicast_ttl_v4: u32;
+}

@@ -1,0 +1,174 @@
+//! A simulated network, which stands where the system's sockets and poller do.
+//!
+//! It follows Linux. It has no clock and makes no choice: it asks its [`Environment`] for both.
+//! Not a public API: `microtick` pins this crate's exact version.
+
+mod address;
+mod connection;
+mod datagram;
+mod handle;
+mod network;
+pub(crate) mod poller;
+mod socket;
+mod stream;
+
+use std::cell::RefCell;
+use std::io;
+use std::mem::ManuallyDrop;
+use std::net::IpAddr;
+use std::rc::Rc;
+
+use microtick_common::per_thread;
+
+pub(crate) use address::resolve;
+pub(crate) use handle::Socket;
+use network::Network;
+
+/// How long a packet takes unless it is delayed, in nanoseconds, as every time here is.
+pub const LATENCY: u64 = 1_000_000;
+
+/// What the network asks of the run that it is part of. No method may call into the network.
+pub trait Environment {
+    /// The time since the run began.
+    fn now(&self) -> u64;
+
+    /// The machine whose code is running, unless that has crashed.
+    fn machine(&self) -> Option<u32>;
+
+    /// How long `packet` takes. It cannot arrive before the time `earliest`, whatever the answer.
+    fn delay(&self, packet: &Packet<'_>, earliest: u64) -> u64;
+
+    /// Whether `fault` befalls `packet`.
+    fn suffers(&self, packet: &Packet<'_>, fault: Fault) -> bool;
+
+    /// How much of a read or write of two bytes or more goes through.
+    fn length(&self, transfer: &Packet<'_>) -> usize;
+}
+
+/// Something that is sent, read or written.
+#[derive(Clone, Copy, Debug)]
+pub struct Packet<'a> {
+    /// Tells it from all others, and stays the same when other connections fare differently.
+    pub id: u64,
+    /// What it is.
+    pub kind: Kind,
+    /// The sending machine.
+    pub from: u32,
+    /// The receiving machine.
+    pub to: u32,
+    /// The listener's or receiver's port, or 0 for a Unix socket.
+    pub port: u16,
+    /// Counts the connections between these machines and to this port, from 1. A datagram has 0.
+    pub connection: u32,
+    /// Counts the writes in this direction, or the datagrams, from 1.
+    pub number: u32,
+    /// How many bytes it has.
+    pub length: usize,
+    /// The first of them.
+    pub bytes: &'a [u8],
+}
+
+/// What a [`Packet`] is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    /// A request to connect.
+    Connect,
+    /// The answer that lets `connect` succeed.
+    Accept,
+    /// The bytes of one write.
+    Segment,
+    /// The end of a stream.
+    End,
+    /// A reset, or a refusal.
+    Reset,
+    /// A datagram.
+    Datagram,
+    /// The second copy of a datagram.
+    Duplicate,
+    /// A read from a stream.
+    Read,
+    /// A write to a stream.
+    Write,
+}
+
+/// What can go wrong with a [`Packet`], beyond being late.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fault {
+    /// A datagram never arrives.
+    Loss,
+    /// A datagram arrives twice.
+    Duplication,
+    /// A segment never arrives, and its connection is reset.
+    Reset,
+}
+
+per_thread! {
+    static NETWORK: ManuallyDrop<RefCell<Option<Network>>> = ManuallyDrop::new(RefCell::new(None));
+}
+
+#[inline]
+fn with<R>(f: impl FnOnce(&mut Network) -> R) -> Option<R> {
+    NETWORK.with(|network| network.borrow_mut().as_mut().map(f))
+}
+
+/// Simulates every socket that this thread makes from now on. Call it before the loop has a poller.
+pub fn start(environment: Rc<dyn Environment>) {
+    NETWORK.with(|network| network.replace(Some(Network::new(environment))));
+}
+
+/// Undoes [`start`]. Calls on the sockets that are left fail.
+pub fn stop() {
+    NETWORK.with(|network| network.take());
+}
+
+/// Whether this thread's sockets are simulated.
+#[inline]
+pub fn is_on() -> bool {
+    with(|_| ()).is_some()
+}
+
+/// The error of something that needs the real system.
+pub fn unsupported(what: &str) -> io::Error {
+    io::Error::new(
+        io::ErrorKind::Unsupported,
+        format!(
+            "{what} cannot be simulated: make sockets with `microtick::net`'s own `bind`, \
+             `connect` and `pair`, put a stand-in in its place, or test it without `simulate`"
+        ),
+    )
+}
+
+/// Adds the next machine. They count from 0.
+pub fn add_machine(name: &str) {
+    with(|network| network.add_machine(name));
+}
+
+/// A machine's IPv4 address.
+pub fn ip_of(machine: u32) -> IpAddr {
+    address::ip_of(machine, false)
+}
+
+/// Closes a machine's sockets, and resets their connections.
+pub fn crash(machine: u32) {
+    with(|network| network.crash(machine));
+}
+
+/// Holds the traffic between two machines, or with `false`, delivers it. Says whether that is new.
+pub fn set_partitioned(one: u32, other: u32, is_partitioned: bool) -> bool {
+    with(|network| network.set_partitioned(one, other, is_partitioned)) == Some(true)
+}
+
+/// When the next packet arrives.
+pub fn next_arrival() -> Option<u64> {
+    with(|network| network.next_arrival()).flatten()
+}
+
+/// Lets the packets that are due arrive, and calls `arrived` for each.
+pub fn deliver(now: u64, arrived: impl FnMut()) {
+    with(|network| network.deliver(now, arrived));
+}
+
+/// Whether the poller has anything to report.
+pub fn is_any_ready() -> bool {
+    with(Network::is_any_ready) == Some(true)
+}

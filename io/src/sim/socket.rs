@@ -1,0 +1,154 @@
+//! What the system would know of one socket.
+
+use std::io;
+use std::net::{IpAddr, Shutdown};
+use std::time::Duration;
+
+use microtick_common::Key;
+
+use super::address::Address;
+use super::connection::Listener;
+use super::datagram::Mailbox;
+use super::network::Network;
+use super::stream::Stream;
+use crate::Ready;
+
+/// Linux's default for sockets that do not grow their buffers, as none does here.
+const BUFFER_SIZE: usize = 212_992;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Family {
+    V4,
+    V6,
+    Unix,
+}
+
+pub(super) enum Role {
+    /// A stream socket that neither listens nor connects yet.
+    Unconnected,
+    Listener(Listener),
+    Stream(Stream),
+    Datagram(Mailbox),
+}
+
+pub(super) struct SocketState {
+    pub(super) machine: u32,
+    pub(super) family: Family,
+    pub(super) role: Role,
+    pub(super) local: Option<Address>,
+    pub(super) remote: Option<Address>,
+    pub(super) error: Option<io::ErrorKind>,
+    pub(super) is_read_shut: bool,
+    pub(super) is_write_shut: bool,
+    pub(super) options: Options,
+    /// One for each descriptor.
+    pub(super) handles: Vec<u32>,
+}
+
+#[derive(Clone)]
+pub(super) struct Options {
+    pub(super) reuse_address: bool,
+    pub(super) reuse_port: bool,
+    pub(super) linger: Option<Duration>,
+    pub(super) send_buffer_size: usize,
+    pub(super) recv_buffer_size: usize,
+    pub(super) broadcast: bool,
+    pub(super) multicast_loop_v4: bool,
+    pub(super) multicast_loop_v6: bool,
+    pub(super) groups: Vec<IpAddr>,
+    // These are only kept.
+    pub(super) nodelay: bool,
+    pub(super) keepalive: bool,
+    pub(super) ttl: u32,
+    pub(super) multicast_ttl_v4: u32,
+}
+
+impl SocketState {
+    pub(super) fn new(machine: u32, family: Family, role: Role) -> Self {
+        Self {
+            machine,
+            family,
+            role,
+            local: None,
+            remote: None,
+            error: None,
+            is_read_shut: false,
+            is_write_shut: false,
+            options: Options {
+                reuse_address: false,
+                reuse_port: false,
+                linger: None,
+                send_buffer_size: BUFFER_SIZE,
+                recv_buffer_size: BUFFER_SIZE,
+                broadcast: false,
+                multicast_loop_v4: true,
+                multicast_loop_v6: true,
+                groups: Vec::new(),
+                nodelay: false,
+                keepalive: false,
+                ttl: 64,
+                multicast_ttl_v4: 1,
+            },
+            handles: Vec::new(),
+        }
+    }
+
+    pub(super) fn is_unix(&self) -> bool {
+        self.family == Family::Unix
+    }
+
+    pub(super) fn is_datagram(&self) -> bool {
+        matches!(self.role, Role::Datagram(_))
+    }
+
+    /// Returns the error that was left for the next call, once.
+    #[inline]
+    pub(super) fn check_error(&mut self) -> io::Result<()> {
+        self.error.take().map_or(Ok(()), |kind| Err(kind.into()))
+    }
+}
+
+impl Network {
+    /// What `poll` would say.
+    pub(super) fn readiness(&self, key: Key) -> Ready {
+        let Some(socket) = self.sockets.get(key) else {
+            return Ready::READ_CLOSED | Ready::WRITE_CLOSED | Ready::ERROR;
+        };
+        let (has_data, has_room, has_ended) = match &socket.role {
+            Role::Unconnected => (false, true, true),
+            Role::Listener(listener) => (!listener.waiting.is_empty(), false, false),
+            Role::Stream(stream) => stream.readiness(),
+            Role::Datagram(mailbox) => (mailbox.has_any(), self.can_send(mailbox), false),
+        };
+        let is_read_closed = has_ended || socket.is_read_shut;
+        let when = |is_so, flag| if is_so { flag } else { Ready::EMPTY };
+        when(has_data, Ready::READABLE)
+            | when(has_room || socket.is_write_shut, Ready::WRITABLE)
+            | when(is_read_closed, Ready::READ_CLOSED)
+            | when(is_read_closed && socket.is_write_shut, Ready::WRITE_CLOSED)
+            | when(socket.error.is_some(), Ready::ERROR)
+    }
+
+    pub(super) fn shutdown(&mut self, key: Key, how: Shutdown) -> io::Result<()> {
+        let socket = self.socket(key)?;
+        if !socket.is_unix() && !matches!(&socket.role, Role::Stream(stream) if stream.is_open()) {
+            return Err(io::ErrorKind::NotConnected.into());
+        }
+        let (reads, writes) = (how != Shutdown::Write, how != Shutdown::Read);
+        let (ends, is_unix) = (writes && !socket.is_write_shut, socket.is_unix());
+        socket.is_read_shut |= reads;
+        socket.is_write_shut |= writes;
+        if let Role::Stream(stream) = &socket.role
+            && let Some(peer) = stream.peer
+        {
+            if ends {
+                self.send_end(peer);
+            }
+            if reads && is_unix {
+                self.stop_writes(peer);
+            }
+        }
+        self.touch(key);
+        Ok(())
+    }
+}

@@ -1,0 +1,203 @@
+//! Runs that never end or do not repeat, and what a search says it has covered.
+
+use std::cell::Cell;
+use std::future::pending;
+use std::time::Duration;
+
+use futures::channel::oneshot;
+use microtick::time::{interval, sleep};
+use microtick::{Explorer, sim, spawn_named, yield_microtask, yield_now};
+use microtick_tests::{ms, watchdog};
+
+use crate::support::{assert_has, output_with, plain, simulator, story, udp};
+
+async fn deadlock() {
+    let ((to_one, from_other), (to_other, from_one)) = (oneshot::channel(), oneshot::channel());
+    let one = spawn_named(
+        "one",
+        async move { to_other.send(from_other.await.unwrap()) },
+    );
+    spawn_named("other", async move { to_one.send(from_one.await.unwrap()) });
+    let _: Result<(), ()> = one.await.unwrap();
+}
+
+async fn deadlock_beside_a_heartbeat() {
+    spawn_named("heartbeat", async {
+        let mut beats = interval(ms(1000));
+        loop {
+            beats.tick().await;
+        }
+    });
+    deadlock().await;
+}
+
+#[test]
+fn a_deadlock_fails_and_names_its_tasks() {
+    let stories = watchdog(|| {
+        let explorers = [simulator(), Explorer::new().patience(ms(1))];
+        explorers.map(|explorer| story(explorer, deadlock))
+    });
+    for story in stories {
+        assert_has(&story, &["the test is stuck", "\"one\"", "\"other\""]);
+    }
+}
+
+#[test]
+fn so_does_one_beside_a_heartbeat() {
+    let stories = watchdog(|| {
+        let explorers = [simulator(), Explorer::new().time_limit(ms(3_600_000))];
+        explorers.map(|explorer| story(explorer, deadlock_beside_a_heartbeat))
+    });
+    for story in stories {
+        assert_has(&story, &["time limit of 3600s", "\"one\"", "\"heartbeat\""]);
+    }
+}
+
+#[test]
+fn a_crowd_of_waiting_tasks_takes_few_lines() {
+    let story = story(simulator(), async || {
+        for number in 0..100 {
+            sim::machine(&format!("m{number}"), pending::<()>);
+            microtick::spawn(pending::<()>());
+        }
+        pending::<()>().await;
+    });
+    assert_has(&story, &["on m0", "99 more like it", "others"]);
+}
+
+#[test]
+fn the_time_limit_can_be_reached_but_not_passed() {
+    let limited = simulator().time_limit(ms(50));
+    limited.run(|| sleep(ms(50)));
+    assert!(limited.check(|| sleep(ms(51))).is_err());
+    let unlimited = simulator().time_limit(Duration::MAX);
+    unlimited.run(|| sleep(Duration::from_secs(1_000_000)));
+}
+
+#[test]
+fn starvation_is_counted_and_not_timed() {
+    plain(async || {
+        microtick::time::set_timeout(ms(1), || {});
+        for _ in 0..3 {
+            std::thread::sleep(ms(510));
+            yield_microtask().await;
+        }
+    });
+}
+
+#[test]
+#[ignore = "it takes a million steps"]
+fn endless_microtasks_and_yields_fail() {
+    let microtasks = story(simulator(), async || {
+        loop {
+            yield_microtask().await;
+        }
+    });
+    assert_has(&microtasks, &["starvation", "with_priority", file!()]);
+    let yields = story(simulator(), async || {
+        loop {
+            yield_now().await;
+        }
+    });
+    assert_has(&yields, &["starvation", "Sleep instead", file!()]);
+}
+
+#[test]
+fn a_task_that_polls_and_yields_gets_its_packet() {
+    simulator().exhaustive(1).run(|| async {
+        let socket = udp(1).await;
+        socket.send_to(b"x", "127.0.0.1:1").await.unwrap();
+        while socket.try_recv(&mut [0]).is_err() {
+            yield_now().await;
+        }
+    });
+}
+
+#[test]
+fn a_thread_is_waited_for_only_with_patience() {
+    let test = async || {
+        let (sender, receiver) = oneshot::channel();
+        let loop_thread = microtick_tests::ThreadWatch::current();
+        std::thread::spawn(move || {
+            loop_thread.until_asleep();
+            sender.send(())
+        });
+        receiver.await.unwrap();
+    };
+    simulator().runs(3).patience(ms(60_000)).run(test);
+    assert_has(&story(simulator(), pending::<()>), &["set `patience`"]);
+}
+
+#[test]
+fn a_test_that_does_not_repeat_fails_and_says_where() {
+    for explorer in [simulator(), Explorer::new(), Explorer::new().exhaustive(1)] {
+        let runs = Cell::new(0);
+        let story = story(explorer.max_lateness(ms(0)), async || {
+            sleep(ms(5)).await;
+            sleep(ms(runs.replace(runs.get() + 1) + 1)).await;
+        });
+        let parts = ["does not repeat", "at 5ms", "for 1ms", "for 2ms", "biased;"];
+        assert_has(&story, &parts);
+        assert_has(&story, &[file!()]);
+    }
+}
+
+#[test]
+fn so_does_one_that_differs_only_in_a_later_run() {
+    for explorer in [simulator(), simulator().exhaustive(1)] {
+        let runs = Cell::new(0);
+        let story = story(explorer, async || {
+            sleep(ms(1 + u64::from(runs.replace(runs.get() + 1) == 4))).await;
+            sim::choose(10);
+        });
+        assert_has(&story, &["does not repeat"]);
+    }
+}
+
+#[test]
+fn so_does_one_that_fails_only_once() {
+    for failing in [0, 1, 5] {
+        let runs = Cell::new(0);
+        let story = story(simulator(), async || {
+            assert!(runs.replace(runs.get() + 1) != failing, "planted");
+        });
+        assert_has(&story, &["does not repeat", "planted"]);
+    }
+}
+
+#[test]
+fn only_an_exhaustive_search_that_ends_is_complete() {
+    let test = async || _ = [2; 30].map(sim::choose);
+    let random = simulator().runs(7).check(test).unwrap();
+    assert_eq!((random.runs(), random.is_complete()), (7, false));
+    let whole = simulator().exhaustive(1).budget(ms(600_000));
+    let whole = whole.check(test).unwrap();
+    assert_eq!((whole.runs(), whole.is_complete()), (31, true));
+    assert_has(&whole.to_string(), &["31 runs", "at most 1 deviation:"]);
+
+    for endless in [simulator().exhaustive(30), simulator().runs(u64::MAX)] {
+        let cut = watchdog(move || endless.budget(ms(20)).check(test).unwrap());
+        assert!(!cut.is_complete() && cut.runs() > 0);
+        assert_has(&cut.to_string(), &["not complete"]);
+    }
+}
+
+#[test]
+#[ignore = "it takes six seconds, for another test to read"]
+fn slow() {
+    let explorer = simulator().exhaustive(30).budget(ms(6000));
+    explorer.run(async || {
+        std::thread::sleep(ms(10));
+        _ = [2; 30].map(sim::choose);
+    });
+}
+
+#[test]
+#[ignore = "it takes six seconds"]
+fn a_long_search_prints_its_progress() {
+    let output = output_with("verdicts::slow", &[]);
+    assert_has(
+        &output,
+        &["runs passed in ", "at choice", "budget is spent"],
+    );
+}

@@ -5,6 +5,8 @@ use std::collections::HashMap;
 use std::rc::Rc;
 use std::time::Duration;
 
+use microtick::inspect::Recorder;
+use microtick::net::UdpSocket;
 use microtick::time::{TimerId, set_interval, set_timeout, sleep};
 use microtick::{
     CallbackId, Diagnostic, EventLoop, Observer, OnPanic, Priority, Resolver, next_frame,
@@ -19,8 +21,19 @@ const STARTING_PROMISES: u64 = 4;
 
 type Promise = microtick::Promise<(), ()>;
 
+/// What else is on the loop. Each makes it gather its macrotasks by another path.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Company {
+    /// Due timers stay in their own queue until they are needed.
+    None,
+    /// The loop looks for I/O, and queues due timers at once.
+    QuietSocket,
+    /// Every wake takes its slow path.
+    Recorder,
+}
+
 /// Runs `program` as one macrotask on the virtual clock.
-pub(crate) fn trace_of(program: &Value) -> Vec<i64> {
+pub(crate) fn trace_of(program: &Value, company: Company) -> Vec<i64> {
     let event_loop = EventLoop::builder()
         .virtual_time()
         .on_panic(OnPanic::Propagate)
@@ -31,6 +44,13 @@ pub(crate) fn trace_of(program: &Value) -> Vec<i64> {
         })
         .build()
         .unwrap();
+    let _recorder = matches!(company, Company::Recorder).then(Recorder::start);
+    if let Company::QuietSocket = company {
+        spawn(async {
+            let socket = UdpSocket::bind("127.0.0.1:0").await.unwrap();
+            socket.readable().await.unwrap();
+        });
+    }
     let machine = Rc::new(Machine::new());
     set_immediate(machine.callback(program));
     // `run` would wait for ever for a task that awaits a promise which the program never settles.

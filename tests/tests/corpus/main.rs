@@ -5,6 +5,7 @@ mod interpreter;
 use std::fs;
 use std::path::Path;
 
+use interpreter::Company;
 use microtick_tests::watchdog;
 use serde_json::Value;
 
@@ -25,9 +26,13 @@ fn check(file: &'static str) {
 
 fn mismatch(line: &str) -> Option<String> {
     let case: Value = serde_json::from_str(line).expect("each line is JSON");
-    let actual = Value::from(interpreter::trace_of(&case["program"]));
     let (id, recorded) = (&case["id"], &case["trace"]);
-    (actual != *recorded).then(|| format!("{id}:\nrecorded {recorded}\n  actual {actual}"))
+    let companies = [Company::None, Company::QuietSocket, Company::Recorder];
+    companies.into_iter().find_map(|company| {
+        let actual = Value::from(interpreter::trace_of(&case["program"], company));
+        let difference = format!("{id}, {company:?}:\nrecorded {recorded}\n  actual {actual}");
+        (actual != *recorded).then_some(difference)
+    })
 }
 
 #[test]

@@ -4,7 +4,7 @@
 //! child process or a thread is left behind. Linux only.
 //!
 //! ```text
-//! cargo run --release -p microtick-tests --bin soak -- SECONDS [FIRST_SEED]
+//! MALLOC_ARENA_MAX=1 cargo run --release -p microtick-tests --bin soak -- SECONDS [FIRST_SEED]
 //! ```
 
 use std::time::{Duration, Instant};

@@ -27,22 +27,27 @@ impl<'a, T> Place<'a, T> {
     /// Gives the channel, locked, once it is closed or room has been taken for this sender.
     ///
     /// The budget holds up only a send that has not waited, so that waiters keep their order.
-    #[inline(always)]
     pub(super) fn poll_room(&mut self, waker: &Waker) -> Poll<Locked<'a, T>> {
+        (self.take_room_at_once()).map_or_else(|state| self.wait(state, waker), Poll::Ready)
+    }
+
+    /// The common case of [`Self::poll_room`]. Its error is for [`Self::wait`].
+    #[inline(always)]
+    pub(super) fn take_room_at_once(&self) -> Result<Locked<'a, T>, Locked<'a, T>> {
         let mut state = self.shared.lock();
-        if let Some(ticket) = self.ticket {
-            self.poll_ticket(state, ticket, waker)
-        } else if state.room > 0 && state.budget.try_spend() {
-            state.room -= 1;
-            Poll::Ready(state)
-        } else {
-            self.wait(state, waker)
+        if self.ticket.is_some() || state.room == 0 || !state.budget.try_spend() {
+            return Err(state);
         }
+        state.room -= 1;
+        Ok(state)
     }
 
     /// Waits for room or for a turn, whichever is lacking.
     #[inline(never)]
-    fn wait(&mut self, mut state: Locked<'a, T>, waker: &Waker) -> Poll<Locked<'a, T>> {
+    pub(super) fn wait(&mut self, mut state: Locked<'a, T>, waker: &Waker) -> Poll<Locked<'a, T>> {
+        if let Some(ticket) = self.ticket {
+            return self.poll_ticket(state, ticket, waker);
+        }
         loop {
             if state.is_closed || self.shared.has_room(&mut state) {
                 if state.budget.try_spend() {
@@ -81,7 +86,6 @@ impl<'a, T> Place<'a, T> {
         Ok(())
     }
 
-    #[inline(never)]
     fn poll_ticket(
         &mut self,
         mut state: Locked<'a, T>,

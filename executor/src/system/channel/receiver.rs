@@ -1,7 +1,6 @@
 //! The receiving end.
 
 use std::collections::VecDeque;
-use std::future::poll_fn;
 use std::pin::Pin;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::task::{Context, Poll, Waker, ready};
@@ -54,12 +53,20 @@ impl<T> Receiver<T> {
     /// Cancelling it loses nothing.
     #[inline]
     pub fn recv(&mut self) -> impl Future<Output = Option<T>> {
-        poll_fn(|cx| self.poll_recv(cx))
+        Receiving(self)
     }
 
     /// Polls as [`recv`](Self::recv) does. Only the latest call's waker is woken.
-    #[inline]
+    #[inline(always)]
     pub fn poll_recv(&mut self, cx: &mut Context<'_>) -> Poll<Option<T>> {
+        if self.batch.messages().len() > 1 && self.budget.try_spend() {
+            return self.batch.poll_pop(None);
+        }
+        self.poll_recv_or_wait(cx)
+    }
+
+    #[inline(never)]
+    fn poll_recv_or_wait(&mut self, cx: &mut Context<'_>) -> Poll<Option<T>> {
         if self.budget.is_spent() {
             // With nothing to receive there is no need for a turn, and a message can wake it.
             ready!(self.batch.poll_ready(cx.waker()));
@@ -126,6 +133,18 @@ impl<T> Receiver<T> {
     /// The most messages that the channel holds, or `None` if it is unbounded.
     pub fn capacity(&self) -> Option<usize> {
         self.batch.shared.capacity()
+    }
+}
+
+/// The future of `recv`. Unlike an `async fn` or `poll_fn`, its common case is inlined.
+struct Receiving<'a, T>(&'a mut Receiver<T>);
+
+impl<T> Future for Receiving<'_, T> {
+    type Output = Option<T>;
+
+    #[inline(always)]
+    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<T>> {
+        self.0.poll_recv(cx)
     }
 }
 

@@ -1,8 +1,9 @@
 //! The sending end.
 
 use std::future::poll_fn;
+use std::pin::Pin;
 use std::sync::Arc;
-use std::task::{Poll, Waker, ready};
+use std::task::{Context, Poll, Waker, ready};
 use std::{fmt, mem};
 
 use super::place::{Place, pass_room_on};
@@ -35,13 +36,10 @@ impl<T> Sender<T> {
     /// Hands `value` back if the receiver has been closed or dropped.
     #[inline]
     pub fn send(&self, value: T) -> impl Future<Output = Result<(), SendError<T>>> {
-        let (mut place, mut value) = (Place::new(&self.shared), Some(value));
-        // Written as an `async fn`, a send takes a third more instructions.
-        poll_fn(move |cx| {
-            assert!(value.is_some(), "a `send` was polled after it had finished");
-            let state = ready!(place.poll_room(cx.waker()));
-            Poll::Ready(deliver(state, value.take().expect("checked above")))
-        })
+        Sending {
+            place: Place::new(&self.shared),
+            value: Some(value),
+        }
     }
 
     /// Sends `value` if there is room now. It has no budget, and works anywhere.
@@ -160,6 +158,29 @@ impl<T> fmt::Debug for Sender<T> {
             .field("capacity", &self.capacity())
             .field("is_closed", &self.is_closed())
             .finish()
+    }
+}
+
+/// The future of `send`. Unlike an `async fn` or `poll_fn`, its common case is inlined.
+struct Sending<'a, T> {
+    place: Place<'a, T>,
+    value: Option<T>,
+}
+
+impl<T> Unpin for Sending<'_, T> {}
+
+impl<T> Future for Sending<'_, T> {
+    type Output = Result<(), SendError<T>>;
+
+    #[inline(always)]
+    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
+        let Self { place, value } = self.get_mut();
+        assert!(value.is_some(), "a `send` was polled after it had finished");
+        let take = |value: &mut Option<T>| value.take().expect("checked above");
+        Poll::Ready(match place.take_room_at_once() {
+            Ok(state) => deliver(state, take(value)),
+            Err(state) => deliver(ready!(place.wait(state, cx.waker())), take(value)),
+        })
     }
 }
 

@@ -109,7 +109,7 @@ impl Loop {
 
     pub(super) fn resume_as(&self, caller: Caller) {
         self.driver().enter(self, caller);
-        self.stopwatch.restart();
+        self.restart_stopwatch();
     }
 
     fn suspend(&self) {

@@ -20,7 +20,7 @@ impl Loop {
     /// until it is their turn.
     #[inline(always)]
     pub(super) fn gather(&self) {
-        let bound = timers::virtual_now().unwrap_or_else(|| self.bound_since_last_turn());
+        let bound = timers::virtual_now().unwrap_or_else(|| self.stopwatch.bound_since_last_turn());
         if io::any_watched() {
             if self.is_look_due(bound) || timers::may_be_due(bound) {
                 return self.queue_sources_and_due_timers();

@@ -99,6 +99,7 @@ impl Loop {
         self.last_shrink.take();
         self.inbox.reset();
         self.stopwatch.reset();
+        self.starvation.reset();
         self.chooser.take();
         self.driver.take();
         self.settings.set(Settings::DEFAULT);

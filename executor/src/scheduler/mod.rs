@@ -4,7 +4,7 @@
 //! only the token that owns it. No borrow of that state is held while a closure, future, waker or
 //! destructor of the user's runs.
 //!
-//! The layers below call the `pub(crate)` methods. The scheduler calls them back only through
+//! The layers that build on it call the `pub(crate)` methods. The scheduler calls them back only through
 //! three traits: a [`Probe`] watches, a [`Chooser`] chooses, and a [`Driver`] waits.
 
 mod callback;
@@ -25,6 +25,7 @@ mod panics;
 mod probe;
 mod root;
 mod starvation;
+mod stopwatch;
 #[cfg(all(feature = "sim", not(loom)))]
 mod takeover;
 mod tasks;
@@ -91,7 +92,8 @@ pub(crate) struct Loop {
     last_shrink: memory::LastShrink,
 
     panics: panics::Panics,
-    stopwatch: starvation::Stopwatch,
+    stopwatch: stopwatch::Stopwatch,
+    starvation: starvation::Starvation,
 
     probes: probe::Probes,
     chooser: RefCell<Option<Rc<dyn Chooser>>>,
@@ -120,7 +122,8 @@ impl Loop {
             looks: wait::Looks::new(),
             last_shrink: Cell::new(None),
             panics: panics::Panics::new(),
-            stopwatch: starvation::Stopwatch::new(),
+            stopwatch: stopwatch::Stopwatch::new(),
+            starvation: starvation::Starvation::new(),
             probes: probe::Probes::new(),
             chooser: RefCell::new(None),
             driver: RefCell::new(None),

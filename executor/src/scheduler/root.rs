@@ -26,7 +26,7 @@ impl Loop {
         let key = self.tasks.borrow_mut().insert(self.id.get(), task.clone());
         task.set_joiner(Joiner::BlockOn);
         let _drop_future = OnDrop(|| {
-            self.stopwatch.set_root_has_ended(false);
+            self.starvation.set_root_has_ended(false);
             task.set_joiner(Joiner::Absent);
             if !hooks::must_leak_root() {
                 self.cancel_task(task);
@@ -50,7 +50,7 @@ impl Loop {
     /// The root has ended, so `block_on` waits only for the checkpoint to.
     #[cold]
     pub(super) fn retire_root(&self, task: &TaskRef) {
-        self.stopwatch.set_root_has_ended(true);
+        self.starvation.set_root_has_ended(true);
         if let Some(payload) = task.take_panic() {
             self.unwind_from_root(Origin::Task(task.info()), *payload);
         }

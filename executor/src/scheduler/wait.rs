@@ -161,13 +161,13 @@ impl Loop {
         let timeout = match self.next_deadline() {
             deadline if !self.is_virtual() => deadline.map(|deadline| deadline - self.now()),
             Some(deadline) if !self.has_blocking_jobs() => return self.jump_unless_ready(deadline),
-            Some(_) => self.watch_held_clock(),
+            Some(_) => self.judge_held_clock(),
             None => self.chooser().and_then(|chooser| chooser.patience(self)),
         };
         if !self.is_halted() {
             let left = limit.map(|limit| limit - timers::real_now());
             self.driver().park(self, least(timeout, left));
-            self.stopwatch.restart();
+            self.restart_stopwatch();
         }
     }
 
@@ -200,7 +200,9 @@ impl Loop {
 
     /// All that was ready at `moment` has been queued. The time that this took is nobody's.
     pub(crate) fn note_look(&self, moment: Instant) {
-        self.stopwatch.restart_if_sample_is_due();
+        if self.stopwatch.is_sample_due() {
+            self.restart_stopwatch();
+        }
         self.looks.latest.set(Some(moment));
         let next = self.now() + TIME_BETWEEN_LOOKS;
         (self.looks.next).set((self.turns() + TURNS_BETWEEN_LOOKS, next));

@@ -59,8 +59,8 @@ impl Builder {
 
     /// Sets how long, in real time, a checkpoint may hold off other work, and what happens then.
     ///
-    /// The default is to report after one second. The time counts from the end of the checkpoint's
-    /// first microtask, and is checked between microtasks.
+    /// The default is to report after one second. It is checked between microtasks, and no one of them
+    /// counts for more than a quarter of the limit: one long poll is a [`Diagnostic::LongTurn`].
     pub fn starvation(mut self, limit: Duration, action: OnStarvation) -> Self {
         (self.settings.starvation_limit, self.settings.on_starvation) = (limit, action);
         self

@@ -36,9 +36,10 @@ fn long_turns(script: impl AsyncFnOnce()) -> Vec<(Origin, String)> {
 
 #[test]
 fn a_long_poll_is_reported_with_its_task_and_the_remedies_for_one() {
-    let line = line!() + 4;
+    let line = line!() + 5;
     let reports = long_turns(async || {
         set_timeout(ms(60_000), || {});
+        spawn(async {});
         // It has ended, and others have run, by the time of the report.
         spawn_named("resize", async { stall() });
         (0..3).for_each(|_| _ = spawn(async {}));

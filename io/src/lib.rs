@@ -23,6 +23,9 @@ mod reactor;
 #[doc(hidden)]
 pub mod sim;
 mod source;
+#[cfg(feature = "tokio")]
+#[doc(hidden)]
+pub mod tokio;
 mod waiters;
 
 pub use adapter::Async;

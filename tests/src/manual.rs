@@ -33,11 +33,11 @@ mod tests {
     use std::fs;
     use std::path::{Path, PathBuf};
 
-    /// Its snippets need the toolkits, so they are doctests of `hosts/support`.
-    const GUI_PAGE: &str = "docs/gui.md";
+    /// Their snippets need large crates, so they are doctests of `hosts/support` and `tests/tokio`.
+    const HEAVY_PAGES: &[&str] = &["docs/gui.md", "docs/tokio.md"];
 
     fn pages() -> Vec<PathBuf> {
-        let pages = super::PAGES.iter().chain([&GUI_PAGE]);
+        let pages = super::PAGES.iter().chain(HEAVY_PAGES);
         pages.map(|page| root().join(page)).collect()
     }
 

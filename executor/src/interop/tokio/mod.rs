@@ -10,6 +10,7 @@ mod context;
 mod driver;
 mod helper;
 mod poller;
+mod streams;
 
 use std::cell::{Cell, RefCell};
 use std::io;

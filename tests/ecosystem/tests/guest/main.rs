@@ -9,6 +9,7 @@ mod hosted;
 mod misuse;
 mod order;
 mod sleeping;
+mod streams;
 mod system;
 #[allow(dead_code, reason = "the tests of hosting use the rest")]
 #[path = "../../../tests/host/toolkit.rs"]

@@ -9,7 +9,7 @@ use polling::Event;
 /// macOS's `kevent` refuses a timeout of more than 2³¹ − 1 seconds.
 const LONGEST_WAIT: Duration = Duration::from_secs(i32::MAX as u64 / 2);
 /// Of the timer, whose event only ends a wait.
-const ALARM_KEY: usize = super::FIRST_KEY + 1;
+const ALARM_KEY: usize = crate::poller::system::FIRST_KEY + 1;
 
 /// Room for the events of one wait.
 pub(crate) struct Events(polling::Events);

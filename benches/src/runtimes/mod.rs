@@ -4,6 +4,8 @@
 mod channels;
 #[cfg(feature = "full")]
 mod compio;
+#[cfg(feature = "full")]
+mod guest;
 mod microtick;
 #[cfg(feature = "full")]
 mod runite;
@@ -22,7 +24,7 @@ use std::{fmt, io, net};
 pub(crate) use self::channels::{Channels, Futures, Receiver, Sender};
 pub(crate) use self::microtick::Microtick;
 #[cfg(feature = "full")]
-pub(crate) use self::{compio::Compio, runite::Runite, smol::Smol, tokio::Tokio};
+pub(crate) use self::{compio::Compio, guest::Guest, runite::Runite, smol::Smol, tokio::Tokio};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub(crate) enum Name {

@@ -1,4 +1,4 @@
-//! hyper under `wrk`, over loopback.
+//! hyper and axum under `wrk`, over loopback.
 
 use std::convert::Infallible;
 use std::io::{self, Write};
@@ -8,6 +8,7 @@ use std::sync::mpsc;
 use std::thread;
 use std::time::Duration;
 
+use axum::serve::ListenerExt;
 use futures_lite::future;
 use http_body_util::Full;
 use hyper::Response;
@@ -33,15 +34,21 @@ struct Report {
     tail_latency: f64,
 }
 
+impl Report {
+    fn into_time_for_each(self) -> Reading {
+        Reading {
+            figure: self.time_for_each,
+            operations: self.requests,
+        }
+    }
+}
+
 pub(super) async fn time_for_each_request<R: Runtime>(
     connections: u64,
     length: Length,
 ) -> io::Result<Reading> {
-    let report = serve_wrk::<R>(connections, length).await?;
-    Ok(Reading {
-        figure: report.time_for_each,
-        operations: report.requests,
-    })
+    let report = serve_wrk::<R>(connections, length).await;
+    report.map(Report::into_time_for_each)
 }
 
 /// The time within which 99 of 100 requests were answered.
@@ -56,16 +63,26 @@ pub(super) async fn tail_latency<R: Runtime>(
     })
 }
 
+/// `axum::serve` gives each connection to `tokio::spawn`.
+pub(super) async fn axum<R: Runtime<Listener = tokio::net::TcpListener>>(
+    connections: u64,
+    length: Length,
+) -> io::Result<Reading> {
+    let report = under_wrk(connections, length, async |listener, accepted| {
+        let listener = R::adopt_listener(listener)?.tap_io(move |stream| {
+            stream.set_nodelay(true).expect("it is a TCP socket");
+            _ = accepted.send(());
+        });
+        let hello = axum::routing::get(async || GREETING);
+        axum::serve(listener, axum::Router::new().route("/", hello)).await?;
+        Err(io::Error::other("the server has stopped"))
+    });
+    report.await.map(Report::into_time_for_each)
+}
+
 async fn serve_wrk<R: Runtime>(connections: u64, length: Length) -> io::Result<Report> {
-    let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
-    let address = listener.local_addr()?;
-    let listener = R::adopt_listener(listener)?;
-    let time = match length {
-        Length::Time(time) => time.max(WRK_STEP),
-        Length::Batches(batches) => Duration::from_secs(batches),
-    };
-    let (accepted, accepts) = mpsc::channel();
-    let serve = async {
+    let serve = async |listener, accepted: mpsc::Sender<()>| {
+        let listener = R::adopt_listener(listener)?;
         loop {
             let io = R::hyper_io(R::accept(&listener).await?);
             let hello = service_fn(|_| async {
@@ -78,6 +95,22 @@ async fn serve_wrk<R: Runtime>(connections: u64, length: Length) -> io::Result<R
             _ = accepted.send(());
         }
     };
+    under_wrk(connections, length, serve).await
+}
+
+/// `serve` tells of each connection that it accepts, and ends only by failing.
+async fn under_wrk(
+    connections: u64,
+    length: Length,
+    serve: impl AsyncFnOnce(TcpListener, mpsc::Sender<()>) -> io::Result<Report>,
+) -> io::Result<Report> {
+    let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
+    let address = listener.local_addr()?;
+    let time = match length {
+        Length::Time(time) => time.max(WRK_STEP),
+        Length::Batches(batches) => Duration::from_secs(batches),
+    };
+    let (accepted, accepts) = mpsc::channel();
     let load = partner::run(move || {
         check_greeting(address)?;
         wrk(address, connections, || {
@@ -86,7 +119,7 @@ async fn serve_wrk<R: Runtime>(connections: u64, length: Length) -> io::Result<R
             thread::sleep(time - WRK_STEP / 2);
         })
     });
-    future::or(serve, load).await
+    future::or(serve(listener, accepted), load).await
 }
 
 /// wrk looks at a response's status, but not at its body.

@@ -128,6 +128,34 @@ pub(crate) const ALL: &[Workload] = &[
         millis: 500,
         ..CLOSE
     },
+    #[cfg(feature = "full")]
+    Workload {
+        name: "guest-axum",
+        title: "tokio as guest: axum under wrk, 64 connections",
+        size: 64,
+        runs: on_tokios_sockets!(http::axum),
+        rounds: 41,
+        millis: 300,
+        ..CLOSE
+    },
+    #[cfg(feature = "full")]
+    Workload {
+        name: "guest-echo-256",
+        title: "tokio as guest: echo, 256 connections",
+        size: 256,
+        runs: on_tokios_sockets!(net::echo_to_thread),
+        ..CLOSE
+    },
+    #[cfg(feature = "full")]
+    Workload {
+        name: "guest-echo-local",
+        title: "tokio as guest: echo, both ends on one loop",
+        size: 1,
+        runs: on_tokios_sockets!(net::echo_to_task),
+        rounds: 41,
+        millis: 50,
+        ..Workload::USUAL
+    },
     Workload {
         name: "thread",
         title: "Round trip with another thread",

@@ -43,6 +43,21 @@ macro_rules! on_channels {
     };
 }
 
+/// The runs of a workload on tokio's sockets: with tokio as microtick's guest, and on tokio alone.
+#[cfg(feature = "full")]
+macro_rules! on_tokios_sockets {
+    ($module:ident::$function:ident) => {
+        on_tokios_sockets!($module::$function, Microtick: Guest, Tokio: Tokio)
+    };
+    ($module:ident::$function:ident, $($name:ident: $runtime:ident),+) => {
+        &[$((crate::runtimes::Name::$name, |size, length| {
+            use crate::runtimes::{Needs, $runtime};
+            let workload = $module::$function::<$runtime>(size, length);
+            crate::workloads::in_task::<$runtime>(Needs::Io, workload)
+        }),)+]
+    };
+}
+
 #[cfg(feature = "full")]
 mod channels;
 mod epoll;

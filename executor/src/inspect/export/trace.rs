@@ -93,7 +93,12 @@ impl<'a> Trace<'a> {
             .map(|mark| self.spaced[&mark.moment])
             .collect();
         let marks = recording.marks.iter().zip(marks).map(|(mark, at)| {
-            json!({"ph": "i", "s": "t", "cat": "mark", "name": mark.text(), "ts": micros(at)})
+            let mut event =
+                json!({"ph": "i", "s": "t", "cat": "mark", "name": mark.text(), "ts": micros(at)});
+            if mark.is_deviation {
+                event["args"] = json!({"deviation": true});
+            }
+            event
         });
         let runs = recording.runs.iter().flat_map(move |run| {
             let slices = [self.turn_opened_by(run), self.slice(run)];
@@ -142,6 +147,7 @@ impl<'a> Trace<'a> {
             "turn": run.turn(),
             "priority": is_macrotask.then_some(priority),
             "descriptor": run.descriptor,
+            "machine": run.machine(),
             "started_ns": nanos(run.started()),
             "waited_ns": nanos(run.waited()),
             "ran_ns": nanos(run.ran()),

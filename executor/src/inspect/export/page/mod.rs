@@ -58,7 +58,14 @@ impl Recording {
         write_array(out, labels.rows.into_iter())?;
         out.write_all(br#","marks":"#)?;
         let marks = self.marks.iter();
-        let marks = marks.map(|m| json!([m.text(), pair(Some(m.moment)), m.run.map(|id| id.0)]));
+        let marks = marks.map(|m| {
+            json!([
+                m.text(),
+                pair(Some(m.moment)),
+                m.run.map(|id| id.0),
+                m.is_deviation
+            ])
+        });
         write_array(out, marks)?;
         out.write_all(b"}")
     }
@@ -83,8 +90,15 @@ fn pair(moment: Option<Moment>) -> Option<[u64; 2]> {
     moment.map(|moment| [moment.step.get(), moment.nanos])
 }
 
-/// A run's kind, queue, rank of priority, origin and descriptor.
-type Label<'a> = (&'static str, &'static str, usize, &'a Origin, Option<u64>);
+/// A run's kind, queue, rank of priority, origin, descriptor and machine.
+type Label<'a> = (
+    &'static str,
+    &'static str,
+    usize,
+    &'a Origin,
+    Option<u64>,
+    Option<&'a str>,
+);
 
 #[derive(Default)]
 struct Labels<'a> {
@@ -96,7 +110,14 @@ impl<'a> Labels<'a> {
     fn number(&mut self, run: &'a Run) -> usize {
         let (kind, queue) = (run.kind.name(), run.queue.name());
         let rank = Priority::UserBlocking as usize - run.priority as usize;
-        let label = (kind, queue, rank, &run.origin, run.descriptor);
+        let label = (
+            kind,
+            queue,
+            rank,
+            &run.origin,
+            run.descriptor,
+            run.machine(),
+        );
         *self.numbers.entry(label).or_insert_with(|| {
             self.rows.push(json!({
                 "kind": kind,
@@ -106,6 +127,7 @@ impl<'a> Labels<'a> {
                 "name": run.task_name(),
                 "location": run.location().map(ToString::to_string),
                 "descriptor": run.descriptor,
+                "machine": run.machine(),
             }));
             self.rows.len() - 1
         })

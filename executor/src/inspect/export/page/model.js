@@ -31,11 +31,13 @@ ran.forEach((run, place) => {
 });
 const turns = [...turnsByFirstRun.values()];
 
-const marks = data.marks.map(([text, pair, id]) => {
-  const mark = { verb: "mark", text, ...moment(pair), run: runsById.get(id) };
-  mark.run?.marks.push(mark);
+const marks = data.marks.map(([text, pair, id, isDeviation]) => {
+  const mark = { verb: "mark", text, isDeviation, ...moment(pair), run: runsById.get(id) };
+  if (!isDeviation) mark.run?.marks.push(mark);
   return mark;
 });
+
+const deviations = marks.filter((mark) => mark.isDeviation);
 
 const steps = [...marks];
 for (const run of runs) {

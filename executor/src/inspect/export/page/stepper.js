@@ -23,11 +23,11 @@ function facts(run) {
 }
 
 function card(run, step, isRunning) {
-  const { name, location, queue } = run.label;
+  const { name, location, queue, machine } = run.label;
   const title = line("title", element("b", "", noun(run)));
   if (name !== null) title.append(isPoll(run) ? " " : " of ", element("bdi", "", name));
   const said = run.marks.slice(0, 9).map((mark) => quoted(mark.text)).join(" ");
-  const lines = { place: shortPlace(run), marks: said && `marks ${said}`, note: note(run, step) };
+  const lines = { machine: machine && `on ${machine}`, place: shortPlace(run), marks: said && `marks ${said}`, note: note(run, step) };
   const filled = Object.entries(lines).filter(([, text]) => text);
   const target = [run.started, run.ended, run.queued, run.requested].find((moment) => moment !== NEVER);
   const face = button("", target, title, ...filled.map(([className, text]) => line(className, text)));
@@ -55,7 +55,7 @@ function listMarks(step) {
   const items = marks.slice(Math.max(0, total - LISTED_MARKS), total).map((mark) => {
     const face = button("", mark, mark.text);
     face.title = `${clockTime(mark.at)}${mark.run ? `, in a ${mark.run.label.queue}` : ""}`;
-    return element("li", `${mark.run?.label.queue ?? ""}${mark === step ? " changed" : ""}`, face);
+    return element("li", `${mark.isDeviation ? "deviation" : (mark.run?.label.queue ?? "")}${mark === step ? " changed" : ""}`, face);
   });
   if (total > LISTED_MARKS) items.unshift(element("li", "more", `${number(total - LISTED_MARKS)} earlier`));
   fill("marks", total ? number(total) : "", items);
@@ -83,7 +83,7 @@ function draw() {
   drawOverview(step);
   drawStrip(step, state.running);
   [byId("what").textContent, byId("why").textContent] = tell(step, state);
-  byId("story").className = step.run?.label.queue ?? "";
+  byId("story").className = step.isDeviation ? "deviation" : (step.run?.label.queue ?? "");
   const phase = phaseAt(step, state);
   [...byId("phases").children].forEach((item, other) => (item.ariaCurrent = other === phase ? "step" : null));
   byId("running").className = state.running[0]?.label.queue ?? "";
@@ -128,13 +128,19 @@ function find(event) {
   event.preventDefault();
   const [box] = event.target;
   const has = (text) => text?.toLowerCase().includes(box.value.toLowerCase());
-  const labels = new Set(data.labels.filter((label) => has(label.name) || has(label.location) || has(noun({ label }))));
+  const labels = new Set(data.labels.filter((label) => has(label.name) || has(label.machine) || has(label.location) || has(noun({ label }))));
   const matches = (step) => has(step.text) || (step.verb === "start" && labels.has(step.run.label));
   const later = steps.findIndex((step, other) => other > place && matches(step));
   const found = later >= 0 ? later : steps.findIndex(matches);
   if (found >= 0) return goTo(found);
   box.setCustomValidity("No name, file or mark has that text.");
   box.reportValidity();
+}
+
+function listDeviations() {
+  const link = (mark) => element("li", "", button("link", mark, `At ${clockTime(mark.at)}, ${mark.text}`));
+  byId("deviations").hidden = !deviations.length;
+  byId("deviations").querySelector("ol").replaceChildren(...deviations.slice(0, LISTED_MARKS).map(link));
 }
 
 function start() {
@@ -150,6 +156,7 @@ function start() {
   if (!steps.length) return document.querySelectorAll("main, footer, #find").forEach((part) => part.remove());
 
   listLongestTurns();
+  listDeviations();
   for (const [id, move] of Object.entries(moves)) byId(id).onclick = move;
   byId("slider").max = steps.length;
   byId("slider").oninput = ({ target }) => goTo(target.value - 1);

@@ -76,6 +76,7 @@ function chip(run, step, current) {
   const said = run.marks.slice(0, 9).map((mark) => mark.text.slice(0, 40)).join(", ");
   const detail = said || (isPoll(run) ? "" : run.label.name) || shortPlace(run) || "\u00a0";
   const made = button(`chip ${run.label.queue} ${when}`, run.started, line("", element("b", "", title)), line("", detail));
+  if (run.label.machine !== null) made.firstChild.prepend(element("bdi", "", run.label.machine), " ");
   made.title = `${capital(subject(run))}: ${duration(run.ended.at - run.started.at)} at ${clockTime(run.started.at)}`;
   made.tabIndex = -1;
   return made;

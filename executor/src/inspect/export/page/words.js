@@ -58,6 +58,10 @@ function taskName(run) {
 }
 
 function subject(run) {
+  return unplaced(run) + (run.label.machine === null ? "" : ` on ${quoted(run.label.machine)}`);
+}
+
+function unplaced(run) {
   const { kind, location, descriptor } = run.label;
   if (isPoll(run)) return run.label.isTask ? taskName(run) : "a task that has ended";
   if (kind === "block_on" || descriptor !== null) return noun(run);
@@ -139,7 +143,8 @@ function tellEnd({ run }, state) {
   return [what, `The microtask queue is empty, so the ${run.turn.number === null ? "checkpoint" : "turn"} is over.`];
 }
 
-function tellMark({ run, text }) {
+function tellMark({ run, text, isDeviation }) {
+  if (isDeviation) return [`A deviation: ${text}.`, "The search chose this in place of the plain answer, and the run then failed."];
   if (!run) return [`A mark: ${quoted(text, 80)}`, "It was made while no macrotask or microtask was running."];
   return [`${subject(run)} marks ${quoted(text, 60)}.`, `This code runs as a ${isNextTick(run) ? "next_tick callback" : run.label.queue}.`];
 }

@@ -64,7 +64,6 @@ pub use explore::sim;
 pub use explore::{Explorer, Failure, Report, explore};
 #[cfg(all(feature = "hyper", not(loom)))]
 pub use interop::hyper;
-#[cfg(not(loom))]
 #[doc(inline)]
 pub use microtick_io::net;
 #[cfg(feature = "macros")]
@@ -72,9 +71,9 @@ pub use microtick_macros::{main, test};
 pub use scheduler::{Diagnostic, OnPanic, OnStarvation, Origin, Priority};
 #[cfg(all(feature = "signal", not(loom)))]
 pub use system::signal;
-pub use system::{Cooperative, channel, cooperative};
+pub use system::{Cooperative, channel, cooperative, io};
 #[cfg(not(loom))]
-pub use system::{fs, io, process};
+pub use system::{fs, process};
 pub use task::TaskInfo;
 pub use work::{
     AbortHandle, AbortOnDrop, Builder, CallbackId, Cancelled, EventLoop, Handle, JoinError,

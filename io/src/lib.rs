@@ -1,9 +1,7 @@
 //! The reactor and sockets of the microtick event loop.
 //!
 //! Use them through `microtick::io` and `microtick::net`: this crate watches descriptors, but only
-//! a loop runs their events. Under `--cfg loom` it is empty.
-
-#![cfg(not(loom))]
+//! a loop runs their events. Under `--cfg loom` no socket can be made.
 
 #[cfg(any(target_os = "illumos", target_os = "solaris"))]
 compile_error!(

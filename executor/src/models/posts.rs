@@ -125,8 +125,14 @@ fn a_wake_before_a_post_runs_before_it_on_a_busy_loop() {
 #[test]
 fn a_jobs_end_against_going_to_sleep_and_a_timeout() {
     loom::model(|| {
-        let job = async { timeout(Duration::from_secs(1), spawn_blocking(|| Cell::new(7))).await };
-        assert_eq!(block_on(job).unwrap().unwrap().get(), 7);
+        let result = block_on(async {
+            let mut job = spawn_blocking(|| Cell::new(7));
+            match timeout(Duration::from_secs(1), &mut job).await {
+                Ok(result) => result,
+                Err(_) => job.await,
+            }
+        });
+        assert_eq!(result.unwrap().get(), 7);
     });
 }
 

@@ -180,11 +180,6 @@ impl Loop {
         })
     }
 
-    #[cfg(all(feature = "sim", not(loom)))]
-    pub(crate) fn count_blocking_jobs(&self) -> usize {
-        self.inbox.jobs.borrow().len()
-    }
-
     pub(super) fn run_post(&self) {
         hooks::interleave();
         let post = self.inbox.queued_posts.borrow_mut().pop_front();

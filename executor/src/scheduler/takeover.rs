@@ -18,6 +18,9 @@ type Guard = Box<dyn Send>;
 pub(crate) trait JobKeeper {
     /// Takes a job, to start it later or to drop it.
     fn keep(&self, job: BlockingJob);
+
+    /// The next job will block until the earlier ones that `lead` have ended.
+    fn order_next(&self, leads: bool);
 }
 
 impl Loop {

@@ -9,8 +9,8 @@ use microtick_timers::Instant;
 use microtick_timers::driver as timers;
 
 use super::{Caller, Job, Loop, Macrotask, Priority};
-use crate::platform::hooks;
 use crate::platform::io::{self, SourceKey};
+use crate::platform::{IN_MODEL, hooks};
 
 /// A look is a system call, so a busy loop spreads it over this many turns...
 const TURNS_BETWEEN_LOOKS: u64 = 64;
@@ -160,7 +160,10 @@ impl Loop {
         }
         let timeout = match self.next_deadline() {
             deadline if !self.is_virtual() => deadline.map(|deadline| deadline - self.now()),
-            Some(deadline) if !self.has_blocking_jobs() => return self.jump_unless_ready(deadline),
+            // Loom tries both the jump and letting a job end first.
+            Some(deadline) if IN_MODEL || !self.has_blocking_jobs() => {
+                return self.jump_unless_ready(deadline);
+            }
             Some(_) => self.judge_held_clock(),
             None => self.chooser().and_then(|chooser| chooser.patience(self)),
         };

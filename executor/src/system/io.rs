@@ -4,4 +4,5 @@
 
 pub use microtick_io::{Async, Interest, Ready};
 
+#[cfg(not(loom))]
 pub use super::stdio::{Lines, Stderr, Stdin, Stdout, stderr, stdin, stdout};

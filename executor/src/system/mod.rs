@@ -4,7 +4,6 @@ pub mod channel;
 mod cooperative;
 #[cfg(not(loom))]
 pub mod fs;
-#[cfg(not(loom))]
 pub mod io;
 #[cfg(not(loom))]
 pub mod process;

@@ -97,6 +97,15 @@ pub(crate) fn forbid_simulation(what: &str) -> io::Result<()> {
     ))
 }
 
+/// Tells a simulation that the next job waits for the earlier ones that `lead`, so that it does not
+/// start that one first.
+#[cfg(all(feature = "sim", not(loom)))]
+pub(crate) fn order_next_job(leads: bool) {
+    if let Some(chooser) = scheduler::with(scheduler::Loop::chooser) {
+        chooser.jobs().inspect(|keeper| keeper.order_next(leads));
+    }
+}
+
 fn give_to_pool(info: JobInfo, job: impl FnOnce() + Send + 'static) -> io::Result<()> {
     #[cfg(all(feature = "sim", not(loom)))]
     if let Some(chooser) = scheduler::with(scheduler::Loop::chooser)

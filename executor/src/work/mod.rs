@@ -31,6 +31,8 @@ pub use handle::{Handle, PostError};
 pub(crate) use iterative_drop::{IterativeDrop, drop_iteratively};
 #[cfg(not(loom))]
 pub(crate) use job::{Job, JobEnd, forbid_simulation, job_info, require_loop};
+#[cfg(all(feature = "sim", not(loom)))]
+pub(crate) use job::{is_simulated, order_next_job};
 pub use microtask::{next_tick, queue_microtask};
 #[cfg(all(unix, not(loom)))]
 pub(crate) use poller::Notifier;

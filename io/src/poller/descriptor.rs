@@ -1,6 +1,7 @@
 //! Giving `polling` a descriptor that someone else owns.
 
 #![allow(unsafe_code)]
+#![cfg_attr(loom, allow(unused_imports))]
 
 use std::io;
 #[cfg(unix)]
@@ -12,6 +13,7 @@ pub(crate) use std::os::windows::io::AsSocket as AsDescriptor;
 #[cfg(windows)]
 use std::os::windows::io::{AsRawSocket, BorrowedSocket as Borrowed, RawSocket as Raw};
 
+#[cfg(not(loom))]
 use polling::{Event, PollMode, Poller};
 
 /// A file descriptor, or on Windows a socket.
@@ -32,7 +34,10 @@ impl Descriptor {
     pub(crate) fn number(self) -> u64 {
         self.0 as _
     }
+}
 
+#[cfg(not(loom))]
+impl Descriptor {
     pub(super) fn add(self, poller: &Poller, interest: Event, mode: PollMode) -> io::Result<()> {
         // SAFETY: `polling` asks that the descriptor be deleted before it is closed. A `Source`
         // deletes it when dropped, and is a private field ahead of the descriptor's owner, which

@@ -3,6 +3,7 @@
 mod descriptor;
 #[cfg(feature = "sim")]
 mod either;
+#[cfg(not(loom))]
 #[cfg_attr(
     all(target_os = "linux", not(polling_test_poll_backend)),
     path = "linux.rs"
@@ -12,12 +13,16 @@ mod either;
     path = "portable.rs"
 )]
 mod platform;
+#[cfg_attr(loom, path = "absent.rs")]
 mod system;
 
 pub(crate) use descriptor::AsDescriptor;
 #[cfg(feature = "sim")]
 pub(crate) use either::{Descriptor, Poller};
+#[cfg(not(loom))]
 pub(crate) use platform::Events;
+#[cfg(loom)]
+pub(crate) use system::{Events, unsupported};
 #[cfg(not(feature = "sim"))]
 pub(crate) use {descriptor::Descriptor, system::Poller};
 

@@ -90,6 +90,9 @@ impl Reactor {
     }
 
     pub(crate) fn hooks(&self) -> io::Result<Hooks> {
+        #[cfg(loom)]
+        return self.hooks.ok_or_else(crate::poller::unsupported);
+        #[cfg(not(loom))]
         self.hooks.ok_or_else(|| {
             io::Error::other(
                 "I/O needs an event loop, and this thread has none: do it inside \

@@ -65,6 +65,7 @@ impl Socket {
     fn with<R>(&self, f: impl FnOnce(&mut Network, Key) -> io::Result<R>) -> io::Result<R> {
         let result = super::with(|network| {
             (network.id == self.0.network).then(|| {
+                network.catch_up();
                 let key = network.handles.socket_of(self.0.number);
                 f(network, key)
             })

@@ -38,6 +38,9 @@ pub trait Environment {
     /// How long `packet` takes. It cannot arrive before the time `earliest`, whatever the answer.
     fn delay(&self, packet: &Packet<'_>, earliest: u64) -> u64;
 
+    /// A packet has just arrived.
+    fn note_arrival(&self);
+
     /// Whether `fault` befalls `packet`.
     fn suffers(&self, packet: &Packet<'_>, fault: Fault) -> bool;
 
@@ -163,12 +166,7 @@ pub fn next_arrival() -> Option<u64> {
     with(|network| network.next_arrival()).flatten()
 }
 
-/// Lets the packets that are due arrive, and calls `arrived` for each.
-pub fn deliver(now: u64, arrived: impl FnMut()) {
-    with(|network| network.deliver(now, arrived));
-}
-
-/// Whether the poller has anything to report.
+/// Lets the packets that are due arrive, and says whether the poller has anything to report.
 pub fn is_any_ready() -> bool {
     with(Network::is_any_ready) == Some(true)
 }

@@ -169,14 +169,25 @@ impl Network {
         Some(self.flights.front()?.arrives_at)
     }
 
-    pub(super) fn deliver(&mut self, now: u64, mut arrived: impl FnMut()) {
+    /// Call it before anything that shows what has arrived, since any code can advance the clock.
+    #[inline]
+    pub(super) fn catch_up(&mut self) {
+        if let Some(first) = self.flights.front()
+            && let now = self.environment.now()
+            && first.arrives_at <= now
+        {
+            self.deliver(now);
+        }
+    }
+
+    fn deliver(&mut self, now: u64) {
         while self.next_arrival().is_some_and(|moment| moment <= now) {
             let flight = self.flights.pop_front().expect("one is due");
             if !self.partitions.is_empty() && self.partitions.contains(&flight.route.pair()) {
                 self.held.push(flight);
                 continue;
             }
-            arrived();
+            self.environment.note_arrival();
             match flight.payload {
                 Payload::Connect(request) => self.receive_request(flight.route, request),
                 Payload::Accept(to) => self.receive_acceptance(to),
@@ -198,6 +209,7 @@ impl Network {
     }
 
     pub(super) fn set_partitioned(&mut self, one: u32, other: u32, is_partitioned: bool) -> bool {
+        self.catch_up();
         let pair = pair(one, other);
         if is_partitioned {
             return self.partitions.insert(pair);
@@ -213,6 +225,7 @@ impl Network {
     }
 
     pub(super) fn crash(&mut self, machine: u32) {
+        self.catch_up();
         for key in self.handles.sockets() {
             if (self.sockets.get(key)).is_some_and(|socket| socket.machine == machine) {
                 self.touch(key);

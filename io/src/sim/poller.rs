@@ -124,6 +124,7 @@ impl Network {
     }
 
     pub(super) fn is_any_ready(&mut self) -> bool {
+        self.catch_up();
         !self.handles.candidates.is_empty() && {
             self.scan();
             !self.handles.reports.is_empty()
@@ -153,6 +154,7 @@ impl Descriptor {
 /// Reports what is ready now.
 pub(crate) fn look(report: impl FnMut(Report)) {
     let reports = super::with(|network| {
+        network.catch_up();
         network.scan();
         mem::take(&mut network.handles.reports)
     });

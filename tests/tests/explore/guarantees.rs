@@ -143,3 +143,27 @@ fn a_later_loop_is_exact_again() {
         assert_eq!(start.elapsed(), ms(20));
     });
 }
+
+#[cfg(unix)]
+#[test]
+fn a_seed_gives_one_order_with_sockets_however_slow_the_turns() {
+    let orders = |turn: Duration| {
+        let orders = Log::new();
+        explore(2, || async {
+            let (ours, peer) = microtick::net::UnixStream::pair().unwrap();
+            let reader = spawn(async move { ours.readable().await });
+            let mut turns = 0;
+            while !reader.is_finished() {
+                yield_now().await;
+                turns += 1;
+                if turns == 3 {
+                    peer.try_write(&[0]).unwrap();
+                    std::thread::sleep(turn);
+                }
+            }
+            orders.push(turns);
+        });
+        orders.take()
+    };
+    assert_eq!(orders(ms(0)), orders(ms(3)));
+}

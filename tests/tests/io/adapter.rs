@@ -10,7 +10,7 @@ use microtick::time::{set_timeout, timeout};
 use microtick_tests::ms;
 use rustix::fs::{OFlags, fcntl_getfl};
 
-use crate::support::{assert_loop_is_whole, read_byte, run};
+use crate::support::{Because, assert_loop_is_whole, read_byte, run_real};
 
 fn pipe() -> (Async<io::PipeReader>, Async<io::PipeWriter>) {
     let (reader, writer) = io::pipe().unwrap();
@@ -19,7 +19,7 @@ fn pipe() -> (Async<io::PipeReader>, Async<io::PipeWriter>) {
 
 #[test]
 fn a_pipe_carries_more_than_it_holds_and_then_ends() {
-    run(async || {
+    run_real(Because::Descriptor, async || {
         let (mut reader, mut writer) = pipe();
         let sent = Vec::from_iter((0..=250).cycle().take(1 << 20));
         let (expected, mut received) = (sent.clone(), Vec::new());
@@ -31,7 +31,7 @@ fn a_pipe_carries_more_than_it_holds_and_then_ends() {
 
 #[test]
 fn a_full_pipe_flushes_at_once_and_its_writer_learns_that_the_reader_has_closed() {
-    run(async || {
+    run_real(Because::Descriptor, async || {
         let (reader, mut writer) = pipe();
         assert!(writer.write_all(&vec![0; 4 << 20]).now_or_never().is_none());
         writer.flush().now_or_never().unwrap().unwrap();
@@ -44,7 +44,7 @@ fn a_full_pipe_flushes_at_once_and_its_writer_learns_that_the_reader_has_closed(
 
 #[test]
 fn readable_waits_and_takes_nothing() {
-    run(async || {
+    run_real(Because::Descriptor, async || {
         let (reader, writer) = pipe();
         assert!(timeout(ms(5), reader.readable()).await.is_err());
         writer
@@ -59,7 +59,7 @@ fn readable_waits_and_takes_nothing() {
 
 #[test]
 fn an_interrupted_operation_is_tried_again() {
-    run(async || {
+    run_real(Because::Descriptor, async || {
         let mut outcomes = vec![Ok(7), Err(ErrorKind::Interrupted.into())];
         let (reader, _writer) = pipe();
         assert_eq!(
@@ -74,7 +74,7 @@ fn an_interrupted_operation_is_tried_again() {
 fn an_eventfd_is_signalled_from_another_thread() {
     use rustix::event::{EventfdFlags, eventfd};
 
-    run(async || {
+    run_real(Because::Descriptor, async || {
         let mut counter = File::from(eventfd(0, EventfdFlags::CLOEXEC).unwrap());
         let mut ours = Async::new(counter.try_clone().unwrap()).unwrap();
         set_timeout(ms(1), || {
@@ -90,7 +90,7 @@ fn an_eventfd_is_signalled_from_another_thread() {
 fn a_terminal_delivers_whole_lines() {
     use rustix::pty::{OpenptFlags, grantpt, openpt, ptsname, unlockpt};
 
-    run(async || {
+    run_real(Because::Descriptor, async || {
         let keyboard = openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY).unwrap();
         grantpt(&keyboard)
             .and_then(|()| unlockpt(&keyboard))
@@ -108,7 +108,7 @@ fn a_terminal_delivers_whole_lines() {
 
 #[test]
 fn a_regular_file_or_a_directory_is_refused_and_left_as_it_was() {
-    run(async || {
+    run_real(Because::Descriptor, async || {
         let directory = env!("CARGO_MANIFEST_DIR");
         let regular = concat!(env!("CARGO_MANIFEST_DIR"), "/Cargo.toml");
         for (path, cause) in [(regular, "a regular file"), (directory, "a directory")] {
@@ -126,7 +126,7 @@ fn a_regular_file_or_a_directory_is_refused_and_left_as_it_was() {
 #[cfg(all(target_os = "linux", not(polling_test_poll_backend)))]
 #[test]
 fn a_device_that_epoll_refuses_is_explained() {
-    run(async || {
+    run_real(Because::Descriptor, async || {
         let error = Async::new(File::open("/dev/null").unwrap()).unwrap_err();
         assert_eq!(error.kind(), ErrorKind::InvalidInput);
         assert!(error.to_string().starts_with("this device"), "{error}");
@@ -135,7 +135,7 @@ fn a_device_that_epoll_refuses_is_explained() {
 
 #[test]
 fn a_descriptor_that_is_watched_already_is_refused_and_its_first_owner_goes_on() {
-    run(async || {
+    run_real(Because::Descriptor, async || {
         let (reader, mut writer) = io::pipe().unwrap();
         let first = Async::new(&reader).unwrap();
         assert!(first.readable().now_or_never().is_none());

@@ -9,11 +9,11 @@ use microtick::time::{Instant, sleep, timeout};
 use microtick::{EventLoop, block_on, set_immediate, spawn, spawn_blocking, yield_microtask};
 use microtick_tests::{Log, OnDrop, ThreadWatch, watchdog};
 
-use crate::support::{assert_loop_is_whole, run};
+use crate::support::{Because, assert_loop_is_whole, run_real};
 
 #[test]
 fn a_job_runs_on_another_thread_while_the_loop_goes_on() {
-    run(async || {
+    run_real(Because::System, async || {
         let (release, released) = mpsc::channel();
         let job = spawn_blocking(move || released.recv().map(|()| thread::current().id()));
         assert_loop_is_whole().await;
@@ -25,7 +25,7 @@ fn a_job_runs_on_another_thread_while_the_loop_goes_on() {
 
 #[test]
 fn a_job_starts_without_being_awaited_or_giving_way() {
-    run(async || {
+    run_real(Because::System, async || {
         let (done, wait) = mpsc::channel();
         drop(spawn_blocking(move || done.send(5).unwrap()));
         assert_eq!(wait.recv().unwrap(), 5);
@@ -34,7 +34,7 @@ fn a_job_starts_without_being_awaited_or_giving_way() {
 
 #[test]
 fn each_finished_job_is_a_macrotask_with_a_whole_checkpoint() {
-    run(async || {
+    run_real(Because::System, async || {
         let (log, all_running) = (Log::new(), Arc::new(Barrier::new(3)));
         let (ending, endings) = mpsc::channel();
         set_immediate(log.pusher("immediate"));
@@ -109,7 +109,7 @@ fn run_waits_for_a_detached_job() {
 
 #[test]
 fn an_aborted_job_reports_cancelled_without_waiting_for_its_thread() {
-    run(async || {
+    run_real(Because::System, async || {
         let (release, released) = mpsc::channel::<()>();
         let job = spawn_blocking(move || released.recv());
         job.abort();

@@ -1,7 +1,8 @@
 //! Rule 8: each call, on each type of socket in each state, gives what std's blocking call gives,
-//! or sleeps where that blocks.
+//! or sleeps where that blocks. So does each call on a simulated socket.
 //!
 //! States are set up through microtick's own types, but for the few that only the system can make.
+//! Those cannot be simulated.
 
 use std::io::{self, ErrorKind, IoSlice, IoSliceMut, Read, Write};
 use std::net::Shutdown;
@@ -11,13 +12,13 @@ use std::{fmt, net, os::unix::net as unix};
 use futures::{AsyncReadExt, AsyncWriteExt, FutureExt};
 use microtick::inspect::counters;
 use microtick::net::{TcpListener, TcpStream, UdpSocket, UnixDatagram, UnixListener, UnixStream};
-use microtick::time::timeout;
-use microtick_tests::ms;
+use microtick::time::{sleep, timeout};
+use microtick_tests::{ms, watchdog};
 use rustix::event::{PollFd, PollFlags};
 use rustix::net::sockopt::{self, Timeout};
 use rustix::net::{RecvFlags, SendFlags};
 
-use crate::support::{ANY_PORT, connected, run};
+use crate::support::{ANY_PORT, connected, is_simulated, on_real_network, on_simulated_network};
 use crate::unix::abstract_name;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -96,6 +97,8 @@ type Outcome = Result<(usize, Vec<u8>), ErrorKind>;
 
 trait Subject: AsFd + Sized + fmt::Debug {
     type Peer;
+    /// Whether microtick has a method to shut it down, or else only the system has.
+    const HAS_SHUTDOWN: bool = true;
 
     async fn pair() -> (Self, Self::Peer);
     /// It returns the peer unless that is to be closed.
@@ -155,17 +158,37 @@ async fn of_ours<S: Subject>(
     (outcome, counters().turns - start)
 }
 
-async fn compare<S: Subject>(states: &[&[State]], calls: &[&[Call]]) {
-    let (calls, mut differences, mut blocked) = (calls.concat(), Vec::new(), 0);
-    for (state, &call) in
-        (states.concat().into_iter()).flat_map(|s| calls.iter().map(move |c| (s, c)))
-    {
-        let expected = of_std::<S>(state, call).await;
+fn compare<S: Subject>(states: &[&[State]], calls: &[&[Call]]) {
+    let (states, calls) = (states.concat(), calls.concat());
+    watchdog(move || {
+        let mut cases = Vec::new();
+        on_real_network(async {
+            for (&state, &call) in states
+                .iter()
+                .flat_map(|s| calls.iter().map(move |c| (s, c)))
+            {
+                cases.push((state, call, of_std::<S>(state, call).await));
+            }
+            check::<S>(&cases).await;
+        });
+        cases.retain(|(state, ..)| match state {
+            Urgent | UrgentAmidData | QueuedError => false,
+            ShutDown(_) => S::HAS_SHUTDOWN,
+            _ => true,
+        });
+        on_simulated_network(async || check::<S>(&cases).await);
+    });
+}
+
+/// Each case has what std gave on the real network.
+async fn check<S: Subject>(cases: &[(State, Call, Outcome)]) {
+    let (mut differences, mut blocked) = (Vec::new(), 0);
+    for (state, call, expected) in cases.iter().cloned() {
         let blocks = expected == Err(ErrorKind::WouldBlock);
         blocked += u32::from(blocks);
         // poll(2) has no edges, so it cannot sleep on a socket that is falsely ready.
         let may_spin = cfg!(polling_test_poll_backend) && matches!(state, Urgent | QueuedError);
-        for before in [None, Some(calls[0])] {
+        for before in [None, Some(cases[0].1)] {
             let (found, turns) =
                 of_ours::<S>(state, call, before, if blocks { 5 } else { 2000 }).await;
             // A few false reports come before the sleep, and the timeout takes a turn.
@@ -183,7 +206,10 @@ async fn compare<S: Subject>(states: &[&[State]], calls: &[&[Call]]) {
 }
 
 /// Waits until the system has delivered what the peer did.
-fn await_delivery(socket: impl AsFd, flags: PollFlags) {
+async fn await_delivery(socket: impl AsFd, flags: PollFlags) {
+    if is_simulated() {
+        return sleep(ms(2)).await;
+    }
     rustix::event::poll(&mut [PollFd::new(&socket, flags)], None).unwrap();
 }
 
@@ -228,17 +254,19 @@ macro_rules! stream_subject {
                     Empty => {}
                     HasData | HasDataAndEnd => {
                         peer.try_write(b"data").unwrap();
-                        await_delivery(self, PollFlags::IN);
+                        await_delivery(self, PollFlags::IN).await;
                         if state == HasDataAndEnd {
                             return Box::pin(self.enter(peer, PeerShutDown(Shutdown::Write))).await;
                         }
                     }
                     Full | FullAndShutDown => {
-                        sockopt::set_socket_recv_buffer_size(&peer, 1).unwrap();
-                        sockopt::set_socket_send_buffer_size(self, 200_000).unwrap();
-                        fill(|bytes| self.try_write(bytes));
-                        // So that it stays full when late acknowledgements free some of it.
-                        sockopt::set_socket_send_buffer_size(self, 1).unwrap();
+                        if !is_simulated() {
+                            sockopt::set_socket_recv_buffer_size(&peer, 1).unwrap();
+                            sockopt::set_socket_send_buffer_size(self, 200_000).unwrap();
+                            fill(|bytes| self.try_write(bytes));
+                            // So that it stays full when late acknowledgements free some of it.
+                            sockopt::set_socket_send_buffer_size(self, 1).unwrap();
+                        }
                         fill(|bytes| self.try_write(bytes));
                         assert!((&*self).write(&[0]).now_or_never().is_none());
                         if state == FullAndShutDown {
@@ -246,26 +274,29 @@ macro_rules! stream_subject {
                         }
                     }
                     NearlyFull => {
-                        while self.try_write(&[0]).is_ok() {}
+                        // A simulated buffer counts bytes, and not writes.
+                        let length = if is_simulated() { 4096 } else { 1 };
+                        while self.try_write(&[0; 4096][..length]).is_ok() {}
                         assert!((&*self).write(&[0]).now_or_never().is_none());
-                        peer.try_read(&mut [0; 8]).unwrap();
+                        await_delivery(&peer, PollFlags::IN).await;
+                        peer.try_read(&mut [0; 4096][..8.max(length)]).unwrap();
                     }
                     ShutDown(how) => self.shutdown(how).unwrap(),
                     PeerShutDown(how) => {
                         peer.shutdown(how).unwrap();
                         if how == Shutdown::Write {
-                            await_delivery(self, PollFlags::RDHUP);
+                            await_delivery(self, PollFlags::RDHUP).await;
                         }
                     }
                     PeerClosed | Reset => {
                         if state == Reset {
                             // Closing with data unread is a reset.
                             self.try_write(b"unread").unwrap();
-                            await_delivery(&peer, PollFlags::IN);
+                            await_delivery(&peer, PollFlags::IN).await;
                         }
                         // A process that another test is starting may hold a duplicate for a while.
                         drop(peer);
-                        await_delivery(self, PollFlags::RDHUP);
+                        await_delivery(self, PollFlags::RDHUP).await;
                         return None;
                     }
                     Urgent | UrgentAmidData => {
@@ -274,7 +305,7 @@ macro_rules! stream_subject {
                         }
                         // Some kernels have no urgent data on Unix sockets.
                         if rustix::net::send(&peer, b"!", SendFlags::OOB).is_ok() {
-                            await_delivery(self, PollFlags::PRI);
+                            await_delivery(self, PollFlags::PRI).await;
                         }
                     }
                     PendingError | QueuedError => unreachable!("a stream's error is a reset"),
@@ -349,6 +380,7 @@ fn queue_errors(socket: &UdpSocket) {
 
 impl Subject for UdpSocket {
     type Peer = Self;
+    const HAS_SHUTDOWN: bool = false;
 
     async fn pair() -> (Self, Self) {
         let (ours, peer) = (Self::bind(ANY_PORT).await, Self::bind(ANY_PORT).await);
@@ -363,7 +395,7 @@ impl Subject for UdpSocket {
             Empty => {}
             HasData => {
                 peer.try_send(b"data").unwrap();
-                await_delivery(self, PollFlags::IN);
+                await_delivery(self, PollFlags::IN).await;
             }
             ShutDown(how) => shut_down(self, how),
             PendingError | QueuedError => {
@@ -373,7 +405,7 @@ impl Subject for UdpSocket {
                 // Connected to itself, it holds the port but is closed to everyone else.
                 peer.connect(peer.local_addr().unwrap()).await.unwrap();
                 self.try_send(b"refused").unwrap();
-                await_delivery(self, PollFlags::ERR);
+                await_delivery(self, PollFlags::ERR).await;
                 while state == QueuedError && self.take_error().unwrap().is_none() {}
             }
             _ => unreachable!("UDP has no connection"),
@@ -402,6 +434,7 @@ impl Subject for UnixDatagram {
             HasData | HasDataAndEnd => {
                 let address = self.local_addr().unwrap();
                 peer.send_to_addr(b"data", &address).await.unwrap();
+                await_delivery(self, PollFlags::IN).await;
                 if state == HasDataAndEnd {
                     self.shutdown(Shutdown::Read).unwrap();
                 }
@@ -410,7 +443,7 @@ impl Subject for UnixDatagram {
                 while self.try_send(&[0]).is_ok() {}
                 assert!(self.send(&[0]).now_or_never().is_none());
                 match state {
-                    NearlyFull => _ = peer.try_recv(&mut [0]).unwrap(),
+                    NearlyFull => _ = peer.recv(&mut [0]).await.unwrap(),
                     FullAndShutDown => self.shutdown(Shutdown::Write).unwrap(),
                     _ => {}
                 }
@@ -421,10 +454,11 @@ impl Subject for UnixDatagram {
                 let address = peer.local_addr().unwrap();
                 drop(peer);
                 // A process that another test is starting may hold a duplicate for a while.
-                while unix::UnixDatagram::unbound()
-                    .unwrap()
-                    .connect_addr(&address)
-                    .is_ok()
+                while !is_simulated()
+                    && unix::UnixDatagram::unbound()
+                        .unwrap()
+                        .connect_addr(&address)
+                        .is_ok()
                 {}
                 return None;
             }
@@ -440,6 +474,7 @@ macro_rules! listener_subject {
     ($listener:ty, $address:expr, $stream:ty, $connect:ident) => {
         impl Subject for $listener {
             type Peer = Option<$stream>;
+            const HAS_SHUTDOWN: bool = false;
 
             async fn pair() -> (Self, Self::Peer) {
                 (Self::bind($address).await.unwrap(), None)
@@ -450,7 +485,7 @@ macro_rules! listener_subject {
                     let client = <$stream>::$connect(&self.local_addr().unwrap())
                         .await
                         .unwrap();
-                    await_delivery(self, PollFlags::IN);
+                    await_delivery(self, PollFlags::IN).await;
                     return (state == HasData).then_some(Some(client));
                 } else if let ShutDown(how) = state {
                     shut_down(self, how);
@@ -479,34 +514,30 @@ fn tcp_streams() {
         &STATES_OF_CONNECTIONS,
         &[Reset, Urgent, UrgentAmidData],
     ];
-    run(async || compare::<TcpStream>(states, &[&CALLS_OF_ALL, &CALLS_OF_STREAMS]).await);
+    compare::<TcpStream>(states, &[&CALLS_OF_ALL, &CALLS_OF_STREAMS]);
 }
 
 #[test]
 fn unix_streams() {
     let others = &[NearlyFull, Reset, Urgent, UrgentAmidData];
-    run(async || {
-        let states: &[&[_]] = &[&STATES_OF_ALL, &STATES_OF_CONNECTIONS, others];
-        compare::<UnixStream>(states, &[&CALLS_OF_ALL, &CALLS_OF_STREAMS]).await;
-    });
+    let states: &[&[_]] = &[&STATES_OF_ALL, &STATES_OF_CONNECTIONS, others];
+    compare::<UnixStream>(states, &[&CALLS_OF_ALL, &CALLS_OF_STREAMS]);
 }
 
 #[test]
 fn udp_sockets() {
     let states: &[&[_]] = &[&STATES_OF_ALL, &[PendingError, QueuedError]];
-    run(async || compare::<UdpSocket>(states, &[&CALLS_OF_ALL, &CALLS_OF_DATAGRAMS]).await);
+    compare::<UdpSocket>(states, &[&CALLS_OF_ALL, &CALLS_OF_DATAGRAMS]);
 }
 
 #[test]
 fn unix_datagram_sockets() {
     let states: &[&[_]] = &[&STATES_OF_ALL, &STATES_OF_CONNECTIONS, &[NearlyFull]];
-    run(async || compare::<UnixDatagram>(states, &[&CALLS_OF_ALL, &CALLS_OF_DATAGRAMS]).await);
+    compare::<UnixDatagram>(states, &[&CALLS_OF_ALL, &CALLS_OF_DATAGRAMS]);
 }
 
 #[test]
 fn listeners() {
-    run(async || {
-        compare::<TcpListener>(&[&STATES_OF_ALL, &[PeerClosed]], &[&[Accept]]).await;
-        compare::<UnixListener>(&[&STATES_OF_ALL, &[PeerClosed]], &[&[Accept]]).await;
-    });
+    compare::<TcpListener>(&[&STATES_OF_ALL, &[PeerClosed]], &[&[Accept]]);
+    compare::<UnixListener>(&[&STATES_OF_ALL, &[PeerClosed]], &[&[Accept]]);
 }

@@ -12,13 +12,15 @@ use microtick::time::set_timeout;
 use microtick::{EventLoop, JoinHandle, block_on, spawn, yield_now};
 use microtick_tests::{ms, watchdog};
 
-use crate::support::{ANY_PORT, assert_loop_is_whole, read_byte, run, with_peer};
+use crate::support::{
+    ANY_PORT, Because, assert_loop_is_whole, peered, read_byte, run, run_real, with_peer,
+};
 
 #[test]
 fn aborting_a_task_closes_its_socket_though_the_handle_is_kept() {
     run(async || {
         for was_polled in [false, true] {
-            let (ours, mut peer) = with_peer();
+            let (ours, mut peer) = peered().await;
             let task = spawn(read_byte(ours));
             if was_polled {
                 yield_now().await;
@@ -34,7 +36,8 @@ fn aborting_a_task_closes_its_socket_though_the_handle_is_kept() {
 #[test]
 fn a_task_that_aborts_itself_closes_its_socket() {
     run(async || {
-        let ((ours, mut peer), handle) = (with_peer(), Rc::new(OnceCell::<JoinHandle<u8>>::new()));
+        let ((ours, mut peer), handle) =
+            (peered().await, Rc::new(OnceCell::<JoinHandle<u8>>::new()));
         let own = handle.clone();
         handle.get_or_init(|| {
             spawn(async move {
@@ -81,7 +84,7 @@ fn a_socket_and_its_waits_carry_on_in_the_next_loop() {
 
 #[test]
 fn a_socket_moves_to_another_thread_as_one_of_stds() {
-    run(async || {
+    run_real(Because::Descriptor, async || {
         let (ours, mut peer) = with_peer();
         assert!(read_byte(&ours).now_or_never().is_none());
         let ours = ours.into_std().unwrap();

@@ -12,7 +12,7 @@ use microtick::{Builder, EventLoop, Handle, set_immediate, spawn, yield_microtas
 use microtick_tests::{Log, ms, watchdog};
 
 use crate::order::pair;
-use crate::support::{read_byte, run};
+use crate::support::{Because, read_byte, run_real};
 
 /// How many rounds of `busy` go by before a socket that has become readable is served.
 async fn rounds_until_served(mut busy: impl AsyncFnMut()) -> u32 {
@@ -36,7 +36,7 @@ fn a_loop_of_zero_delays_lets_a_socket_in_within_64_turns() {
         wait.await.unwrap();
     }
 
-    run(async || {
+    run_real(Because::System, async || {
         // The look queues the socket behind the one macrotask that is waiting.
         let limit = 64 + 2;
         assert!(rounds_until_served(async || yield_now().await).await <= limit);
@@ -47,7 +47,7 @@ fn a_loop_of_zero_delays_lets_a_socket_in_within_64_turns() {
 
 #[test]
 fn slow_turns_do_not_put_off_the_look_for_io() {
-    run(async || {
+    run_real(Because::System, async || {
         let slow_turn = async || {
             thread::sleep(ms(2));
             yield_now().await;
@@ -58,7 +58,7 @@ fn slow_turns_do_not_put_off_the_look_for_io() {
 
 #[test]
 fn data_that_came_during_a_stall_beats_its_own_timeout() {
-    run(async || {
+    run_real(Because::System, async || {
         let (ours, mut peer) = pair();
         let reader = spawn(timeout(ms(1), read_byte(ours)));
         yield_microtask().await;
@@ -74,7 +74,7 @@ fn an_always_ready_source_starves_neither_timers_nor_other_sockets() {
         while stream.read(&mut [0]).await.is_ok() {}
     }
 
-    run(async || {
+    run_real(Because::System, async || {
         let (flooded, mut flooder) = pair();
         let flooder = thread::spawn(move || while flooder.write(&[0; 4096]).is_ok() {});
         for stream in [flooded, pair().0] {
@@ -97,7 +97,7 @@ fn however_long_the_queue_a_socket_keeps_its_place_ahead_of_later_macrotasks() {
         |log| _ = set_timeout(ms(0), log.pusher("later")),
     ];
     for queue in ways_to_queue {
-        run(async move || {
+        run_real(Because::System, async move || {
             let (log, (ours, mut peer)) = (Log::new(), pair());
             let (reader_log, later_log) = (log.clone(), log.clone());
             let reader = spawn(read_byte(ours).map(move |_| reader_log.push("socket")));
@@ -142,7 +142,7 @@ fn the_first_socket_goes_behind_the_timers_that_were_due_before_it_was_awaited()
 
 #[test]
 fn data_beats_its_own_timeout_however_short_the_stall() {
-    run(async || {
+    run_real(Because::System, async || {
         let limit = Duration::from_micros(100);
         for _ in 0..20 {
             let (ours, mut peer) = pair();

@@ -1,4 +1,7 @@
 //! Sockets, `Async`, blocking jobs and signals. Every socket is on loopback or in a folder of ours.
+//!
+//! A test under `run` must pass on both the real and the simulated network. One under `run_real`
+//! gives its reason. Those that build their own loops are about real loops and threads.
 
 #![cfg(not(loom))]
 

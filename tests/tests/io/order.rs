@@ -15,11 +15,24 @@ use microtick::time::sleep;
 use microtick::{set_immediate, spawn, yield_microtask, yield_now};
 use microtick_tests::{Log, ms};
 
-use crate::support::{ANY_PORT, counting, read_byte, refusing, run, with_peer};
+use crate::support::{
+    ANY_PORT, Because, Peer, counting, is_simulated, let_it_arrive, read_byte, refusing, run,
+    run_real, with_peer,
+};
 
 pub(crate) fn pair() -> (UnixStream, StdStream) {
     let (ours, peer) = StdStream::pair().unwrap();
     (UnixStream::from_std(ours).unwrap(), peer)
+}
+
+/// As [`pair`], on either network.
+fn peered_pair() -> (UnixStream, Peer<StdStream, UnixStream>) {
+    if is_simulated() {
+        let (ours, peer) = UnixStream::pair().unwrap();
+        return (ours, Peer::Simulated(peer));
+    }
+    let (ours, peer) = pair();
+    (ours, Peer::Real(peer))
 }
 
 async fn chain(log: Log<(char, u8)>, name: char) {
@@ -35,7 +48,7 @@ fn chains(names: [char; 2]) -> Vec<(char, u8)> {
 
 #[test]
 fn a_socket_and_a_timer_that_are_ready_together_each_get_a_whole_checkpoint() {
-    run(async || {
+    run_real(Because::Descriptor, async || {
         let (log, (ours, mut peer)) = (Log::new(), with_peer());
         let watcher = ours.try_clone().unwrap().into_std().unwrap();
         let (socket_log, timer_log) = (log.clone(), log.clone());
@@ -56,7 +69,7 @@ fn two_sockets_that_are_ready_together_each_get_a_whole_checkpoint() {
     run(async || {
         let log = Log::new();
         let mut readers = ['a', 'b'].map(|name| {
-            let ((ours, peer), log) = (pair(), log.clone());
+            let ((ours, peer), log) = (peered_pair(), log.clone());
             (spawn(read_byte(ours).then(move |_| chain(log, name))), peer)
         });
         yield_now().await;
@@ -77,7 +90,7 @@ fn two_sockets_that_are_ready_together_each_get_a_whole_checkpoint() {
 #[test]
 fn a_socket_dropped_while_its_event_is_queued_leaves_none_for_its_successor() {
     run(async || {
-        let [(first, mut first_peer), (second, mut second_peer)] = [pair(), pair()];
+        let [(first, mut first_peer), (second, mut second_peer)] = [peered_pair(), peered_pair()];
         let race = select(Box::pin(read_byte(first)), Box::pin(read_byte(second)));
         set_immediate(move || {
             first_peer.write_all(&[1]).unwrap();
@@ -87,7 +100,7 @@ fn a_socket_dropped_while_its_event_is_queued_leaves_none_for_its_successor() {
         let (Either::Left((_, loser)) | Either::Right((_, loser))) = race.await;
         drop(loser);
         let polls = Rc::new(Cell::new(0));
-        let _peers = [pair(), pair()].map(|(successor, peer)| {
+        let _peers = [peered_pair(), peered_pair()].map(|(successor, peer)| {
             spawn(counting(polls.clone(), async move {
                 successor.readable().await
             }));
@@ -102,7 +115,7 @@ fn a_socket_dropped_while_its_event_is_queued_leaves_none_for_its_successor() {
 fn the_first_of_two_ready_sockets_can_cancel_the_second() {
     run(async || {
         let (log, tasks) = (Log::new(), Log::<microtick::JoinHandle<()>>::new());
-        let mut peers = [pair(), pair()].map(|(ours, peer)| {
+        let mut peers = [peered_pair(), peered_pair()].map(|(ours, peer)| {
             let (log, others) = (log.clone(), tasks.clone());
             tasks.push(spawn(async move {
                 log.push(read_byte(ours).await);
@@ -126,7 +139,7 @@ fn allowance<T>(mut operation: impl AsyncFnMut() -> T) -> usize {
 #[test]
 fn each_direction_gets_32_operations_a_turn() {
     run(async || {
-        let (ours, mut peer) = pair();
+        let (ours, mut peer) = peered_pair();
         peer.write_all(&[0; 100]).unwrap();
         for _ in 0..2 {
             assert_eq!(allowance(async || read_byte(&ours).await), 32);
@@ -139,7 +152,8 @@ fn each_direction_gets_32_operations_a_turn() {
 #[test]
 fn end_of_file_and_failures_count_as_operations() {
     run(async || {
-        let (ours, _) = pair();
+        let (ours, _) = peered_pair();
+        let_it_arrive();
         let read = async || assert_eq!((&ours).read(&mut [0]).await.unwrap(), 0);
         assert_eq!(allowance(read), 32);
         assert_eq!(
@@ -152,7 +166,8 @@ fn end_of_file_and_failures_count_as_operations() {
 #[test]
 fn a_spent_allowance_queues_readiness_behind_what_is_queued() {
     run(async || {
-        let (log, (mut ours, _)) = (Log::new(), pair());
+        let (log, (mut ours, _)) = (Log::new(), peered_pair());
+        let_it_arrive();
         set_immediate(log.pusher(-1));
         for read in 0..40 {
             assert_eq!(ours.read(&mut [0]).await.unwrap(), 0);
@@ -165,7 +180,7 @@ fn a_spent_allowance_queues_readiness_behind_what_is_queued() {
 
 #[test]
 fn a_direction_found_empty_is_not_tried_until_its_macrotask() {
-    run(async || {
+    run_real(Because::Descriptor, async || {
         let (ours, mut peer) = StdStream::pair().unwrap();
         let (ours, tries) = (Async::new(ours).unwrap(), Cell::new(0));
         let read = || {
@@ -185,8 +200,8 @@ fn a_direction_found_empty_is_not_tried_until_its_macrotask() {
 
 #[test]
 fn only_a_short_read_of_a_stream_socket_counts_as_finding_it_empty() {
-    run(async || {
-        let (mut ours, mut peer) = pair();
+    run_real(Because::Descriptor, async || {
+        let (mut ours, mut peer) = peered_pair();
         peer.write_all(b"abc").unwrap();
         assert_eq!(ours.peek(&mut [0; 8]).await.unwrap(), 3);
         assert_eq!(ours.read(&mut [0; 2]).now_or_never().unwrap().unwrap(), 2);
@@ -207,7 +222,7 @@ fn only_a_short_read_of_a_stream_socket_counts_as_finding_it_empty() {
 #[test]
 fn both_directions_of_a_source_share_one_macrotask() {
     run(async || {
-        let (log, (ours, mut peer)) = (Log::new(), pair());
+        let (log, (ours, mut peer)) = (Log::new(), peered_pair());
         let (ours, reader_log, writer_log) = (Rc::new(ours), log.clone(), log.clone());
         peer.write_all(&[1]).unwrap();
         let stream = ours.clone();
@@ -232,7 +247,7 @@ fn connect_takes_a_macrotask_whatever_its_outcome() {
         result.is_ok()
     }
 
-    run(async || {
+    run_real(Because::Descriptor, async || {
         let listener = TcpListener::bind(ANY_PORT).await.unwrap();
         let (open, (closed, _reserved)) = (listener.local_addr().unwrap(), refusing());
         let none: &[SocketAddr] = &[];

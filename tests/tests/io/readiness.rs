@@ -9,7 +9,7 @@ use microtick::time::{set_timeout, timeout};
 use microtick_tests::ms;
 use static_assertions::assert_impl_all;
 
-use crate::support::{connected, run, with_peer};
+use crate::support::{Because, connected, peered, run, run_real, with_peer};
 
 assert_impl_all!(Interest: Copy, Send, Sync, Unpin);
 assert_impl_all!(Ready: Copy, Send, Sync, Unpin);
@@ -26,7 +26,7 @@ fn interests_join_and_part() {
 #[test]
 fn ready_says_which_of_the_directions_asked_for_are() {
     run(async || {
-        let (ours, mut peer) = with_peer();
+        let (ours, mut peer) = peered().await;
         assert_eq!(ours.ready(BOTH).await.unwrap(), Ready::WRITABLE);
         assert!(
             timeout(ms(5), ours.ready(Interest::READABLE))
@@ -92,7 +92,7 @@ fn polled_readiness_lasts_until_an_operation_would_block() {
 
 #[test]
 fn a_loop_on_polled_readiness_lets_a_timeout_fire() {
-    run(async || {
+    run_real(Because::BusyClock, async || {
         let (ours, _) = with_peer();
         for does_read in [false, true] {
             let busy = async {
@@ -108,7 +108,7 @@ fn a_loop_on_polled_readiness_lets_a_timeout_fire() {
 
 #[test]
 fn async_io_waits_for_a_call_of_one_s_own() {
-    run(async || {
+    run_real(Because::Descriptor, async || {
         for interest in [Interest::READABLE, BOTH] {
             let (ours, mut peer) = with_peer();
             let mut raw = ours.try_clone().unwrap().into_std().unwrap();
@@ -125,7 +125,7 @@ fn async_io_waits_for_a_call_of_one_s_own() {
 
 #[test]
 fn an_async_is_ready_once_for_each_macrotask() {
-    run(async || {
+    run_real(Because::Descriptor, async || {
         let (ours, mut peer) = with_peer();
         let ours = Async::new_nonblocking(ours.into_std().unwrap()).unwrap();
         let readable = || poll_fn(|cx| ours.poll_readable(cx));
@@ -142,7 +142,7 @@ fn an_async_is_ready_once_for_each_macrotask() {
 
 #[test]
 fn a_closure_may_give_would_block_with_data_left() {
-    run(async || {
+    run_real(Because::Descriptor, async || {
         let (ours, mut peer) = with_peer();
         let ours = Async::new(ours.into_std().unwrap()).unwrap();
         peer.write_all(b"........!").unwrap();
@@ -203,7 +203,7 @@ mod falsely_ready {
 
     #[test]
     fn a_socket_still_hears_of_data_and_of_room() {
-        run(async || {
+        run_real(Because::Descriptor, async || {
             let (ours, mut peer) = with_urgent_byte();
             let mut buf = [0; 8];
             let others = async {

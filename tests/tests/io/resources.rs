@@ -17,7 +17,9 @@ use microtick::{EventLoop, block_on, set_immediate, spawn, yield_microtask, yiel
 use microtick_tests::{ThreadWatch, in_child_process, ms, watchdog};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
-use crate::support::{ANY_PORT, assert_loop_is_whole, connected, read_byte, run, with_peer};
+use crate::support::{
+    ANY_PORT, Because, assert_loop_is_whole, connected, read_byte, run_real, with_peer,
+};
 
 fn status(field: &str) -> i64 {
     let status = fs::read_to_string("/proc/thread-self/status").unwrap();
@@ -44,7 +46,7 @@ async fn sleep_undisturbed() -> u64 {
 
 #[test]
 fn a_source_that_nobody_waits_on_costs_nothing_even_if_readable_or_dead() {
-    run(async || {
+    run_real(Because::System, async || {
         let (readable, mut peer) = with_peer();
         let (reset, resetter) = connected().await;
         let (closed, closer) = UnixStream::pair().unwrap();
@@ -76,7 +78,7 @@ fn a_source_that_was_long_in_the_queue_is_watched_again_only_when_awaited() {
         assert_eq!(read_byte(stream).await, 1);
     }
 
-    run(async || {
+    run_real(Because::System, async || {
         let (ours, peer) = UnixStream::pair().unwrap();
         far_back_in_the_queue(&ours, &peer).await;
         far_back_in_the_queue(&ours, &peer).await;
@@ -88,7 +90,7 @@ fn a_source_that_was_long_in_the_queue_is_watched_again_only_when_awaited() {
 
 #[test]
 fn a_duplicate_of_a_dropped_socket_causes_no_events() {
-    run(async || {
+    run_real(Because::System, async || {
         let (ours, mut peer) = with_peer();
         let _duplicate = ours.try_clone().unwrap();
         assert!(read_byte(ours).now_or_never().is_none());

@@ -12,7 +12,7 @@ use microtick::time::sleep;
 use microtick::{Priority, set_immediate, spawn, with_priority, yield_now};
 use microtick_tests::{Log, ms};
 
-use crate::support::{ANY_PORT, counting, read_byte, run};
+use crate::support::{ANY_PORT, Because, counting, let_it_arrive, read_byte, run, run_real};
 
 /// Each way to wait for one byte.
 #[derive(Clone, Copy, Debug)]
@@ -99,6 +99,7 @@ fn receivers_are_served_in_the_order_they_came_and_then_go_to_the_back() {
             yield_now().await;
             for expected in (0..tasks).cycle().take(3 * tasks) {
                 peer.try_send(&[0]).unwrap();
+                let_it_arrive();
                 let served = loop {
                     yield_now().await;
                     if let [served] = log.take()[..] {
@@ -230,7 +231,7 @@ fn one_task_s_success_leaves_its_other_operation_waiting() {
 
 #[test]
 fn data_does_not_ride_on_an_older_macrotask_of_the_other_direction() {
-    run(async || {
+    run_real(Because::NoLatency, async || {
         let ((ours, peer), log) = (UnixStream::pair().unwrap(), Log::new());
         let (ours, served) = (Rc::new(ours), log.pusher("read"));
         let stream = ours.clone();

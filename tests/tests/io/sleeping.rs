@@ -9,11 +9,11 @@ use futures::channel::oneshot;
 use microtick::time::{sleep, timeout};
 use microtick_tests::ms;
 
-use crate::support::{read_byte, run, with_peer};
+use crate::support::{Because, read_byte, run_real, with_peer};
 
 #[test]
 fn sockets_wakes_and_timers_take_turns_in_any_order() {
-    run(async || {
+    run_real(Because::System, async || {
         let (ours, mut peer) = with_peer();
         let (orders, inbox) = mpsc::channel::<Option<oneshot::Sender<()>>>();
         thread::spawn(move || {

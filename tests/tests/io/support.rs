@@ -1,5 +1,6 @@
 use std::cell::Cell;
 use std::future::poll_fn;
+use std::io::{self, Read, Write};
 use std::net::SocketAddr;
 use std::pin::pin;
 use std::rc::Rc;
@@ -7,20 +8,111 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::task::Wake;
 
-use futures::{AsyncReadExt, AsyncWriteExt};
+use futures::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, FutureExt};
 use microtick::net::{TcpListener, TcpSocket, TcpStream};
-use microtick::{EventLoop, OnPanic};
+use microtick::time::advance;
+use microtick::{EventLoop, Explorer, OnPanic};
 use microtick_tests::{ms, watchdog};
 
 pub(crate) const ANY_PORT: &str = "127.0.0.1:0";
 
-/// Runs a test under a watchdog, on a loop in which any panic fails it.
+thread_local!(static IS_SIMULATED: Cell<bool> = const { Cell::new(false) });
+
+pub(crate) fn is_simulated() -> bool {
+    IS_SIMULATED.get()
+}
+
+/// Runs a test on the real network, and then on the simulated one.
 #[track_caller]
-pub(crate) fn run(test: impl AsyncFnOnce() + Send + 'static) {
-    watchdog(|| {
-        let builder = EventLoop::builder().on_panic(OnPanic::Propagate);
-        builder.build().unwrap().block_on(test());
-    });
+pub(crate) fn run(test: impl AsyncFn() + Copy + Send + 'static) {
+    watchdog(move || on_real_network(test()));
+    watchdog(move || on_simulated_network(test));
+}
+
+/// Why a test cannot be simulated.
+pub(crate) enum Because {
+    /// It uses `Async`, a signal, one of std's sockets, or a system call of its own.
+    Descriptor,
+    /// It is about real threads, real time, or what the system's poller costs.
+    System,
+    /// It needs a Unix socket's file, which a simulated one does not leave.
+    #[cfg(unix)]
+    SocketFile,
+    /// It needs time to pass while the loop is busy, and the virtual clock stands still.
+    BusyClock,
+    /// It needs what is sent to arrive with no time passing, and a simulated packet takes 1 ms.
+    #[cfg(unix)]
+    NoLatency,
+}
+
+#[track_caller]
+pub(crate) fn run_real(_: Because, test: impl AsyncFnOnce() + Send + 'static) {
+    watchdog(|| on_real_network(test()));
+}
+
+/// Any panic fails it. Call it under a watchdog.
+pub(crate) fn on_real_network<T>(test: impl Future<Output = T>) -> T {
+    let builder = EventLoop::builder().on_panic(OnPanic::Propagate);
+    builder.build().unwrap().block_on(test)
+}
+
+/// Makes the plain run. Call it under a watchdog, whose thread it marks.
+pub(crate) fn on_simulated_network(test: impl AsyncFn()) {
+    IS_SIMULATED.set(true);
+    Explorer::new().simulate().exhaustive(0).run(|| test());
+}
+
+/// Where the system delivers within the call that sends, the simulation takes 1 ms.
+pub(crate) fn let_it_arrive() {
+    if is_simulated() {
+        advance(ms(1));
+    }
+}
+
+/// The far end of a connection. What it writes has arrived when the call returns.
+pub(crate) enum Peer<R, S> {
+    Real(R),
+    Simulated(S),
+}
+
+impl<R: Write, S: AsyncWrite + Unpin> Write for Peer<R, S> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        match self {
+            Self::Real(peer) => peer.write(bytes),
+            Self::Simulated(peer) => {
+                let written = peer.write(bytes).now_or_never().expect("there is room");
+                let_it_arrive();
+                written
+            }
+        }
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+impl<R: Read, S: AsyncRead + Unpin> Read for Peer<R, S> {
+    fn read(&mut self, buf: &mut [u8]) -> io::Result<usize> {
+        match self {
+            Self::Real(peer) => peer.read(buf),
+            Self::Simulated(peer) => {
+                let_it_arrive();
+                peer.read(buf).now_or_never().expect("it has been sent")
+            }
+        }
+    }
+}
+
+/// As [`with_peer`], on either network.
+pub(crate) async fn peered() -> (TcpStream, Peer<std::net::TcpStream, TcpStream>) {
+    if is_simulated() {
+        let (peer, ours) = connected().await;
+        (ours, Peer::Simulated(peer))
+    } else {
+        let (ours, peer) = with_peer();
+        (ours, Peer::Real(peer))
+    }
 }
 
 /// One end of a connection on the loop, and the other as a blocking socket.

@@ -10,11 +10,13 @@ use microtick::spawn;
 use microtick::time::{set_timeout, timeout};
 use microtick_tests::ms;
 
-use crate::support::{ANY_PORT, connected, read_byte, refusing, run, with_peer};
+use crate::support::{
+    ANY_PORT, Because, connected, peered, read_byte, refusing, run, run_real, with_peer,
+};
 
 #[test]
 fn data_and_a_half_close_that_arrive_together_are_both_seen() {
-    run(async || {
+    run_real(Because::Descriptor, async || {
         let (mut ours, mut peer) = with_peer();
         assert!(read_byte(&ours).now_or_never().is_none());
         peer.write_all(b"hello").unwrap();
@@ -30,7 +32,7 @@ fn data_and_a_half_close_that_arrive_together_are_both_seen() {
 #[test]
 fn peek_waits_for_data_and_leaves_it() {
     run(async || {
-        let ((ours, mut peer), mut buf) = (with_peer(), [0; 8]);
+        let ((ours, mut peer), mut buf) = (peered().await, [0; 8]);
         set_timeout(ms(1), move || peer.write_all(b"hi").unwrap());
         assert_eq!(ours.peek(&mut buf).await.unwrap(), 2);
         assert_eq!(&buf[..2], b"hi");
@@ -59,7 +61,7 @@ fn one_task_reads_while_another_writes_more_than_the_buffers_hold() {
     run(async || {
         let (client, server) = connected().await;
         spawn(async move { futures::io::copy(&server, &mut &server).await.unwrap() });
-        let sent = Vec::from_iter((0..=250).cycle().take(16 << 20));
+        let sent = Vec::from_iter(0..=250).repeat((16_usize << 20).div_ceil(251));
         let ((mut reader, mut writer), expected) = (client.into_split(), sent.clone());
         // Dropping the half ends the server's copy, and so the read.
         spawn(async move { writer.write_all(&sent).await.unwrap() });
@@ -170,7 +172,7 @@ fn bind_tries_each_address_in_turn() {
 
 #[test]
 fn a_socket_left_blocking_is_made_non_blocking() {
-    run(async || {
+    run_real(Because::Descriptor, async || {
         let listener = std::net::TcpListener::bind(ANY_PORT).unwrap();
         let listener = TcpListener::try_from(listener).unwrap();
         assert!(listener.accept().now_or_never().is_none());

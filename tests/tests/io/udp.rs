@@ -7,7 +7,7 @@ use std::net::{Ipv6Addr, SocketAddr};
 use futures::FutureExt;
 use microtick::net::UdpSocket;
 
-use crate::support::{ANY_PORT, run};
+use crate::support::{ANY_PORT, Because, run, run_real};
 
 async fn bound() -> (UdpSocket, SocketAddr) {
     let socket = UdpSocket::bind(ANY_PORT).await.unwrap();
@@ -80,7 +80,7 @@ fn the_try_and_poll_forms_carry_datagrams_too() {
 
 #[test]
 fn options_take_effect_and_survive_a_trip_through_std() {
-    run(async || {
+    run_real(Because::Descriptor, async || {
         let (socket, _) = bound().await;
         socket.set_broadcast(true).unwrap();
         socket.set_ttl(7).unwrap();

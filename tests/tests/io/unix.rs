@@ -7,7 +7,7 @@ use std::{env, fs};
 use futures::{AsyncReadExt, AsyncWriteExt, FutureExt, StreamExt};
 use microtick::net::{UnixDatagram, UnixListener, UnixStream};
 
-use crate::support::{read_byte, run};
+use crate::support::{Because, read_byte, run, run_real};
 
 /// A temporary folder, with a path short enough for a socket's address.
 pub(crate) struct Folder(PathBuf);
@@ -52,7 +52,7 @@ fn a_stream_connects_by_path_and_half_closes() {
 
 #[test]
 fn bad_paths_are_errors() {
-    run(async || {
+    run_real(Because::SocketFile, async || {
         let folder = Folder::new();
         let path = folder.join("listener");
         let connect = async || UnixStream::connect(&path).await.unwrap_err().kind();

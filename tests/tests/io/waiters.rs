@@ -14,7 +14,9 @@ use microtick::time::{set_timeout, sleep};
 use microtick::{spawn, yield_now};
 use microtick_tests::ms;
 
-use crate::support::{ANY_PORT, Wakes, counting, read_byte, run, with_peer};
+use crate::support::{
+    ANY_PORT, Because, Wakes, counting, peered, read_byte, run, run_real, with_peer,
+};
 
 #[test]
 fn two_tasks_accept_on_one_listener_and_neither_is_polled_while_idle() {
@@ -41,7 +43,7 @@ fn two_tasks_accept_on_one_listener_and_neither_is_polled_while_idle() {
 #[test]
 fn a_crowd_of_readers_settles_and_every_one_is_served() {
     run(async || {
-        let (ours, mut peer) = with_peer();
+        let (ours, mut peer) = peered().await;
         let (ours, polls) = (Rc::new(ours), Rc::new(Cell::new(0)));
         let readers = Vec::from_iter((0..=255).map(|_| {
             let ours = ours.clone();
@@ -65,11 +67,12 @@ fn a_crowd_of_readers_settles_and_every_one_is_served() {
 #[test]
 fn reads_finish_inside_futures_unordered() {
     run(async || {
-        let reads = FuturesUnordered::from_iter((1..=10).map(|byte| {
-            let (ours, mut peer) = with_peer();
+        let reads = FuturesUnordered::new();
+        for byte in 1..=10 {
+            let (ours, mut peer) = peered().await;
             set_timeout(ms(byte.into()), move || peer.write_all(&[byte]).unwrap());
-            read_byte(ours)
-        }));
+            reads.push(read_byte(ours));
+        }
         assert_eq!(reads.collect::<Vec<_>>().await.iter().sum::<u8>(), 55);
     });
 }
@@ -77,7 +80,7 @@ fn reads_finish_inside_futures_unordered() {
 #[test]
 fn the_latest_waker_is_woken() {
     run(async || {
-        let (ours, mut peer) = with_peer();
+        let (ours, mut peer) = peered().await;
         let (mut peeked, mut read, mut reader) = ([0], [0], &ours);
         let waits = [
             ours.readable().boxed_local(),
@@ -110,7 +113,7 @@ fn the_latest_waker_is_woken() {
 #[test]
 fn a_cancelled_operation_keeps_no_waker() {
     run(async || {
-        let ((ours, _peer), wakes) = (with_peer(), Arc::new(Wakes::default()));
+        let ((ours, _peer), wakes) = (peered().await, Arc::new(Wakes::default()));
         let waker = Waker::from(wakes.clone());
         let mut cx = Context::from_waker(&waker);
         assert!(pin!(ours.peek(&mut [0])).poll(&mut cx).is_pending());
@@ -123,7 +126,7 @@ fn a_cancelled_operation_keeps_no_waker() {
 #[test]
 fn cancelled_reads_do_not_pile_up() {
     run(async || {
-        let (ours, mut peer) = with_peer();
+        let (ours, mut peer) = peered().await;
         let wakers = Vec::from_iter((0..100_000).map(|_| {
             let wakes = Arc::new(Wakes::default());
             let waker = Waker::from(wakes.clone());
@@ -155,7 +158,7 @@ fn a_waker_may_use_sockets_when_it_is_woken_or_dropped() {
         }
     }
 
-    run(async || {
+    run_real(Because::Descriptor, async || {
         let ((mut ours, mut peer), drops) = (with_peer(), Arc::new(Wakes::default()));
         let meddle = |wait: Pin<&mut dyn Future<Output = _>>| {
             let waker = Waker::from(Arc::new(Meddler(drops.clone())));

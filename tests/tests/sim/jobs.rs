@@ -91,6 +91,22 @@ fn files_are_late_too() {
 }
 
 #[test]
+fn a_late_write_of_a_dropped_file_is_still_ahead_of_what_follows() {
+    use futures::AsyncWriteExt;
+
+    let path = env::temp_dir().join(format!("microtick-sim-file-{}", std::process::id()));
+    let found = outcomes(simulator().exhaustive(2), async || {
+        let mut file = fs::File::create(&path).await.unwrap();
+        file.write_all(b"whole").await.unwrap();
+        drop(file);
+        microtick::io::stdout().flush().await.unwrap();
+        fs::read_to_string(&path).await.unwrap()
+    });
+    std::fs::remove_file(path).unwrap();
+    assert_eq!(found, ["whole"]);
+}
+
+#[test]
 fn a_job_may_wait_for_a_task() {
     watchdog(|| {
         plain(async || {

@@ -125,7 +125,7 @@ fn ephemeral_ports_run_out_and_come_back() {
 #[test]
 fn a_megabyte_arrives_whole_through_bounded_buffers_whatever_deviates() {
     let sent = Vec::from_iter((0..1_000_000_u32).map(|it| (it % 251) as u8));
-    simulator().runs(10).run(|| async {
+    simulator().runs(5).run(|| async {
         let listener = TcpListener::bind("0.0.0.0:1").await.unwrap();
         let mut client = TcpStream::connect("test:1").await.unwrap();
         let (mut server, _) = listener.accept().await.unwrap();

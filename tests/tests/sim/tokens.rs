@@ -39,7 +39,9 @@ async fn eventful() {
 
 #[test]
 fn a_token_replays_the_same_trace_a_thousand_times_under_load() {
-    let failure = simulator().runs(10_000).check(eventful).unwrap_err();
+    // From one place, which a trace gives as that of the test's task.
+    let fail = |explorer: Explorer| explorer.check(eventful).unwrap_err();
+    let failure = fail(simulator().runs(10_000));
     assert_eq!(failure.deviations(), 2);
     let (token, trace) = (failure.token(), trace_of(failure.recording().unwrap()));
     static IS_DONE: AtomicBool = AtomicBool::new(false);
@@ -50,7 +52,7 @@ fn a_token_replays_the_same_trace_a_thousand_times_under_load() {
         }
     });
     for _ in 0..1000 {
-        let again = simulator().replay(&token).check(eventful).unwrap_err();
+        let again = fail(simulator().replay(&token));
         assert_eq!(again.token(), token);
         assert!(trace_of(again.recording().unwrap()) == trace);
     }
@@ -141,4 +143,6 @@ fn the_recording_has_machines_and_deviations() {
         panic!("{:?}", recording.marks());
     };
     assert!(mark.is_deviation() && mark.text().contains("took 1.00"));
+    let trace = String::from_utf8(trace_of(recording)).unwrap();
+    assert_has(&trace, &[r#""machine":"store""#, r#""deviation":true"#]);
 }

@@ -23,7 +23,7 @@ async fn deadlock() {
 
 async fn deadlock_beside_a_heartbeat() {
     spawn_named("heartbeat", async {
-        let mut beats = interval(ms(1000));
+        let mut beats = interval(ms(10_000));
         loop {
             beats.tick().await;
         }
@@ -104,13 +104,41 @@ fn endless_microtasks_and_yields_fail() {
 
 #[test]
 fn a_task_that_polls_and_yields_gets_its_packet() {
-    simulator().exhaustive(1).run(|| async {
+    simulator().exhaustive(1).moments(0).run(|| async {
         let socket = udp(1).await;
         socket.send_to(b"x", "127.0.0.1:1").await.unwrap();
         while socket.try_recv(&mut [0]).is_err() {
             yield_now().await;
         }
     });
+}
+
+#[test]
+fn a_busy_stretch_does_not_last_until_a_late_packet() {
+    simulator().exhaustive(1).run(|| async {
+        let (socket, start) = (udp(1).await, microtick::time::Instant::now());
+        socket.send_to(b"x", "127.0.0.1:1").await.unwrap();
+        for _ in 0..2100 {
+            yield_now().await;
+        }
+        assert!(start.elapsed() <= ms(2));
+        socket.recv(&mut [0]).await.unwrap();
+    });
+}
+
+#[test]
+fn a_select_that_picks_at_random_is_noticed() {
+    use futures::future::ready;
+
+    let story = story(simulator(), async || {
+        for _ in 0..64 {
+            sleep(ms(
+                futures::select! { a = ready(1) => a, b = ready(2) => b },
+            ))
+            .await;
+        }
+    });
+    assert_has(&story, &["does not repeat", "biased;"]);
 }
 
 #[test]

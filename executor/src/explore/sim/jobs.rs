@@ -25,6 +25,10 @@ pub(super) struct Jobs {
     held: BTreeMap<(u64, u64), (BlockingJob, Life)>,
     started: u64,
     running: Vec<Running>,
+    /// If the next job waits for the leading ones, as a file's does, whether it leads too.
+    next_leads: Option<bool>,
+    /// When the last of those ends.
+    leaders_end: u64,
 }
 
 struct Running {
@@ -68,10 +72,15 @@ impl Jobs {
 impl JobKeeper for Run {
     fn keep(&self, job: BlockingJob) {
         let (now, actor, location) = (self.now(), self.actor(), job.location);
+        let leads = self.simulation.jobs.borrow_mut().next_leads.take();
+        let earliest = leads.map_or(now, |_| now.max(self.simulation.jobs.borrow().leaders_end));
         let mut delay = None;
         if !self.simulation.is_over.get() {
             self.step(Action::StartJob);
-            delay = self.choose_delay(self.next_id(mix(actor.id(), location.column().into())), now);
+            delay = self.choose_delay(
+                self.next_id(mix(actor.id(), location.column().into())),
+                earliest,
+            );
         }
         if let Some(delay) = delay {
             self.tell_deviation("started by", || {
@@ -81,8 +90,16 @@ impl JobKeeper for Run {
         }
         let jobs = &mut *self.simulation.jobs.borrow_mut();
         jobs.started += 1;
-        let end = now + delay.unwrap_or(0);
+        let end = delay.map_or(earliest, |delay| now + delay);
+        if leads == Some(true) {
+            jobs.leaders_end = end;
+        }
         jobs.held.insert((end, jobs.started), (job, actor.life));
+    }
+
+    fn order_next(&self, leads: bool) {
+        let next_leads = &mut self.simulation.jobs.borrow_mut().next_leads;
+        *next_leads = Some(leads || *next_leads == Some(true));
     }
 }
 
@@ -102,14 +119,7 @@ impl Run {
             return true;
         }
         let Some(job) = jobs.running.last() else {
-            // The standard streams have jobs of their own, for which the clock waits as well.
-            let has_others =
-                state.count_blocking_jobs() > jobs.held.len() && state.next_post().is_none();
-            drop(jobs);
-            if has_others {
-                state.driver().park(state, Some(TIME_ALONE));
-            }
-            return has_others;
+            return false;
         };
         let (patience, location) = (self.limits.patience_with_jobs(), job.location);
         if job.ends_within(TIME_BETWEEN_LOOKS) {

@@ -142,8 +142,6 @@ impl Machine {
         run.tell(|| format!("{} crashed", self.name));
         network::crash(self.number);
         scheduler::with(|state| run.drop_remains(state));
-        // A callback that crashes its own machine may yet make more.
-        run.simulation.machines.borrow_mut().has_remains = true;
     }
 
     /// Runs `main` again, after a [crash](Self::crash) if it is up.

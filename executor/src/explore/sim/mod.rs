@@ -54,6 +54,8 @@ pub(super) struct Simulation {
     windows: RefCell<Vec<Rc<choose::OpenWindow>>>,
     /// How much code has run since the turn began.
     microtasks: Cell<u32>,
+    /// How often the clock has been moved on since the loop last had nothing to do.
+    busy_stretches: Cell<u32>,
     /// The loop is being dropped, and nothing that happens now is a choice.
     is_over: Cell<bool>,
 }

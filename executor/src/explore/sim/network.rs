@@ -102,6 +102,10 @@ impl Environment for Run {
         delay
     }
 
+    fn note_arrival(&self) {
+        self.note_moment(None);
+    }
+
     fn suffers(&self, packet: &Packet<'_>, fault: Fault) -> bool {
         let faults = &self.limits.network;
         let (is_open, fate) = match fault {

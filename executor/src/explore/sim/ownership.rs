@@ -109,7 +109,8 @@ impl Run {
         while self.drop_tasks(state) | self.drop_callbacks(state) {}
         let jobs = (self.simulation.jobs.borrow_mut()).take_unless(|life| self.is_alive(life));
         state.call(Origin::Foreign, || self.as_part_of(0, || drop(jobs)));
-        let is_running = (state.tasks().indices()).any(|index| self.is_dead_task(index));
+        let is_running = !self.is_alive(self.actor().life)
+            || (state.tasks().indices()).any(|index| self.is_dead_task(index));
         self.simulation.machines.borrow_mut().has_remains = is_running;
     }
 

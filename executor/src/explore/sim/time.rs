@@ -9,9 +9,12 @@ use crate::explore::run::Run;
 use crate::platform::Parker;
 use crate::scheduler::{Driver, Look, Loop};
 
-/// Turns take no time, so a task that polls and yields would wait for ever for a packet. After each
-/// so many turns at one moment, the clock moves on to whatever is next.
+/// Turns take no time, so a task that polls and yields would wait for ever for a packet. While
+/// one is on its way, this many turns at one moment take a millisecond, as they might for real...
 const TURNS_FOR_A_MOMENT: u32 = 1 << 10;
+const MILLISECOND: u64 = 1_000_000;
+/// ...and after this many such in a row, each takes twice as long, to reach a late packet too.
+const SHORT_STRETCHES: u32 = 32;
 /// A loop that takes this many turns at one moment, with nothing to move on to, has starved.
 const MOST_TURNS: u32 = 1 << 20;
 /// So has one with this many microtasks in one checkpoint.
@@ -22,7 +25,6 @@ pub(super) struct SimulatedPoller(pub(super) Rc<Run>);
 
 impl Driver for SimulatedPoller {
     fn look(&self, state: &Loop, _: Look) {
-        self.0.deliver();
         state.poll_reactor(Some(Duration::ZERO));
     }
 
@@ -36,13 +38,8 @@ impl Driver for SimulatedPoller {
 }
 
 impl Run {
-    fn deliver(&self) {
-        network::deliver(self.now(), || self.note_moment(None));
-    }
-
     /// Says whether a socket needs a turn.
     fn look(&self, state: &Loop) -> bool {
-        self.deliver();
         let is_any_ready = network::is_any_ready();
         if is_any_ready {
             state.poll_reactor(Some(Duration::ZERO));
@@ -65,6 +62,7 @@ impl Run {
         if self.look(state) || state.inbox().has_any() || self.run_due_job(state) {
             return true;
         }
+        self.simulation.busy_stretches.set(0);
         let Some(next) = self.next_event(state) else {
             return false;
         };
@@ -88,7 +86,11 @@ impl Run {
             network::next_arrival().is_some() || self.simulation.jobs.borrow().next_end().is_some();
         if is_anything_out {
             if !self.run_due_job(state) {
-                self.jump_to(self.next_event(state).unwrap_or_default());
+                let stretches = &self.simulation.busy_stretches;
+                let earlier = stretches.replace(stretches.get() + 1);
+                let length = MILLISECOND << earlier.saturating_sub(SHORT_STRETCHES).min(30);
+                let next = self.next_event(state).unwrap_or_default();
+                self.jump_to(next.min(self.now() + length));
                 self.look(state);
             }
         } else if turns >= MOST_TURNS {

@@ -39,6 +39,8 @@ impl Sequence {
     }
 
     fn place(self: &Arc<Self>, is_held: bool) -> Place {
+        #[cfg(feature = "sim")]
+        crate::work::order_next_job(is_held);
         let mut places = self.lock();
         let number = places.next;
         places.next += 1;

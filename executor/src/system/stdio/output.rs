@@ -95,6 +95,15 @@ impl Queue {
         stream: Stream,
         location: &'static Location<'static>,
     ) -> io::Result<Job<()>> {
+        // A simulation has to choose when it ends, as it does for a job with a thread.
+        #[cfg(feature = "sim")]
+        if crate::work::is_simulated() {
+            return Job::start(location, AtExit::Abandon, move |_| {
+                while Self::of(stream).unwritten > 0 {
+                    std::thread::sleep(std::time::Duration::from_micros(50));
+                }
+            });
+        }
         let (end, job) = Job::elsewhere(location)?;
         let mut queue = Self::of(stream);
         if queue.is_draining {

@@ -30,14 +30,23 @@ const READ_CLOSED: PollFlags = PollFlags::empty();
 
 pub(in crate::net) struct Socket(socket2::Socket);
 
+fn forbid_loom() -> io::Result<()> {
+    #[cfg(loom)]
+    return Err(crate::poller::unsupported());
+    #[cfg(not(loom))]
+    Ok(())
+}
+
 /// Making and unmaking.
 impl Socket {
     pub(in crate::net) fn new(domain: Domain, kind: Type) -> io::Result<Self> {
+        forbid_loom()?;
         socket2::Socket::new(domain, kind, None).map(Self)
     }
 
     #[cfg(unix)]
     pub(in crate::net) fn pair(kind: Type) -> io::Result<(Self, Self)> {
+        forbid_loom()?;
         let (one, other) = socket2::Socket::pair(Domain::UNIX, kind, None)?;
         Ok((Self(one), Self(other)))
     }

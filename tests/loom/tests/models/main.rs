@@ -9,6 +9,7 @@ mod futures_channels;
 mod loops;
 mod oneshot;
 mod promises;
+mod sockets;
 mod threads;
 mod timers;
 mod wakes;

@@ -58,11 +58,12 @@ fn a_timeout_races_a_post_both_ways() {
 }
 
 #[test]
-fn the_clock_waits_for_a_blocking_job() {
-    loom::model(|| {
+fn a_timeout_round_a_blocking_job_is_tried_both_ways() {
+    let seen = outcomes(|| {
         let result = block_on(async { timeout(SECOND, spawn_blocking(|| 7)).await });
-        assert_eq!(result.unwrap().unwrap(), 7);
+        result.ok().map(Result::unwrap)
     });
+    assert_eq!(seen, [None, Some(7)]);
 }
 
 #[test]

@@ -47,6 +47,15 @@ fn jobs_do_their_work_in_the_chosen_order() {
 }
 
 #[test]
+fn a_very_slow_job_still_ends_before_the_next() {
+    plain(async || {
+        let slow = spawn_blocking(|| thread::sleep(ms(700)));
+        spawn_blocking(|| ()).await.unwrap();
+        assert!(slow.is_finished());
+    });
+}
+
+#[test]
 fn a_job_that_was_given_up_on_still_does_its_work_within_its_run() {
     let (started, done) = (AtomicU32::new(0), Arc::new(AtomicU32::new(0)));
     simulator().exhaustive(1).run(|| async {

@@ -14,7 +14,7 @@ use microtick_common::mix;
 use crate::explore::run::{Action, Life, Run};
 use crate::scheduler::{BlockingJob, JobKeeper, Loop};
 
-/// A job that takes this long may be waiting for a task or another job, so those get to run. The
+/// A job that takes this long may be waiting for a task, so those that it has woken get to run. The
 /// clock still stands.
 const TIME_ALONE: Duration = Duration::from_millis(500);
 const TIME_BETWEEN_LOOKS: Duration = Duration::from_micros(200);
@@ -108,7 +108,12 @@ impl Run {
     #[inline]
     pub(super) fn run_due_job(&self, state: &Loop) -> bool {
         let mut jobs = self.simulation.jobs.borrow_mut();
-        if jobs.next_end().is_some_and(|end| end <= self.now()) {
+        // A job that is only slow must keep its place, but one may be waiting for the next.
+        let may_wait_for_next =
+            |job: &Running| job.since.elapsed() > self.limits.patience_with_jobs() / 2;
+        if jobs.next_end().is_some_and(|end| end <= self.now())
+            && jobs.running.iter().all(may_wait_for_next)
+        {
             let (_, (job, _)) = jobs.held.pop_first().expect("one is due");
             drop(jobs);
             match Running::start(job) {

@@ -4,6 +4,7 @@
 
 mod futures_crate;
 mod http;
+mod simulated;
 mod smol_crates;
 mod tls;
 mod tokio_sync;

@@ -12,13 +12,14 @@ use microtick_tests::{ms, watchdog};
 use crate::support::{assert_has, output_with, plain, simulator, story, udp};
 
 async fn deadlock() {
-    let ((to_one, from_other), (to_other, from_one)) = (oneshot::channel(), oneshot::channel());
+    let ((to_one, from_other), (to_other, from_one)) =
+        (oneshot::channel::<u8>(), oneshot::channel());
     let one = spawn_named(
         "one",
         async move { to_other.send(from_other.await.unwrap()) },
     );
     spawn_named("other", async move { to_one.send(from_one.await.unwrap()) });
-    let _: Result<(), ()> = one.await.unwrap();
+    let _: Result<(), u8> = one.await.unwrap();
 }
 
 async fn deadlock_beside_a_heartbeat() {
@@ -226,6 +227,6 @@ fn a_long_search_prints_its_progress() {
     let output = output_with("verdicts::slow", &[]);
     assert_has(
         &output,
-        &["runs passed in ", "at choice", "budget is spent"],
+        &["runs passed in ", "choices done", "budget is spent"],
     );
 }

@@ -77,7 +77,7 @@ impl Progress {
             let walk = self.covered.map_or(String::new(), |covered| {
                 let deviations = counted(u64::from(covered) + 1, "deviation");
                 let (place, of) = self.place;
-                format!("; with {deviations}, the first is at choice {place} of {of}")
+                format!("; now trying {deviations}, with {place} of {of} choices done")
             });
             let (runs, seconds) = (counted(self.runs, "run"), elapsed.as_secs());
             self.print(&format!("{runs} passed in {seconds} s{walk}"));

@@ -155,8 +155,8 @@ impl Loop {
 
     #[cold]
     fn send_to_probes(&self, event: Event<'_>) {
-        for probe in self.probes.all().iter().flat_map(|probes| probes.iter()) {
-            probe.notice(self, event);
+        if let Some(probes) = self.probes.all() {
+            probes.iter().for_each(|probe| probe.notice(self, event));
         }
     }
 

@@ -9,7 +9,8 @@ use microtick::{EventLoop, host, next_tick, queue_microtask, set_immediate, spaw
 use microtick_tests::{ms, watchdog};
 
 const BURST: u64 = 50_000;
-const KINDS: [(&str, fn(u64)); 6] = [
+type Start = fn(u64);
+const KINDS: [(&str, Start); 6] = [
     ("sleeping tasks", |n| _ = spawn(sleep(ms(n % 100)))),
     ("yielding tasks", |_| _ = spawn(yield_now())),
     ("timeouts", |n| _ = set_timeout(ms(n % 100), || {})),

@@ -51,7 +51,8 @@ fn hosted(test: impl FnOnce(Host) + Send + 'static) {
 #[test]
 fn work_made_outside_a_pump_makes_it_readable_until_it_has_run() {
     hosted(|host| {
-        let ways: [fn(Box<dyn FnOnce()>); 6] = [
+        type Work = Box<dyn FnOnce()>;
+        let ways: [fn(Work); 6] = [
             |f| drop(spawn(async { f() })),
             |f| queue_microtask(f),
             |f| next_tick(f),

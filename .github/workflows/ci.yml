@@ -25,7 +25,7 @@ jobs:
     runs-on: ubuntu-latest
     # The scripts install Debian's packages, and Ubuntu's Chromium is a snap.
     container: rust:bookworm
-    timeout-minutes: 90
+    timeout-minutes: 120
     steps:
       - uses: actions/checkout@v4
         with:
@@ -38,6 +38,8 @@ jobs:
       - run: rustup component add clippy rustfmt
       - run: git config --global --add safe.directory '*'
       - run: .ci/run
+      - run: .ci/tokio
+      - run: .ci/sanitizers
 
   miri:
     runs-on: ubuntu-latest

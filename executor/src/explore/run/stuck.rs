@@ -67,7 +67,7 @@ impl Run {
 
     pub(in crate::explore) fn pass_time_limit(&self, state: &Loop) {
         let limit = self.limits.time_limit();
-        let why = format_args!(
+        let why = format!(
             "the test has not ended within its time limit of {limit:?} on the virtual clock. Look \
              for a deadlock or an endless retry, or raise `time_limit`"
         );

@@ -132,7 +132,7 @@ impl Run {
         } else if job.since.elapsed() > patience {
             jobs.running.clear();
             drop(jobs);
-            let why = format_args!(
+            let why = format!(
                 "the test is stuck: the blocking job from {location} has not ended in {patience:?} \
                  of real time. The simulated clock stands still while a job runs, so it must not \
                  wait for anything that takes virtual time. If it is only slow, raise `patience`"

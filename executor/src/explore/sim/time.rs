@@ -94,7 +94,7 @@ impl Run {
                 self.look(state);
             }
         } else if turns >= MOST_TURNS {
-            let why = format_args!(
+            let why = format!(
                 "starvation: the virtual clock has stood still for {turns} turns, because it only \
                  jumps when nothing is runnable. Sleep instead of yielding, or call \
                  `time::advance` in the loop"

@@ -6,7 +6,7 @@ use std::time::Duration;
 use futures::channel::oneshot;
 use microtick::time::{Instant, set_interval, sleep};
 use microtick::{
-    Builder, Diagnostic, EventLoop, block_on, explore, host, set_immediate, spawn, spawn_blocking,
+    Builder, Diagnostic, EventLoop, block_on, host, set_immediate, spawn, spawn_blocking,
     spawn_keepalive, yield_now,
 };
 use microtick_tests::{Log, OnDrop, ms, panic_message, reporting_loop, watchdog};
@@ -150,13 +150,12 @@ fn one_that_a_destructor_spawns_too_late_is_reported() {
 
 #[test]
 fn another_task_s_panic_waits_for_them() {
-    thread_local!(static LOG: Log<&'static str> = Log::new());
-    let search = || {
-        explore(1, || async {
-            spawn_keepalive(save(LOG.with(Log::clone)));
-            set_immediate(|| panic!("on purpose"));
-        });
+    let log = Log::new();
+    let test = || async {
+        spawn_keepalive(save(log.clone()));
+        set_immediate(|| panic!("on purpose"));
     };
-    assert!(panic_message(search).contains("on purpose"));
-    assert_eq!(LOG.with(Log::take), ["saved"]);
+    // What `#[microtick::test]` expands to, since there a panic in the grace period unwinds.
+    let message = panic_message(|| microtick::__private::run_test(virtual_time(), test));
+    assert_eq!((&*message, log.take()), ("on purpose", vec!["saved"]));
 }

@@ -33,7 +33,7 @@ impl Key {
 /// Indexing is by [`Key::index`], for links among values that are known to be there. No method
 /// drops a value, so each can be called under a borrow.
 ///
-/// It is not built on the `slab` crate, with which an insertion and a removal take about 35 more
+/// It is not built on the `slab` crate, with which an insertion and a removal take about 20 more
 /// instructions.
 #[derive(Debug)]
 pub struct Slab<T> {

@@ -126,6 +126,12 @@ impl<T> Queue<T> {
         if self.entries.get(key)?.previous != UNSCHEDULED {
             self.unschedule(key.index());
         }
+        self.remove_unscheduled(key)
+    }
+
+    /// For an entry that `pop_due` gave.
+    #[inline]
+    pub(crate) fn remove_unscheduled(&mut self, key: Key) -> Option<T> {
         Some(self.entries.remove(key)?.value)
     }
 
@@ -243,7 +249,7 @@ impl<T> Queue<T> {
         Some((level, digit))
     }
 
-    #[inline]
+    #[inline(always)]
     fn unschedule(&mut self, index: u32) {
         let entry = &mut self.entries[index];
         let (time, next) = (entry.time, entry.next);

@@ -193,7 +193,7 @@ impl Timers {
     #[inline]
     pub(crate) fn remove_sleep(&mut self, key: TimerKey) -> Option<Waker> {
         if let Action::Wake(_) = self.get_mut(key)?
-            && let Action::Wake(waker) = self.queue.remove(key.0)?
+            && let Action::Wake(waker) = self.queue.remove_unscheduled(key.0)?
         {
             return Some(waker);
         }

@@ -178,11 +178,16 @@ impl Loop {
         self.consult_chooser();
         match self.pop_macrotask() {
             None => return false,
-            // A copy of the turn for this kind alone saves a yield a call and a jump table.
+            // A copy of the turn for each of the two cheapest kinds saves them a call and a jump table.
             Some(Macrotask::Callback(key)) => self.run_turn(
                 Macrotask::Callback(key),
                 #[inline(always)]
                 || self.run_job(key),
+            ),
+            Some(Macrotask::Timer(key)) => self.run_turn(
+                Macrotask::Timer(key),
+                #[inline(always)]
+                || self.run_timer(key),
             ),
             Some(Macrotask::Post) if self.must_join_wakes_before_post() => {
                 self.push_front(Macrotask::Post);

@@ -31,7 +31,8 @@ enum State {
     Deferred,
 }
 
-/// Not a `Slab`'s entry, whose insertion is a call and whose every use tests for vacancy.
+/// Not a `Slab`'s entry, whose serial would not fit in a waker, and would take an idle task from 64
+/// bytes to 72.
 struct Slot {
     task: Option<TaskRef>,
     next_vacant: u32,

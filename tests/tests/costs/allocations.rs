@@ -68,7 +68,7 @@ fn a_million_cancellations_leave_nothing_behind_and_run_returns() {
         ("sleeps", || _ = sleep(ms(2000)).now_or_never()),
         ("yields", || _ = yield_now().now_or_never()),
         ("tasks", || post_task(Priority::Background, || {}).cancel()),
-        ("relays", || {
+        ("deferred wakes", || {
             with_priority(Priority::Background, yield_microtask()).now_or_never();
         }),
     ];

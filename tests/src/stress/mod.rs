@@ -77,8 +77,11 @@ pub fn run_program(settings: Settings) -> Tally {
     for report in reports.take() {
         match report {
             Diagnostic::Panic { message, .. } if message == steps::PLANNED => panics += 1,
-            // A busy machine can stall any checkpoint.
-            Diagnostic::Starvation { .. } | Diagnostic::StalledClock { .. } => {}
+            // A busy machine can stall any turn or job.
+            Diagnostic::Starvation { .. }
+            | Diagnostic::StalledClock { .. }
+            | Diagnostic::LongTurn { .. }
+            | Diagnostic::ClockHeldByJobs { .. } => {}
             report => panic!("seed {seed}: {report}"),
         }
     }

@@ -10,15 +10,18 @@
 
 use std::collections::{HashMap, VecDeque};
 use std::num::NonZeroU64;
+use std::sync::Arc;
+use std::task::Waker;
 
 use microtick_common::Serial;
 use microtick_timers::Instant;
 
 use super::run::{Moment, Turn};
-use super::text::clip_name;
+use super::tasks::{Ending, Polling, Tasks};
+use super::text::{clip, clip_name};
 use super::{Cause, Kind, Mark, Queue, Recording, Run, RunId};
 use crate::platform::io::{self, SourceKey};
-use crate::scheduler::{Event, Loop, Macrotask, Microtask, Origin, Priority};
+use crate::scheduler::{Event, Loop, Macrotask, Microtask, Origin, Priority, Via};
 
 /// What a macrotask that can be cancelled is called in [`Event::Cancelled`].
 fn key_of(macrotask: Macrotask) -> Option<Macrotask> {
@@ -30,9 +33,25 @@ fn key_of(macrotask: Macrotask) -> Option<Macrotask> {
     }
 }
 
+fn via_of(state: &Loop, macrotask: Macrotask) -> Option<Via> {
+    state.ask_probes(|probe| probe.via_of(state, macrotask))
+}
+
+fn machine(state: &Loop) -> Option<Arc<Box<str>>> {
+    let name = state.ask_probes(|probe| probe.machine())?;
+    Some(Arc::new(clip(name).into()))
+}
+
 enum Entry {
     Run(Run),
     Mark(Mark),
+}
+
+struct Running {
+    run: Run,
+    /// How many modal dialogs were open at its start.
+    dialogs: u32,
+    poll: Option<Polling>,
 }
 
 /// Stamps events with their order and their time.
@@ -61,15 +80,17 @@ pub(super) struct Journal {
     clock: Clock,
     made_at: Serial,
     is_virtual: bool,
+    is_attached: bool,
     last_id: NonZeroU64,
 
+    tasks: Tasks,
     macrotasks: HashMap<Macrotask, Run>,
     // These mirror the loop's queues, entry for entry.
     posts: VecDeque<Run>,
     microtasks: VecDeque<Run>,
     next_ticks: VecDeque<Run>,
-    /// More than one only behind a modal dialog. Each has the count of dialogs at its start.
-    running: Vec<(Run, u32)>,
+    /// More than one only behind a modal dialog.
+    running: Vec<Running>,
     turn: Option<Turn>,
     /// The source whose macrotask is running.
     source: Option<SourceKey>,
@@ -93,7 +114,9 @@ impl Journal {
             },
             made_at: Serial::next(),
             is_virtual: state.is_virtual(),
+            is_attached: true,
             last_id: NonZeroU64::MIN,
+            tasks: Tasks::default(),
             macrotasks: HashMap::new(),
             posts: VecDeque::new(),
             microtasks: VecDeque::new(),
@@ -104,6 +127,9 @@ impl Journal {
             is_spawning: false,
             is_joining_remote_wakes: false,
         };
+        for index in state.tasks().indices() {
+            journal.tasks.add(state, index);
+        }
         for microtask in state.queued_microtasks() {
             journal.queue_microtask(state, microtask);
         }
@@ -111,9 +137,10 @@ impl Journal {
             journal.queue_macrotask(state, priority, macrotask);
         }
         if state.is_busy() {
-            let run = journal.new_run(Kind::Underway, None);
+            let mut run = journal.new_run(Kind::Underway, None);
+            run.machine = machine(state);
             journal.begin_turn(state, &run);
-            journal.start(state, run);
+            journal.start(state, run, state.running_task().map(|task| task.index()));
         }
         journal
     }
@@ -130,6 +157,7 @@ impl Journal {
             }
             Event::MicrotaskStarted(microtask) => self.start_microtask(state, microtask),
             Event::MicrotaskFinished => self.end(state, Queue::Microtask),
+            Event::Dropping(index) => self.drop_task(index),
             Event::TimerArmed(key, due) => {
                 self.request(state, Macrotask::Timer(key), Some(due));
             }
@@ -160,23 +188,20 @@ impl Journal {
         self.keep(Entry::Mark(mark));
     }
 
-    /// A macrotask that only wakes is on the machine of the first task that it wakes.
-    #[cfg(all(feature = "trace", feature = "sim", not(loom)))]
-    pub(super) fn set_machine(&mut self, name: &str) {
-        let Some((run, _)) = self.running.last_mut() else {
-            return;
-        };
-        run.machine = Some(std::sync::Arc::new(name.into()));
-        if let Some(Entry::Run(last)) = self.kept.back_mut()
-            && run.cause == Cause::Run(last.id)
-            && last.machine.is_none()
-        {
-            last.machine = run.machine.clone();
+    pub(super) fn name_waker(&mut self, via: Via, waker: Waker) -> Waker {
+        match self.running.last_mut().and_then(|it| it.poll.as_mut()) {
+            Some(poll) => self.tasks.name_waker(poll, via, waker),
+            None => waker,
         }
     }
 
+    pub(super) fn notice_end(&mut self, state: &Loop) {
+        self.tasks.find_joins(state);
+        self.is_attached = false;
+    }
+
     fn current(&self) -> Option<&Run> {
-        self.running.last().map(|(run, _)| run)
+        self.running.last().map(|running| &running.run)
     }
 
     fn new_run(&mut self, kind: Kind, origin: Option<Origin>) -> Run {
@@ -192,7 +217,10 @@ impl Journal {
             queue: kind.queue(),
             priority: Priority::UserVisible,
             origin: origin.map_or(Origin::Foreign, clip_name),
+            task: None,
             cause,
+            via: None,
+            ending: None,
             requested: None,
             ready_nanos: None,
             queued: None,
@@ -211,15 +239,55 @@ impl Journal {
         };
         let mut run = self.new_run(kind, state.origin_of_microtask(microtask));
         run.queued = Some(self.clock.tick());
-        // A macrotask that only wakes is known by the task that it wakes.
-        if let Some((waker, _)) = self.running.last_mut()
-            && kind == Kind::Poll
-            && waker.origin == Origin::Foreign
-            && !matches!(waker.kind, Kind::Underway | Kind::Render)
-        {
-            waker.origin = run.origin.clone();
+        if let Microtask::Task(index) = microtask {
+            if kind == Kind::Spawn {
+                self.tasks.add(state, index);
+            }
+            run.task = self.tasks.number(index);
+            if kind == Kind::Poll {
+                self.explain_wake(state, index, &mut run);
+            }
         }
         self.queue_of(microtask).push_back(run);
+    }
+
+    /// Says what `poll`'s wake came through. A macrotask that only wakes is known by its first poll.
+    fn explain_wake(&mut self, state: &Loop, index: u32, poll: &mut Run) {
+        poll.via = (self.tasks).take_wake(state, index, self.is_joining_remote_wakes);
+        let Some(waker) = (self.running.last_mut()).filter(|_| !self.is_joining_remote_wakes)
+        else {
+            return;
+        };
+        if waker.poll.as_ref().is_some_and(|it| it.is_joined_by(index)) {
+            poll.via.get_or_insert(Via::Join);
+        }
+        let waker = &mut waker.run;
+        match waker.kind {
+            Kind::Underway | Kind::Render => {}
+            // It keeps its origin, which is where the job was started.
+            Kind::Post if waker.task.is_none() => {
+                let via = waker.via.or(poll.via);
+                if via.is_some_and(Via::comes_by_post) {
+                    (waker.task, waker.via) = (poll.task, via);
+                }
+            }
+            _ if waker.origin == Origin::Foreign => {
+                (waker.origin, waker.task) = (poll.origin.clone(), poll.task);
+            }
+            _ => {}
+        }
+        if waker.queue == Queue::Macrotask {
+            poll.via = poll.via.or(waker.via);
+        }
+    }
+
+    /// A task that is dropped from outside gets an entry that never starts.
+    fn drop_task(&mut self, index: u32) {
+        if let Some(task) = self.tasks.remove(index) {
+            let mut run = self.new_run(Kind::Poll, Some(task.origin));
+            (run.task, run.ending) = (Some(task.number), Some(Ending::Dropped));
+            self.keep_run(run);
+        }
     }
 
     fn queue_of(&mut self, microtask: Microtask) -> &mut VecDeque<Run> {
@@ -232,11 +300,23 @@ impl Journal {
     fn start_microtask(&mut self, state: &Loop, microtask: Microtask) {
         self.end_abandoned_runs(state);
         self.is_joining_remote_wakes = false;
-        let Some(run) = self.queue_of(microtask).pop_front() else {
+        let Some(mut run) = self.queue_of(microtask).pop_front() else {
             return;
         };
         if state.origin_of_microtask(microtask).is_some() {
-            self.start(state, run);
+            run.machine = machine(state);
+            // A macrotask that only wakes is on the machine of the first task that it wakes.
+            if let Some(Entry::Run(last)) = self.kept.back_mut()
+                && run.cause == Cause::Run(last.id)
+                && last.machine.is_none()
+            {
+                last.machine = run.machine.clone();
+            }
+            let polled = match microtask {
+                Microtask::Task(index) => Some(index),
+                _ => None,
+            };
+            self.start(state, run, polled);
         } else {
             // The task has ended since it was queued.
             self.keep_run(run);
@@ -245,13 +325,17 @@ impl Journal {
 
     /// A macrotask that the running code asks for. If it will only wake, it is that code's own.
     fn new_macrotask(&mut self, state: &Loop, macrotask: Macrotask) -> Run {
-        let asker = self.current().map(|run| run.origin.clone());
-        let asker = asker.filter(|origin| matches!(origin, Origin::Task(_)));
-        let origin = match macrotask {
-            Macrotask::Post | Macrotask::Wake(_) => None,
-            _ => state.origin_of_macrotask(macrotask).or(asker),
+        let asker = self.current().filter(|run| run.task.is_some());
+        let (origin, task) = match (macrotask, state.origin_of_macrotask(macrotask), asker) {
+            (Macrotask::Post | Macrotask::Wake(_), ..) => (None, None),
+            (_, None, Some(asker)) => (Some(asker.origin.clone()), asker.task),
+            (_, own, _) => (own, None),
         };
         let mut run = self.new_run(Kind::of_macrotask(state, macrotask), origin);
+        run.task = task;
+        if matches!(run.kind, Kind::Yield | Kind::Wake) {
+            run.via = via_of(state, macrotask).or(state.awaited());
+        }
         match macrotask {
             Macrotask::Source(key) => run.descriptor = io::descriptor(key),
             Macrotask::Post => run.cause = Cause::OtherThread,
@@ -263,7 +347,7 @@ impl Journal {
     /// A macrotask whose request the recorder did not see, whatever is running as it turns up.
     fn unannounced(&mut self, state: &Loop, macrotask: Macrotask) -> Run {
         let mut run = self.new_macrotask(state, macrotask);
-        run.cause = Cause::Outside;
+        (run.cause, run.task) = (Cause::Outside, None);
         run.origin = state
             .origin_of_macrotask(macrotask)
             .map_or(Origin::Foreign, clip_name);
@@ -271,10 +355,17 @@ impl Journal {
     }
 
     fn request(&mut self, state: &Loop, macrotask: Macrotask, due: Option<Instant>) {
+        let is_source = matches!(macrotask, Macrotask::Source(_));
+        let via = state.awaited().filter(|_| is_source);
+        if let Some(poll) = self.running.last().and_then(|it| it.poll.as_ref())
+            && is_source
+        {
+            self.tasks.note_wait(poll, via.unwrap_or(Via::Source));
+        }
         // A source has one macrotask, however many wait on it.
         if let Some(key) = key_of(macrotask).filter(|key| !self.macrotasks.contains_key(key)) {
             let mut run = self.new_macrotask(state, macrotask);
-            run.requested = Some(self.clock.tick());
+            (run.via, run.requested) = (via, Some(self.clock.tick()));
             run.ready_nanos = due.map(|due| self.clock.nanos(due));
             self.macrotasks.insert(key, run);
         }
@@ -309,8 +400,14 @@ impl Journal {
             _ => key_of(macrotask).and_then(|key| self.macrotasks.remove(&key)),
         };
         let mut run = known.unwrap_or_else(|| self.unannounced(state, macrotask));
+        let mut polled = None;
         match macrotask {
+            Macrotask::Root(index) => {
+                self.tasks.add(state, index);
+                polled = Some(index);
+            }
             Macrotask::Post => {
+                run.via = via_of(state, macrotask);
                 run.origin = state
                     .origin_of_macrotask(macrotask)
                     .unwrap_or(Origin::Foreign);
@@ -321,8 +418,11 @@ impl Journal {
             Macrotask::Source(key) => self.source = Some(key),
             _ => {}
         }
+        if state.origin_of_macrotask(macrotask).is_some() {
+            run.machine = machine(state);
+        }
         self.begin_turn(state, &run);
-        self.start(state, run);
+        self.start(state, run, polled);
     }
 
     fn begin_turn(&mut self, state: &Loop, first: &Run) {
@@ -332,14 +432,27 @@ impl Journal {
         });
     }
 
-    fn start(&mut self, state: &Loop, mut run: Run) {
+    /// `polled` is the index of the task that `run` polls.
+    fn start(&mut self, state: &Loop, mut run: Run, polled: Option<u32>) {
+        run.task = polled.and_then(|it| self.tasks.number(it)).or(run.task);
         let checkpoint_alone = Turn {
             first: run.id,
             number: None,
         };
         run.turn = Some(*self.turn.get_or_insert(checkpoint_alone));
         run.started = Some(self.clock.tick());
-        self.running.push((run, state.dialogs()));
+        self.running.push(Running {
+            run,
+            dialogs: state.dialogs(),
+            poll: polled.and_then(|index| self.tasks.begin_poll(state, index)),
+        });
+    }
+
+    /// Takes the innermost run off the stack, if its count of dialogs `is_over`.
+    fn pop_running(&mut self, is_over: impl Fn(u32) -> bool) -> Option<Run> {
+        let Running { mut run, poll, .. } = self.running.pop_if(|it| is_over(it.dialogs))?;
+        run.ending = poll.and_then(|poll| self.tasks.end_poll(poll));
+        Some(run)
     }
 
     fn end_macrotask(&mut self, state: &Loop) {
@@ -350,6 +463,7 @@ impl Journal {
         {
             let mut run = self.unannounced(state, Macrotask::Source(key));
             run.cause = self.current().map_or(run.cause, |run| Cause::Run(run.id));
+            run.via = self.current().and_then(|run| run.via);
             run.requested = Some(self.clock.tick());
             self.macrotasks.insert(Macrotask::Source(key), run);
         }
@@ -358,7 +472,7 @@ impl Journal {
 
     fn end(&mut self, state: &Loop, queue: Queue) {
         let dialogs = state.dialogs();
-        if let Some((mut run, _)) = self.running.pop_if(|(_, depth)| *depth == dialogs) {
+        if let Some(mut run) = self.pop_running(|depth| depth == dialogs) {
             if run.kind == Kind::Underway {
                 run.queue = queue;
             }
@@ -371,7 +485,7 @@ impl Journal {
     /// that unwound, or a microtask that started the recorder.
     fn end_abandoned_runs(&mut self, state: &Loop) {
         let dialogs = state.dialogs();
-        while let Some((mut run, _)) = self.running.pop_if(|(_, depth)| *depth >= dialogs) {
+        while let Some(mut run) = self.pop_running(|depth| depth >= dialogs) {
             if run.kind == Kind::Underway {
                 run.queue = Queue::Microtask;
             }
@@ -406,7 +520,10 @@ impl Journal {
         };
     }
 
-    pub(super) fn to_recording(&self) -> Recording {
+    pub(super) fn take_recording(&mut self, state: &Loop) -> Recording {
+        if self.is_attached {
+            self.tasks.find_joins(state);
+        }
         let mut end = self.clock.last;
         end.step = end.step.saturating_add(1);
         if !self.made_at.has_outlived_its_loop() {
@@ -419,7 +536,7 @@ impl Journal {
                 Entry::Mark(mark) => marks.push(mark.clone()),
             }
         }
-        all.extend(self.running.iter().map(|(run, _)| Run {
+        all.extend(self.running.iter().map(|Running { run, .. }| Run {
             ended: Some(end),
             ..run.clone()
         }));
@@ -433,6 +550,7 @@ impl Journal {
             places: all.iter().map(Run::id).zip(0..).collect(),
             runs: all,
             unstarted,
+            survivors: self.tasks.survivors(),
             marks,
             dropped: self.dropped,
             whole_after: self.whole_after,

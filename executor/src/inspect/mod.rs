@@ -37,6 +37,7 @@ mod recording;
 mod run;
 #[cfg(feature = "tracing")]
 mod spans;
+mod tasks;
 mod text;
 mod watchdog;
 

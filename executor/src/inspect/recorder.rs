@@ -3,10 +3,11 @@
 use std::cell::RefCell;
 use std::fmt;
 use std::rc::Rc;
+use std::task::Waker;
 
 use super::journal::Journal;
 use super::{Recording, text};
-use crate::scheduler::{self, Event, Loop, Probe};
+use crate::scheduler::{self, Event, Loop, Probe, Via};
 
 /// About 20 MB when full.
 const DEFAULT_CAPACITY: usize = 100_000;
@@ -57,7 +58,7 @@ impl Recorder {
     /// Copies what has been recorded so far, and goes on.
     #[must_use]
     pub fn snapshot(&self) -> Recording {
-        self.journal.borrow().to_recording()
+        scheduler::with(|state| self.journal.borrow_mut().take_recording(state))
     }
 
     /// Stops, and gives what was recorded.
@@ -72,12 +73,6 @@ impl Recorder {
 impl Recorder {
     pub(crate) fn mark(&self, text: &str, is_deviation: bool) {
         (self.journal.borrow_mut()).mark(&text::clip(text), is_deviation);
-    }
-
-    /// Says where the code that has just started runs.
-    #[cfg(all(feature = "sim", not(loom)))]
-    pub(crate) fn set_machine(&self, name: &str) {
-        self.journal.borrow_mut().set_machine(&text::clip(name));
     }
 }
 
@@ -100,6 +95,14 @@ impl Probe for RefCell<Journal> {
             // The loop may leave due timers where they are, but a recording shows them queued.
             state.queue_posts_and_due_timers();
         }
+    }
+
+    fn wrap_waker(&self, via: Via, waker: Waker) -> Waker {
+        self.borrow_mut().name_waker(via, waker)
+    }
+
+    fn notice_end(&self, state: &Loop) {
+        self.borrow_mut().notice_end(state);
     }
 }
 

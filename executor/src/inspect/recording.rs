@@ -5,6 +5,7 @@ use std::fmt;
 use std::time::Duration;
 
 use super::run::{Moment, Run, RunId};
+use super::tasks::Survivor;
 
 /// What a [`Recorder`](super::Recorder) has kept. It is `Send`, so it can be written out on
 /// another thread.
@@ -19,6 +20,7 @@ pub struct Recording {
     pub(super) places: HashMap<RunId, usize>,
     /// What was cancelled, or is still to run.
     pub(super) unstarted: Vec<Run>,
+    pub(super) survivors: Vec<Survivor>,
     pub(super) marks: Vec<Mark>,
     pub(super) dropped: u64,
     /// When the newest of what was dropped ended. Nothing is missing from then on.

@@ -5,8 +5,8 @@ use std::num::NonZeroU64;
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::scheduler::Origin;
-use crate::scheduler::Priority;
+use super::tasks::{Ending, TaskNumber};
+use crate::scheduler::{Origin, Priority, Via};
 
 /// When something happened. On a virtual clock many things share a time, but never a step.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -35,7 +35,12 @@ pub struct Run {
     pub(super) queue: Queue,
     pub(super) priority: Priority,
     pub(super) origin: Origin,
+    /// The task that it polls, or that it only wakes.
+    pub(super) task: Option<TaskNumber>,
     pub(super) cause: Cause,
+    pub(super) via: Option<Via>,
+    /// If its task ended in it.
+    pub(super) ending: Option<Ending>,
     /// A timer was set, a source awaited, or a frame or idle time asked for.
     pub(super) requested: Option<Moment>,
     /// When it was ready, if the loop may have noticed that only later.
@@ -72,7 +77,7 @@ impl Run {
         &self.origin
     }
 
-    /// The simulated machine that it ran on, in the recording of a search's failure.
+    /// The simulated machine that it ran on, under `Explorer::simulate`.
     pub fn machine(&self) -> Option<&str> {
         self.machine.as_deref().map(|name| &**name)
     }

@@ -84,7 +84,7 @@ impl Loop {
         self.finish_keepalive_tasks();
         self.close_inbox();
         self.driver().shut_down(self);
-        self.change_probes(Vec::clear);
+        self.detach_all_probes();
         // Destructors may spawn, queue and set timers, so go round until a round finds nothing.
         while self.release_work() || self.driver().release_work(self) || self.release_hook() {}
 

@@ -30,6 +30,7 @@ mod stopwatch;
 mod takeover;
 mod tasks;
 mod turn;
+mod via;
 mod wait;
 mod waker;
 
@@ -55,6 +56,9 @@ pub(crate) use root::run_root;
 pub use starvation::OnStarvation;
 #[cfg(all(feature = "sim", not(loom)))]
 pub(crate) use takeover::{BlockingJob, JobKeeper};
+#[cfg_attr(loom, expect(unused_imports))]
+pub(crate) use via::macrotasks_via;
+pub(crate) use via::{Via, waker_via, with_waker_via};
 pub(crate) use wait::{Driver, Look};
 pub(crate) use waker::{key_of, waker_of};
 

@@ -5,11 +5,12 @@
 
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
+use std::task::Waker;
 
 use microtick_timers::Instant;
 use microtick_timers::driver::{self as timers, TimerKey};
 
-use super::{Loop, Macrotask, Microtask, Priority};
+use super::{Loop, Macrotask, Microtask, Priority, Via};
 use crate::platform::io;
 use crate::task::{LoopId, TaskKey};
 
@@ -27,6 +28,8 @@ pub(crate) enum Event<'a> {
     JoiningRemoteWakes,
     MicrotaskStarted(Microtask),
     MicrotaskFinished,
+    /// The task with this index is about to be dropped, with no microtask of its own.
+    Dropping(u32),
     /// With the moment at which it becomes ready.
     TimerArmed(TimerKey, Instant),
     ClockAdvanced,
@@ -66,6 +69,24 @@ pub(crate) trait Probe {
     fn divert_wake(&self, _state: &Loop, _key: TaskKey) -> bool {
         false
     }
+
+    /// Gives what to store in place of `waker`, which waits for `via`. That must wake it.
+    fn wrap_waker(&self, _via: Via, waker: Waker) -> Waker {
+        waker
+    }
+
+    /// What `macrotask` stands for, if this probe has made it. It is being queued, or about to run.
+    fn via_of(&self, _state: &Loop, _macrotask: Macrotask) -> Option<Via> {
+        None
+    }
+
+    /// The simulated machine of the code that has just started.
+    fn machine(&self) -> Option<Rc<str>> {
+        None
+    }
+
+    /// The loop is being dropped. Its tasks are still there, and no event follows.
+    fn notice_end(&self, _state: &Loop) {}
 }
 
 /// Shared, so that a probe may come or go while an event is being sent.
@@ -77,6 +98,8 @@ pub(super) struct Probes {
     is_watched: Cell<bool>,
     /// The loop's id while it is not watched, so that a wake tests both at once.
     fast_path_id: Cell<LoopId>,
+    /// What the running code has said that its sources and yields stand for.
+    awaited: Cell<Option<Via>>,
 }
 
 impl Probes {
@@ -86,6 +109,7 @@ impl Probes {
             has_any: Cell::new(false),
             is_watched: Cell::new(false),
             fast_path_id: Cell::new(LoopId::NONE),
+            awaited: Cell::new(None),
         }
     }
 
@@ -109,7 +133,14 @@ impl Loop {
         self.change_probes(|probes| probes.retain(|p| !std::ptr::addr_eq(Rc::as_ptr(p), probe)));
     }
 
-    pub(super) fn change_probes(&self, change: impl FnOnce(&mut Vec<Rc<dyn Probe>>)) {
+    pub(super) fn detach_all_probes(&self) {
+        if let Some(probes) = self.probes.all() {
+            probes.iter().for_each(|probe| probe.notice_end(self));
+        }
+        self.change_probes(Vec::clear);
+    }
+
+    fn change_probes(&self, change: impl FnOnce(&mut Vec<Rc<dyn Probe>>)) {
         let mut probes = (self.probes.all().as_deref()).map_or_else(Vec::new, <[_]>::to_vec);
         change(&mut probes);
         let has_any = !probes.is_empty();
@@ -174,6 +205,26 @@ impl Loop {
     #[cold]
     pub(super) fn is_wake_diverted(&self, key: TaskKey) -> bool {
         (self.probes.all()).is_some_and(|all| all.iter().any(|probe| probe.divert_wake(self, key)))
+    }
+
+    pub(super) fn let_probes_wrap(&self, via: Via, waker: Waker) -> Waker {
+        let via = self.awaited().unwrap_or(via);
+        let probes = self.probes.all();
+        (probes.iter().flat_map(|all| all.iter()))
+            .fold(waker, |it, probe| probe.wrap_waker(via, it))
+    }
+
+    /// The first answer that a probe has to `question`.
+    pub(crate) fn ask_probes<T>(&self, question: impl Fn(&dyn Probe) -> Option<T>) -> Option<T> {
+        (self.probes.all()?.iter()).find_map(|probe| question(&**probe))
+    }
+
+    pub(crate) fn awaited(&self) -> Option<Via> {
+        self.probes.awaited.get()
+    }
+
+    pub(super) fn replace_awaited(&self, via: Option<Via>) -> Option<Via> {
+        self.probes.awaited.replace(via)
     }
 }
 

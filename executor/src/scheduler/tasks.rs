@@ -58,7 +58,6 @@ impl Loop {
     }
 
     /// Whether `key` names a task of this loop that has not ended.
-    #[allow(dead_code, reason = "only some probes need it")]
     pub(crate) fn is_task(&self, key: TaskKey) -> bool {
         let tasks = self.tasks();
         tasks.get(key.index()).is_some() && tasks.key(self.id.get(), key.index()) == key
@@ -167,6 +166,7 @@ impl Loop {
     /// Ends a task now. Its destructor's panic is reported, since its handle says "cancelled".
     pub(crate) fn cancel_task(&self, task: &TaskRef) {
         if let Some(claim) = task.claim_future() {
+            self.announce(|| Event::Dropping(task.index()));
             self.stopwatch.note_task(task.index());
             claim.cancel();
             self.retire_task(task.index(), task.take_panic());

@@ -378,6 +378,14 @@ impl TaskRef {
         self.header().stage.get() == Stage::Returned
     }
 
+    /// Whether it has panicked or been cancelled, and its handle has not been told yet.
+    pub(crate) fn has_failed(&self) -> bool {
+        matches!(
+            self.header().stage.get(),
+            Stage::Panicked | Stage::Cancelled
+        )
+    }
+
     /// Its slot in the table, until it has ended.
     #[inline]
     pub(crate) fn index(&self) -> u32 {
@@ -400,6 +408,10 @@ impl TaskRef {
 
     pub(crate) fn is_busy(&self) -> bool {
         self.header().stage.get() == Stage::Busy
+    }
+
+    pub(crate) fn is_aborted(&self) -> bool {
+        self.header().is_aborted.get()
     }
 
     pub(crate) fn mark_aborted(&self) {

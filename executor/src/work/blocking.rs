@@ -9,7 +9,7 @@ use std::sync::atomic::Ordering::Acquire;
 use super::job::Job;
 use super::{JoinHandle, spawn_at};
 use crate::platform::{self, AtExit};
-use crate::scheduler;
+use crate::scheduler::{self, Via};
 
 /// Runs `job` on a pool of at most 512 threads. Its end is a macrotask.
 ///
@@ -57,7 +57,7 @@ pub fn spawn_blocking_with<T: Send + 'static>(
 ) -> JoinHandle<T> {
     scheduler::require_loop("`spawn_blocking_with`");
     let location = Location::caller();
-    let job = Job::start(location, AtExit::FinishIfBegun, job);
+    let job = Job::start(location, AtExit::FinishIfBegun, job).map(|job| job.via(Via::Job));
     let wait = async move { job.unwrap_or_else(|error| panic!("{error}")).await };
     spawn_at(wait, location)
 }
@@ -78,7 +78,8 @@ impl Cancelled {
 
 /// Resolves a name for a socket.
 pub(super) fn look_up(lookup: platform::io::Lookup) -> platform::io::PendingLookup {
-    Box::pin(run_io(Location::caller(), AtExit::Abandon, lookup))
+    let start = || Job::start(Location::caller(), AtExit::Abandon, |_| lookup());
+    Box::pin(async { start()?.via(Via::Lookup).await })
 }
 
 /// Runs an operation that can fail anyway, and so can fail for want of a loop or a thread too.

@@ -12,7 +12,7 @@ use super::{Cancelled, Handle, UncollectedPanic};
 use crate::platform::{self, AtExit, JobInfo};
 use crate::platform::{Payload, catch};
 use crate::remote::Post;
-use crate::scheduler;
+use crate::scheduler::{self, Via, with_waker_via};
 use crate::support::oneshot;
 
 type Outcome<T> = Result<T, UncollectedPanic>;
@@ -24,6 +24,7 @@ pub(crate) struct Job<T> {
     outcome: oneshot::Receiver<Outcome<T>>,
     /// Taken when the job has ended, after which there is nothing to cancel.
     is_cancelled: Option<Arc<AtomicBool>>,
+    via: Via,
 }
 
 impl<T: Send + 'static> Job<T> {
@@ -69,8 +70,15 @@ impl<T: Send + 'static> Job<T> {
         let job = Self {
             outcome,
             is_cancelled: None,
+            via: Via::File,
         };
         Ok((end, job))
+    }
+
+    /// Says what it is in recordings, if not a file's operation.
+    pub(crate) fn via(mut self, via: Via) -> Self {
+        self.via = via;
+        self
     }
 }
 
@@ -153,8 +161,9 @@ impl<T> Future for Job<T> {
     type Output = T;
 
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<T> {
+        let poll = |waker: &_| self.outcome.poll(&mut Context::from_waker(waker));
         // Only the process's exit keeps a job that is still awaited from running.
-        let Some(outcome) = ready!(self.outcome.poll(cx)) else {
+        let Some(outcome) = ready!(with_waker_via(self.via, cx.waker(), poll)) else {
             return Poll::Pending;
         };
         self.is_cancelled = None;

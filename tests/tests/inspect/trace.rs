@@ -11,13 +11,13 @@ use serde_json::{Value, json};
 
 use crate::{HOSTILE, record};
 
-fn parse(recording: &Recording) -> Value {
+pub(crate) fn parse(recording: &Recording) -> Value {
     let mut json = Vec::new();
     recording.write_trace(&mut json).unwrap();
     serde_json::from_slice(&json).unwrap()
 }
 
-fn events<'a>(trace: &'a Value, categories: &[&str]) -> Vec<&'a Value> {
+pub(crate) fn events<'a>(trace: &'a Value, categories: &[&str]) -> Vec<&'a Value> {
     let all = trace["traceEvents"].as_array().unwrap().iter();
     all.filter(|event| categories.iter().any(|&category| event["cat"] == category))
         .collect()
@@ -84,6 +84,26 @@ fn slices_nest_and_arrows_attach_on_the_real_clock() {
     assert_eq!(check_geometry(&trace), 25);
 }
 
+/// Perfetto joins an arrow's end to whatever began last before it, be that a slice or a mark.
+#[test]
+fn no_arrow_starts_at_a_mark() {
+    let trace = parse(&record(|| {
+        mark("before");
+        queue_microtask(|| mark("effect"));
+        mark("between");
+        set_timeout(ms(1), || {});
+    }));
+    let time = |event: &Value| event["ts"].as_f64().unwrap();
+    let things = events(&trace, &["macrotask", "microtask", "mark"]);
+    let joined = events(&trace, &["cause"]).into_iter().map(|end| {
+        let earlier = things.iter().filter(|thing| time(thing) <= time(end));
+        let last = earlier.max_by(|a, b| time(a).total_cmp(&time(b))).unwrap();
+        &last["args"]["kind"]
+    });
+    let expected = ["block_on", "microtask", "block_on", "timer"];
+    assert_eq!(Vec::from_iter(joined), expected);
+}
+
 #[test]
 fn an_arrow_from_a_dropped_run_is_left_out() {
     let event_loop = microtick_tests::virtual_loop();
@@ -111,6 +131,7 @@ fn version_1_has_these_keys() {
         "id": timer["args"]["id"].as_u64().unwrap(),
         "kind": "timer",
         "task": "napper",
+        "task_id": 2,
         "location": format!("{}:{LINE}:9", file!()),
         "cause": events(&trace, &["microtask"])[0]["args"]["id"],
         "turn": 2,

@@ -135,11 +135,14 @@ impl Run {
             #[cfg(all(feature = "sim", not(loom)))]
             simulation: Simulation::default(),
             #[cfg(feature = "trace")]
-            recorder: RefCell::new(keep.story.then(Recorder::start)),
+            recorder: RefCell::default(),
         });
         scheduler::with(|state| {
             state.set_chooser(run.clone());
             state.attach_probe(run.clone());
+            // After the run, which has to hear of a start before it can name the machine.
+            #[cfg(feature = "trace")]
+            run.recorder.replace(keep.story.then(Recorder::start));
             #[cfg(all(feature = "sim", not(loom)))]
             if limits.is_simulated {
                 run.start_simulation(state);
@@ -278,6 +281,11 @@ impl Probe for Run {
             Event::MacrotaskFinished | Event::MicrotaskFinished => self.finish_code(state),
             _ => {}
         }
+    }
+
+    #[cfg(all(feature = "sim", not(loom)))]
+    fn machine(&self) -> Option<Rc<str>> {
+        self.machine_name(self.actor().life)
     }
 }
 

@@ -60,12 +60,6 @@ impl Run {
 
     /// Call it when code starts to run, and only if there is a story.
     pub(super) fn tell_start(&self, story: &RefCell<Story>, origin: Option<Origin>) {
-        #[cfg(all(feature = "trace", feature = "sim", not(loom)))]
-        if let Some(recorder) = &*self.recorder.borrow()
-            && let Some(name) = origin.as_ref().and(self.machine_name(self.actor().life))
-        {
-            recorder.set_machine(&name);
-        }
         story.borrow_mut().origin = origin;
     }
 

@@ -6,7 +6,8 @@ mod trace;
 use std::panic::Location;
 
 use super::Run;
-use crate::scheduler::Origin;
+use super::tasks::Ending;
+use crate::scheduler::{Origin, Via};
 
 impl Run {
     fn task_name(&self) -> Option<&str> {
@@ -23,5 +24,33 @@ impl Run {
             Origin::Callback(location) => Some(location),
             Origin::Foreign | Origin::Microtasks => None,
         }
+    }
+}
+
+fn name_of_via(via: Via) -> &'static str {
+    match via {
+        Via::Message => "message",
+        Via::Room => "room",
+        Via::Closing => "closing",
+        Via::File => "file",
+        Via::Stdio => "stdio",
+        Via::Job => "job",
+        Via::Lookup => "lookup",
+        Via::Child => "child",
+        Via::Pipe => "pipe",
+        Via::Signal => "signal",
+        Via::Source => "source",
+        Via::Tokio => "tokio",
+        Via::Join => "join",
+        Via::Abort => "abort",
+    }
+}
+
+fn name_of_ending(ending: Ending) -> &'static str {
+    match ending {
+        Ending::Returned => "returned",
+        Ending::Panicked => "panicked",
+        Ending::Aborted => "aborted",
+        Ending::Dropped => "dropped",
     }
 }

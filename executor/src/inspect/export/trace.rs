@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
+use super::{name_of_ending, name_of_via};
 use crate::inspect::run::Moment;
 use crate::inspect::{Cause, Queue, Recording, Run, RunId};
 use crate::scheduler::Priority;
@@ -66,7 +67,7 @@ impl<'a> Trace<'a> {
     fn new(recording: &'a Recording) -> Self {
         let runs = recording.runs.iter();
         let mut moments: Vec<Moment> = (runs.clone())
-            .flat_map(|run| [run.caused(), run.started, run.ended])
+            .flat_map(|run| [run.started, run.ended])
             .flatten()
             .chain(recording.marks.iter().map(|mark| mark.moment))
             .collect();
@@ -142,8 +143,11 @@ impl<'a> Trace<'a> {
             "id": run.id.0,
             "kind": run.kind.name(),
             "task": run.task_name(),
+            "task_id": run.task,
             "location": run.location().map(ToString::to_string),
             "cause": cause,
+            "via": run.via.map(name_of_via),
+            "ending": run.ending.map(name_of_ending),
             "turn": run.turn(),
             "priority": is_macrotask.then_some(priority),
             "descriptor": run.descriptor,
@@ -163,14 +167,14 @@ impl<'a> Trace<'a> {
         }))
     }
 
-    /// Each end lies inside its slice, which is how a viewer finds that slice.
+    /// Perfetto joins each end to the slice or mark that began last before it. So both lie just
+    /// inside the start of their slices, ahead of any mark.
     fn arrow_to(&self, run: &Run) -> Option<[Value; 2]> {
         let Cause::Run(cause) = run.cause else {
             return None;
         };
-        self.recording.run(cause)?;
-        let from = self.spaced[&run.caused()?];
-        let to = self.spaced[&run.started?].saturating_add(MARGIN);
+        let inside = |run: &Run| Some(self.spaced[&run.started?].saturating_add(MARGIN));
+        let (from, to) = (inside(self.recording.run(cause)?)?, inside(run)?);
         Some([("s", from), ("f", to)].map(|(phase, at)| {
             json!({
                 "ph": phase,
@@ -181,13 +185,6 @@ impl<'a> Trace<'a> {
                 "ts": micros(at),
             })
         }))
-    }
-}
-
-impl Run {
-    /// When its cause asked for it.
-    fn caused(&self) -> Option<Moment> {
-        self.requested.or(self.queued)
     }
 }
 

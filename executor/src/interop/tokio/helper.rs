@@ -12,6 +12,9 @@ use crate::remote::{LoopInbox, Post};
 use crate::scheduler::{self, Event, Loop, Probe, waker_of};
 use crate::task::{LoopId, TaskKey};
 
+/// The location of the posts that carry its wakes.
+pub(super) static POSTED_AT: &Location<'_> = Location::caller();
+
 pub(super) struct Helper {
     /// Dropping it stops the thread.
     running: oneshot::Sender<()>,
@@ -64,7 +67,7 @@ impl Probe for Poster {
 
     /// If the post is refused, the wake goes the usual way.
     fn divert_wake(&self, _: &Loop, key: TaskKey) -> bool {
-        let to_post = |key| Post::new(Location::caller(), move || waker_of(key).wake());
+        let to_post = |key| Post::new(POSTED_AT, move || waker_of(key).wake());
         key.loop_id() == self.loop_id && self.inbox.post(key, to_post).is_ok()
     }
 }

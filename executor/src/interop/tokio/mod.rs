@@ -24,7 +24,7 @@ use self::context::Context;
 use self::helper::Helper;
 use self::poller::NestedPoller;
 use crate::platform::io as reactor;
-use crate::scheduler::{Driver, Event, Loop, Probe, waker_of};
+use crate::scheduler::{Driver, Event, Loop, Macrotask, Probe, Via, waker_of};
 use crate::support::OnDrop;
 use crate::task::TaskKey;
 use crate::work::Builder;
@@ -189,5 +189,15 @@ impl Probe for Guest {
             Phase::Tokio => state.queue_found_wake(waker_of(key)),
         }
         true
+    }
+
+    fn via_of(&self, state: &Loop, macrotask: Macrotask) -> Option<Via> {
+        let is_ours = match macrotask {
+            Macrotask::Wake(_) => self.phase.get() == Phase::Tokio,
+            Macrotask::Callback(_) => self.phase.get() == Phase::Yielding,
+            Macrotask::Post => state.next_post()?.0 == helper::POSTED_AT,
+            _ => false,
+        };
+        is_ours.then_some(Via::Tokio)
     }
 }

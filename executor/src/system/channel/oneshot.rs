@@ -3,11 +3,12 @@
 use std::fmt;
 use std::future::poll_fn;
 use std::pin::Pin;
-use std::task::{Context, Poll, ready};
+use std::task::{Context, Poll, Waker, ready};
 
 use futures_core::FusedFuture;
 
 use super::{RecvError, SendError, TryRecvError};
+use crate::scheduler::{Via, with_waker_via};
 use crate::support::oneshot;
 use crate::work::blocking_wait::{forbid_on_loop, wait_blocking};
 use crate::work::budget::{Budget, yield_if_busy};
@@ -45,10 +46,11 @@ impl<T> OneshotSender<T> {
 
     /// Waits until the receiver has been closed or dropped, so that work for it can stop.
     pub async fn closed(&mut self) {
-        match self.is_closed() {
-            true => yield_if_busy().await,
-            false => poll_fn(|cx| self.0.poll_closed(cx)).await,
+        if self.is_closed() {
+            return yield_if_busy().await;
         }
+        let poll = |waker: &Waker| self.0.poll_closed(&mut Context::from_waker(waker));
+        poll_fn(|cx| with_waker_via(Via::Closing, cx.waker(), poll)).await;
     }
 
     /// Whether the receiver has been closed or dropped.
@@ -119,7 +121,9 @@ impl<T> Future for OneshotReceiver<T> {
         if !std::mem::take(&mut self.has_waited) && self.inner.is_ready() {
             ready!(Budget::poll_shared(cx));
         }
-        let poll = self.inner.poll(cx);
+        let poll = with_waker_via(Via::Message, cx.waker(), |waker| {
+            self.inner.poll(&mut Context::from_waker(waker))
+        });
         self.has_waited = poll.is_pending();
         self.has_ended = poll.is_ready();
         poll.map(|message| message.ok_or(RecvError))

@@ -4,7 +4,7 @@ use std::mem;
 use std::task::{Poll, Waker, ready};
 
 use super::shared::{Locked, Shared, State};
-use crate::scheduler::{key_of, waker_of};
+use crate::scheduler::{self, Loop, Via, key_of, waker_of, waker_via};
 use crate::support::Ticket;
 use crate::work::budget::wait_for_turn;
 
@@ -58,14 +58,16 @@ impl<'a, T> Place<'a, T> {
                 let wait = wait_for_turn(waker);
                 state = self.shared.lock();
                 ready!(state.budget.after(wait));
-            } else if let Some(key) = key_of(waker) {
+            } else if let Some(key) = key_of(waker)
+                && !scheduler::with(Loop::is_watched)
+            {
                 // A task's own waker is only a number, so it can be copied under the lock.
                 if self.join_waiters(&mut state, waker_of(key)).is_ok() {
                     return Poll::Pending;
                 }
             } else {
                 drop(state);
-                let copy = waker.clone();
+                let copy = waker_via(Via::Room, waker);
                 let joined = self.join_waiters(&mut self.shared.lock(), copy);
                 if joined.is_ok() {
                     return Poll::Pending;
@@ -97,7 +99,7 @@ impl<'a, T> Place<'a, T> {
                 return Poll::Pending;
             }
             drop(state);
-            if self.replace_waker(ticket, waker.clone()) {
+            if self.replace_waker(ticket, waker_via(Via::Room, waker)) {
                 return Poll::Pending;
             }
             state = self.shared.lock();

@@ -11,6 +11,7 @@ use futures_core::{FusedStream, Stream};
 use super::TryRecvError;
 use super::shared::Shared;
 use crate::platform::catch;
+use crate::scheduler::{Via, waker_via};
 use crate::work::blocking_wait::{forbid_on_loop, wait_blocking};
 use crate::work::budget::Budget;
 
@@ -187,7 +188,7 @@ impl<T> Batch<T> {
     /// It is ready with nothing if the channel has ended.
     #[inline]
     fn poll_refill(&mut self, waker: Option<&Waker>) -> Poll<()> {
-        let mut waker = waker.cloned();
+        let mut waker = waker.map(|waker| waker_via(Via::Message, waker));
         let messages = (self.messages.get_mut()).unwrap_or_else(PoisonError::into_inner);
         let mut state = self.shared.lock();
         ready!(state.poll_message(&mut waker));
@@ -203,7 +204,7 @@ impl<T> Batch<T> {
         if !self.messages().is_empty() {
             return Poll::Ready(());
         }
-        let mut waker = Some(waker.clone());
+        let mut waker = Some(waker_via(Via::Message, waker));
         let mut state = self.shared.lock();
         state.poll_message(&mut waker)
     }

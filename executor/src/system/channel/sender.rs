@@ -9,6 +9,7 @@ use std::{fmt, mem};
 use super::place::{Place, pass_room_on};
 use super::shared::{Locked, Shared};
 use super::{SendError, TrySendError};
+use crate::scheduler::{Via, waker_via};
 use crate::support::Ticket;
 use crate::work::blocking_wait::{forbid_on_loop, wait_blocking};
 use crate::work::budget::yield_if_busy;
@@ -242,7 +243,7 @@ struct Watch<'a, T> {
 
 impl<T> Watch<'_, T> {
     fn poll(&mut self, waker: &Waker) -> Poll<()> {
-        let mut waker = waker.clone();
+        let mut waker = waker_via(Via::Closing, waker);
         let mut state = self.shared.lock();
         if state.is_closed {
             return Poll::Ready(());

@@ -11,6 +11,7 @@ use std::task::{Context, Poll, ready};
 
 use futures_io::{AsyncRead, AsyncWrite};
 
+use crate::scheduler::{Via, macrotasks_via};
 use crate::work::budget::Budget;
 
 #[cfg(unix)]
@@ -63,7 +64,7 @@ impl ChildStdin {
         operation: impl FnOnce(Pin<&mut Pipe>, &mut Context<'_>) -> Poll<io::Result<T>>,
     ) -> Poll<io::Result<T>> {
         match &mut self.0 {
-            Some(pipe) => operation(Pin::new(pipe), cx),
+            Some(pipe) => macrotasks_via(Via::Pipe, || operation(Pin::new(pipe), cx)),
             None => Budget::poll_shared(cx).map(|()| Err(closed())),
         }
     }
@@ -144,7 +145,7 @@ macro_rules! impl_reader {
                 cx: &mut Context<'_>,
                 buf: &mut [u8],
             ) -> Poll<io::Result<usize>> {
-                Pin::new(&mut self.0).poll_read(cx, buf)
+                macrotasks_via(Via::Pipe, || Pin::new(&mut self.0).poll_read(cx, buf))
             }
 
             fn poll_read_vectored(
@@ -152,7 +153,7 @@ macro_rules! impl_reader {
                 cx: &mut Context<'_>,
                 bufs: &mut [IoSliceMut<'_>],
             ) -> Poll<io::Result<usize>> {
-                Pin::new(&mut self.0).poll_read_vectored(cx, bufs)
+                macrotasks_via(Via::Pipe, || Pin::new(&mut self.0).poll_read_vectored(cx, bufs))
             }
         }
 

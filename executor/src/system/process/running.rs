@@ -2,10 +2,12 @@
 
 use std::future::poll_fn;
 use std::io;
+use std::pin::pin;
 use std::process::{Child, ExitStatus};
 
 use super::exit::{self, ExitSource};
 use super::waiter_thread;
+use crate::scheduler::{Via, macrotasks_via};
 use crate::support::oneshot;
 use crate::work::require_loop;
 use crate::work::yield_now;
@@ -57,7 +59,10 @@ impl Running {
     pub(super) async fn wait(&mut self) -> io::Result<ExitStatus> {
         require_loop()?;
         loop {
-            let exited = self.exited().await;
+            let exited = {
+                let mut exited = pin!(self.exited());
+                poll_fn(|cx| macrotasks_via(Via::Child, || exited.as_mut().poll(cx))).await
+            };
             if exited.is_err() {
                 yield_now().await;
             }

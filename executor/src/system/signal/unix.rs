@@ -10,6 +10,7 @@ use std::task::{Context, Poll, ready};
 use futures_core::Stream;
 use signal_hook::{SigId, consts, low_level};
 
+use crate::scheduler::{Via, macrotasks_via};
 use crate::system::io::Async;
 use crate::work::forbid_simulation;
 
@@ -91,6 +92,10 @@ impl Signal {
     }
 
     fn poll_recv(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        macrotasks_via(Via::Signal, || self.poll_receiver(cx))
+    }
+
+    fn poll_receiver(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
         let has_waited = &mut self.has_waited;
         let received = self.receiver.poll_read_with(cx, |mut receiver| {
             // Claiming to be empty makes even a signal that is here already wait for a macrotask.

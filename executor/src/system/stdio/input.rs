@@ -10,6 +10,7 @@ use std::task::{Context, Poll, Waker};
 
 use super::{Stream, retry};
 use crate::platform::{self, AtExit, FreshAfterFork};
+use crate::scheduler::{Via, waker_via};
 use crate::work::Handle;
 use crate::work::job_info;
 
@@ -115,7 +116,7 @@ impl Reader {
         let waiter = Waiter {
             reader: self.id,
             handle: Handle::current(),
-            waker: cx.waker().clone(),
+            waker: waker_via(Via::Stdio, cx.waker()),
         };
         self.stop_waiting();
         let mut input = lock();

@@ -9,6 +9,7 @@ use futures_io::AsyncWrite;
 
 use super::Stream;
 use super::output::Queue;
+use crate::scheduler::Via;
 use crate::work::budget::Budget;
 use crate::work::{Job, require_loop};
 
@@ -109,7 +110,10 @@ impl Writer {
     fn poll_drained(&mut self, cx: &mut Context<'_>, purpose: Purpose) -> Poll<io::Result<()>> {
         let (_, job) = match &mut self.wait {
             Some(wait) if wait.0 == purpose => wait,
-            wait => wait.insert((purpose, Queue::drained(self.stream, self.location)?)),
+            wait => {
+                let job = Queue::drained(self.stream, self.location)?;
+                wait.insert((purpose, job.via(Via::Stdio)))
+            }
         };
         ready!(Pin::new(job).poll(cx));
         self.wait = None;

@@ -5,9 +5,11 @@ use std::io::{self, BufWriter, Write};
 
 use serde_json::{Value, json};
 
+use super::{name_of_ending, name_of_via};
 use crate::inspect::run::Moment;
+use crate::inspect::tasks::{Ending, Survivor};
 use crate::inspect::{Cause, Recording, Run};
-use crate::scheduler::{Origin, Priority};
+use crate::scheduler::{Origin, Priority, Via};
 
 const HEAD: &str = concat!(
     include_str!("page.html"),
@@ -56,6 +58,8 @@ impl Recording {
         write_array(out, runs.map(|run| row(run, labels.number(run))))?;
         out.write_all(br#","labels":"#)?;
         write_array(out, labels.rows.into_iter())?;
+        out.write_all(br#","survivors":"#)?;
+        write_array(out, self.survivors.iter().filter_map(survivor))?;
         out.write_all(br#","marks":"#)?;
         let marks = self.marks.iter();
         let marks = marks.map(|m| {
@@ -80,17 +84,30 @@ fn row(run: &Run, label: usize) -> Value {
     let [requested, queued, started, ended] =
         [run.requested, run.queued, run.started, run.ended].map(pair);
     let turn = run.turn.map(|turn| (turn.first.0, turn.number));
-    let (id, ready) = (run.id.0, run.ready_nanos);
+    let (id, task, ready) = (run.id.0, run.task, run.ready_nanos);
     json!([
-        id, label, cause, turn, ready, requested, queued, started, ended
+        id, label, task, cause, turn, ready, requested, queued, started, ended
     ])
+}
+
+fn survivor(task: &Survivor) -> Option<Value> {
+    let Origin::Task(info) = &task.origin else {
+        return None;
+    };
+    Some(json!({
+        "number": task.number,
+        "name": info.name(),
+        "location": info.location().to_string(),
+        "waits": Vec::from_iter(task.waits.iter().copied().map(name_of_via)),
+        "joins": task.joins,
+    }))
 }
 
 fn pair(moment: Option<Moment>) -> Option<[u64; 2]> {
     moment.map(|moment| [moment.step.get(), moment.nanos])
 }
 
-/// A run's kind, queue, rank of priority, origin, descriptor and machine.
+/// A run's kind, queue, rank of priority, origin, descriptor, machine, `via` and ending.
 type Label<'a> = (
     &'static str,
     &'static str,
@@ -98,6 +115,8 @@ type Label<'a> = (
     &'a Origin,
     Option<u64>,
     Option<&'a str>,
+    Option<Via>,
+    Option<Ending>,
 );
 
 #[derive(Default)]
@@ -117,6 +136,8 @@ impl<'a> Labels<'a> {
             &run.origin,
             run.descriptor,
             run.machine(),
+            run.via,
+            run.ending,
         );
         *self.numbers.entry(label).or_insert_with(|| {
             self.rows.push(json!({
@@ -128,6 +149,8 @@ impl<'a> Labels<'a> {
                 "location": run.location().map(ToString::to_string),
                 "descriptor": run.descriptor,
                 "machine": run.machine(),
+                "via": run.via.map(name_of_via),
+                "ending": run.ending.map(name_of_ending),
             }));
             self.rows.len() - 1
         })

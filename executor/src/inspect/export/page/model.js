@@ -10,7 +10,7 @@ const moment = (pair) => (pair ? { step: pair[0], at: pair[1] } : NEVER);
 const end = moment(data.about.end);
 const wholeAfter = moment(data.about.wholeAfter ?? [0, 0]);
 
-const runs = data.runs.map(([id, label, cause, turn, ready, ...moments]) => {
+const runs = data.runs.map(([id, label, task, cause, turn, ready, ...moments]) => {
   const [requested, queued, started, ended] = moments.map(moment);
   return { id, label: data.labels[label], cause, turn, ready, requested, queued, started, ended, marks: [] };
 });

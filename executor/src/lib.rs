@@ -27,8 +27,18 @@
 //! | Use files, children and the standard streams | [`fs`], [`process`], [`io`] |
 //! | Search a test for ordering bugs | [`Explorer`], and with its feature, `sim` |
 //! | See what the loop did | [`inspect`] |
+//! | Run in a web page or worker | The crate `microtick-web` |
 //!
 //! The numbered ordering rules that these pages cite are in the manual's `docs/ordering.md`.
+
+#![cfg_attr(
+    target_family = "wasm",
+    allow(
+        dead_code,
+        unused_imports,
+        reason = "what serves only threads, I/O and searches stays, to spare the scheduler its `cfg`s"
+    )
+)]
 
 // The layers. Each uses only those above it here.
 mod platform;
@@ -46,9 +56,11 @@ mod work;
 mod browser;
 mod system;
 
+#[cfg(not(target_family = "wasm"))]
 mod explore;
 pub mod host;
 pub mod inspect;
+#[cfg(not(target_family = "wasm"))]
 mod interop;
 
 #[cfg(all(test, loom))]
@@ -59,29 +71,35 @@ pub use browser::{
     PromiseFuture, Resolver, idle, next_frame, request_animation_frame, request_idle_callback,
     request_idle_callback_with_timeout, request_render,
 };
-#[cfg(all(feature = "sim", not(loom)))]
+#[cfg(all(feature = "sim", not(any(loom, target_family = "wasm"))))]
 pub use explore::sim;
+#[cfg(not(target_family = "wasm"))]
 pub use explore::{Explorer, Failure, Report, explore};
-#[cfg(all(feature = "hyper", not(loom)))]
+#[cfg(all(feature = "hyper", not(any(loom, target_family = "wasm"))))]
 pub use interop::hyper;
+#[cfg(not(target_family = "wasm"))]
 #[doc(inline)]
 pub use microtick_io::net;
 #[cfg(feature = "macros")]
 pub use microtick_macros::{main, test};
 pub use scheduler::{Diagnostic, OnPanic, OnStarvation, Origin, Priority};
-#[cfg(all(feature = "signal", not(loom)))]
+#[cfg(not(target_family = "wasm"))]
+pub use system::io;
+#[cfg(all(feature = "signal", not(any(loom, target_family = "wasm"))))]
 pub use system::signal;
-pub use system::{Cooperative, channel, cooperative, io};
-#[cfg(not(loom))]
+pub use system::{Cooperative, channel, cooperative};
+#[cfg(not(any(loom, target_family = "wasm")))]
 pub use system::{fs, process};
 pub use task::TaskInfo;
 pub use work::{
-    AbortHandle, AbortOnDrop, Builder, CallbackId, Cancelled, EventLoop, Handle, JoinError,
-    JoinHandle, PostError, RemoteJoinHandle, Spawner, TaskGroup, TaskId, WithPriority, YieldIfBusy,
+    AbortHandle, AbortOnDrop, Builder, CallbackId, EventLoop, Handle, JoinError, JoinHandle,
+    PostError, RemoteJoinHandle, Spawner, TaskGroup, TaskId, WithPriority, YieldIfBusy,
     YieldMicrotask, YieldNow, block_on, next_tick, post_task, queue_microtask, set_immediate,
-    spawn, spawn_blocking, spawn_blocking_with, spawn_keepalive, spawn_named, with_priority,
-    yield_at, yield_if_busy, yield_microtask, yield_now,
+    spawn, spawn_keepalive, spawn_named, with_priority, yield_at, yield_if_busy, yield_microtask,
+    yield_now,
 };
+#[cfg(not(target_family = "wasm"))]
+pub use work::{Cancelled, spawn_blocking, spawn_blocking_with};
 
 /// The loop's clock, and timers on it.
 ///
@@ -93,8 +111,10 @@ pub mod time {
     };
 }
 
-/// What the macros expand to. Not a public API.
+/// What the macros expand to, and what `microtick-web` calls. Not a public API.
 #[doc(hidden)]
 pub mod __private {
+    #[cfg(target_family = "wasm")]
+    pub use crate::host::wasm;
     pub use crate::work::{run_main, run_test};
 }

@@ -4,6 +4,12 @@ use std::fmt;
 use std::ops::{Add, AddAssign, Sub, SubAssign};
 use std::sync::LazyLock;
 use std::time::Duration;
+#[cfg(not(target_family = "wasm"))]
+use std::time::Instant as SystemInstant;
+
+// std's panics in a browser. This one reads `performance.now()`.
+#[cfg(target_family = "wasm")]
+use web_time::Instant as SystemInstant;
 
 use crate::clock;
 
@@ -11,7 +17,7 @@ use crate::clock;
 const REAL_TIME_PASSES: bool = cfg!(not(loom));
 
 /// What every [`Instant`] in the process counts from.
-static ORIGIN: LazyLock<std::time::Instant> = LazyLock::new(std::time::Instant::now);
+static ORIGIN: LazyLock<SystemInstant> = LazyLock::new(SystemInstant::now);
 
 /// A point in time on the loop's clock, with the methods of [`std::time::Instant`].
 ///
@@ -151,8 +157,8 @@ impl SubAssign<Duration> for Instant {
     }
 }
 
-impl From<std::time::Instant> for Instant {
-    fn from(instant: std::time::Instant) -> Self {
+impl From<SystemInstant> for Instant {
+    fn from(instant: SystemInstant) -> Self {
         match instant.checked_duration_since(*ORIGIN) {
             Some(later) => Self::ORIGIN + later,
             None => Self::ORIGIN - (*ORIGIN - instant),
@@ -160,10 +166,11 @@ impl From<std::time::Instant> for Instant {
     }
 }
 
-impl From<Instant> for std::time::Instant {
+impl From<Instant> for SystemInstant {
     /// # Panics
     ///
-    /// If std cannot represent the instant: on Windows, one from before the machine started.
+    /// If std cannot represent the instant: on Windows, one from before the machine started, and on
+    /// wasm, one from before the page did.
     fn from(instant: Instant) -> Self {
         *ORIGIN + (instant - Instant::ORIGIN) - (Instant::ORIGIN - instant)
     }

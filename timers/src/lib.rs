@@ -4,6 +4,9 @@
 
 #![forbid(unsafe_code)]
 
+#[cfg(all(target_family = "wasm", not(target_os = "unknown")))]
+compile_error!("microtick's wasm target is `wasm32-unknown-unknown`, in a JavaScript host");
+
 mod callback;
 mod clock;
 #[doc(hidden)]

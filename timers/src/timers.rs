@@ -64,14 +64,21 @@ pub(crate) fn announce(event: Event) {
     }
 }
 
+const HOW_TO_GET_A_LOOP: &str = match cfg!(target_family = "wasm") {
+    false => {
+        "do it inside `microtick::block_on` or a GUI app's event handler, or create an `EventLoop` \
+         first"
+    }
+    true => "call `microtick_web::attach` first",
+};
+
 /// Panics at the caller's line unless this thread has a loop.
 #[inline]
 #[track_caller]
 pub(crate) fn require_loop(what: &str) {
     assert!(
         with(|timers| timers.has_loop),
-        "{what} needs an event loop, and this thread has none: do it inside \
-         `microtick::block_on` or a GUI app's event handler, or create an `EventLoop` first"
+        "{what} needs an event loop, and this thread has none: {HOW_TO_GET_A_LOOP}"
     );
 }
 

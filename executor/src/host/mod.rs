@@ -23,11 +23,17 @@
 
 #[cfg(all(unix, not(loom)))]
 mod descriptor;
+#[cfg(not(target_family = "wasm"))]
 pub(crate) mod handshake;
+#[cfg(not(target_family = "wasm"))]
 mod helper;
 mod modal;
+#[cfg(target_family = "wasm")]
+#[doc(hidden)]
+pub mod wasm;
 
 use std::io;
+use std::panic::Location;
 use std::time::Duration;
 
 #[cfg(all(unix, not(loom)))]
@@ -78,7 +84,11 @@ pub fn pump(budget: Duration) -> Pumped {
 /// emitter's borrows. A panic of `f` itself unwinds to the caller.
 #[track_caller]
 pub fn dispatch<R>(f: impl FnOnce() -> R) -> R {
-    let location = std::panic::Location::caller();
+    dispatch_at(Location::caller(), f)
+}
+
+#[inline]
+fn dispatch_at<R>(location: &'static Location<'static>, f: impl FnOnce() -> R) -> R {
     scheduler::with(|state| {
         if !state.exists() || state.is_busy() {
             return f();

@@ -39,6 +39,7 @@ mod run;
 mod spans;
 mod tasks;
 mod text;
+#[cfg(not(target_family = "wasm"))]
 mod watchdog;
 
 pub use counters::{Counters, counters};

@@ -1,25 +1,42 @@
 //! The one place where this crate differs between platforms, and under loom.
 //!
-//! Both sides export the same names. `hooks` are the points at which the loop tells loom what it is
-//! doing; natively they are empty.
+//! The three sides export the same names, but for what wasm cannot have. `hooks` are the points at
+//! which the loop tells loom what it is doing; elsewhere they are empty.
 
 mod clock;
-#[cfg(not(loom))]
+#[cfg(not(any(loom, target_family = "wasm")))]
 mod exit;
-#[cfg(not(loom))]
+#[cfg(not(any(loom, target_family = "wasm")))]
 mod fork;
 mod job;
-#[cfg(not(loom))]
+#[cfg(any(loom, target_family = "wasm"))]
+pub(crate) mod no_io;
+#[cfg_attr(target_family = "wasm", path = "console.rs")]
+mod output;
+#[cfg(not(any(loom, target_family = "wasm")))]
 mod pool;
-#[cfg(loom)]
-#[path = "modelled/mod.rs"]
+#[cfg_attr(loom, path = "modelled/mod.rs")]
+#[cfg_attr(target_family = "wasm", path = "wasm.rs")]
+#[cfg_attr(not(any(loom, target_family = "wasm")), path = "native.rs")]
 mod side;
 #[cfg(not(loom))]
-#[path = "native.rs"]
-mod side;
+mod unmodelled;
 mod unwind;
 
 pub(crate) use clock::Clock;
 pub(crate) use job::{AtExit, JobInfo};
+pub(crate) use output::{print_error, show_panics};
 pub(crate) use side::*;
 pub(crate) use unwind::{Payload, catch, discard, message};
+
+/// Whether a thread can wait. A browser's has to return to it instead.
+pub(crate) const CAN_SLEEP: bool = cfg!(not(target_family = "wasm"));
+
+/// The remedy for a call that finds no loop.
+pub(crate) const HOW_TO_GET_A_LOOP: &str = match CAN_SLEEP {
+    true => {
+        "do it inside `microtick::block_on` or a GUI app's event handler, create an `EventLoop` \
+         first, or from another thread use `Handle::post`"
+    }
+    false => "call `microtick_web::attach` first",
+};

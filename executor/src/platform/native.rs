@@ -1,8 +1,6 @@
-//! Threads, locks and the poller, as the operating system gives them.
+//! Threads and the poller, as the operating system gives them.
 
-pub(crate) use std::sync::atomic::{AtomicU8, AtomicUsize};
-use std::sync::{Arc, RwLock};
-pub(crate) use std::sync::{Condvar, Mutex, MutexGuard};
+use std::sync::Arc;
 use std::task::{Wake, Waker};
 use std::thread::{self, Thread};
 use std::time::Duration;
@@ -12,31 +10,7 @@ pub(crate) use microtick_io::driver as io;
 pub(crate) use super::exit::{ExitReport, finish_jobs};
 pub(crate) use super::fork::FreshAfterFork;
 pub(crate) use super::pool::run_blocking;
-
-/// Whether the loop runs inside a loom model.
-pub(crate) const IN_MODEL: bool = false;
-
-/// A value that all loops share.
-pub(crate) struct PerProcess<T>(pub(crate) RwLock<T>);
-
-impl<T> PerProcess<T> {
-    pub(crate) fn read<R>(&self, f: impl FnOnce(&T) -> R) -> R {
-        f(&self.0.read().expect("no user code runs under the lock"))
-    }
-
-    pub(crate) fn write<R>(&self, f: impl FnOnce(&mut T) -> R) -> R {
-        f(&mut self.0.write().expect("no user code runs under the lock"))
-    }
-}
-
-/// Declares a [`PerProcess`].
-macro_rules! per_process {
-    (static $name:ident: $type:ty = $value:expr;) => {
-        static $name: $crate::platform::PerProcess<$type> =
-            $crate::platform::PerProcess(std::sync::RwLock::new($value));
-    };
-}
-pub(crate) use per_process;
+pub(crate) use super::unmodelled::*;
 
 /// Puts the thread that made it to sleep, with no poller.
 pub(crate) struct Parker(Thread);
@@ -58,61 +32,5 @@ impl Parker {
 impl Wake for Parker {
     fn wake(self: Arc<Self>) {
         self.0.unpark();
-    }
-}
-
-/// Where the loop tells loom what it is doing. `modelled/hooks.rs` says what each is for.
-pub(crate) mod hooks {
-    pub(crate) use std::panic::catch_unwind;
-
-    #[inline(always)]
-    pub(crate) fn loop_starting() {}
-
-    #[inline(always)]
-    pub(crate) fn loop_started(_: u32) {}
-
-    #[inline(always)]
-    pub(crate) fn loop_ended(_: u32) {}
-
-    #[inline(always)]
-    pub(crate) fn interleave() {}
-
-    #[inline(always)]
-    pub(crate) fn synchronize() {}
-
-    #[inline(always)]
-    pub(crate) fn before_clock_jump() {}
-
-    #[inline(always)]
-    pub(crate) fn must_ignore_wake(_: u32) -> bool {
-        false
-    }
-
-    #[inline(always)]
-    pub(crate) fn must_leak_tasks() -> bool {
-        false
-    }
-
-    #[inline(always)]
-    pub(crate) fn must_leak_root() -> bool {
-        false
-    }
-}
-
-/// For what users' code synchronises through. Under loom, their models see inside these.
-pub(crate) mod visible {
-    pub(crate) use std::sync::atomic::AtomicUsize;
-    pub(crate) use std::sync::{Mutex, MutexGuard};
-    use std::task::Waker;
-
-    use super::Parker;
-
-    pub(crate) fn hidden_mutex<T>(value: T) -> Mutex<T> {
-        Mutex::new(value)
-    }
-
-    /// A waker, and a function that blocks this thread until it is woken, or for less long.
-    pub(crate) fn parker() -> (Waker, impl Fn()) {
-        (Parker::unparker(), || Parker::park(None))
     }
 }

@@ -1,4 +1,4 @@
-//! The reactor's driver, for a loop that can have no sources.
+//! The reactor's driver, for a loop that can have no sources: under loom, and on wasm.
 
 use std::io;
 use std::net::SocketAddr;

@@ -6,6 +6,7 @@ use microtick_timers::Instant;
 use microtick_timers::driver as timers;
 
 use super::{Caller, Diagnostic, Loop};
+use crate::platform::CAN_SLEEP;
 use crate::task::cell::TaskRef;
 
 impl Loop {
@@ -27,7 +28,8 @@ impl Loop {
         !tasks.is_empty()
     }
 
-    /// Runs the loop until they have ended, or the grace period has passed on either clock.
+    /// Runs the loop until they have ended, or the grace period has passed on either clock. Where
+    /// the thread cannot sleep, only what needs no sleep runs.
     pub(super) fn finish_keepalive_tasks(&self) {
         if !self.has_keepalive_tasks() {
             return;
@@ -41,6 +43,10 @@ impl Loop {
             let has_time = Instant::now() <= end && timers::real_now() < real_end;
             let goes_on = self.has_keepalive_tasks() && has_time;
             if goes_on && !self.run_next_turn() {
+                let can_jump = || self.is_virtual() && self.next_deadline().is_some();
+                if !CAN_SLEEP && !can_jump() {
+                    return false;
+                }
                 self.wait(Some(real_end));
             }
             goes_on

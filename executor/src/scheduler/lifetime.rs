@@ -42,6 +42,18 @@ impl Settings {
     };
 }
 
+/// Has panics printed with their task, where they would not be printed otherwise.
+#[inline(always)]
+pub(super) fn show_panics() {
+    platform::show_panics(|| {
+        super::with(|state| {
+            // The panic may be the table's own, when it is full.
+            drop(state.tasks.try_borrow().ok()?);
+            Some(state.running_task()?.info().to_string())
+        })
+    });
+}
+
 impl Loop {
     /// `look_up` resolves a name for a socket.
     pub(crate) fn start(
@@ -50,6 +62,7 @@ impl Loop {
         driver: Rc<dyn Driver>,
         look_up: fn(platform::io::Lookup) -> platform::io::PendingLookup,
     ) -> io::Result<()> {
+        show_panics();
         if self.exists() {
             return Err(io::Error::new(
                 io::ErrorKind::AlreadyExists,

@@ -62,6 +62,7 @@ pub(crate) use via::{Via, waker_via, with_waker_via};
 pub(crate) use wait::{Driver, Look};
 pub(crate) use waker::{key_of, waker_of};
 
+use crate::platform::HOW_TO_GET_A_LOOP;
 use crate::task::cell::TaskRef;
 use crate::task::{LoopId, Tasks};
 
@@ -185,9 +186,6 @@ pub(crate) fn require_loop(what: &str) {
 #[cold]
 #[track_caller]
 fn no_loop(what: &str) -> ! {
-    panic!(
-        "{what} needs an event loop, and this thread has none: do it inside `microtick::block_on` \
-         or a GUI app's event handler, create an `EventLoop` first, or from another thread use \
-         `Handle::post`"
-    )
+    lifetime::show_panics();
+    panic!("{what} needs an event loop, and this thread has none: {HOW_TO_GET_A_LOOP}")
 }

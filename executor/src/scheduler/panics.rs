@@ -7,13 +7,12 @@ use std::any::Any;
 use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
 use std::convert::Infallible;
-use std::io::{self, Write};
 use std::{fmt, panic};
 
 use microtick_common::Serial;
 
 use super::{Diagnostic, Loop, Origin};
-use crate::platform::{Payload, catch, discard, message};
+use crate::platform::{Payload, catch, discard, message, print_error};
 
 /// What to do with a panic that no [`JoinHandle`](crate::JoinHandle) collects.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -91,8 +90,7 @@ impl Loop {
         let next = || backlog.borrow_mut().as_mut()?.pop_front();
         while let Some(diagnostic) = next() {
             match handler.as_mut().map(|f| catch(|| f(&diagnostic))) {
-                // Not `eprintln!`, which panics if standard error is closed.
-                None => _ = writeln!(io::stderr(), "microtick: {diagnostic}"),
+                None => print_error(&diagnostic),
                 // That is how a test says "fail", and it cannot be reported to the handler.
                 Some(Err(payload)) if self.entries.is_in_block_on() => {
                     self.keep_or_discard(payload)

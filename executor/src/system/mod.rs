@@ -2,14 +2,15 @@
 
 pub mod channel;
 mod cooperative;
-#[cfg(not(loom))]
+#[cfg(not(any(loom, target_family = "wasm")))]
 pub mod fs;
+#[cfg(not(target_family = "wasm"))]
 pub mod io;
-#[cfg(not(loom))]
+#[cfg(not(any(loom, target_family = "wasm")))]
 pub mod process;
-#[cfg(all(feature = "signal", not(loom)))]
+#[cfg(all(feature = "signal", not(any(loom, target_family = "wasm"))))]
 pub mod signal;
-#[cfg(not(loom))]
+#[cfg(not(any(loom, target_family = "wasm")))]
 mod stdio;
 
 pub use cooperative::{Cooperative, cooperative};

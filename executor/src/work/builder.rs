@@ -5,8 +5,12 @@ use std::rc::Rc;
 use std::time::Duration;
 use std::{fmt, io};
 
+use super::EventLoop;
+#[cfg(not(target_family = "wasm"))]
+use super::blocking::look_up;
 use super::poller::Poller;
-use super::{EventLoop, blocking};
+#[cfg(target_family = "wasm")]
+use crate::platform::look_up;
 use crate::scheduler::{self, Diagnostic, Loop, OnPanic, OnStarvation, Settings};
 
 type Installer = Box<dyn FnOnce(&Loop) -> io::Result<()>>;
@@ -108,7 +112,7 @@ impl Builder {
     /// If this thread has a loop already, or a host's poller or helper thread cannot be made.
     pub fn build(self) -> io::Result<EventLoop> {
         scheduler::with(|state| {
-            state.start(self.settings, Rc::new(Poller::default()), blocking::look_up)?;
+            state.start(self.settings, Rc::new(Poller::default()), look_up)?;
             let event_loop = EventLoop::owning_current();
             (self.installers.into_values()).try_for_each(|install| install(state))?;
             Ok(event_loop)

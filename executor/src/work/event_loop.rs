@@ -6,6 +6,7 @@ use std::panic::Location;
 use std::{fmt, io};
 
 use super::{Builder, Handle};
+use crate::platform::CAN_SLEEP;
 use crate::scheduler::{self, Caller, Loop, OnPanic, OnStarvation, Settings, run_root};
 use crate::task::cell;
 
@@ -15,14 +16,15 @@ use crate::task::cell;
 ///
 /// # Panics
 ///
-/// If the future does, or if this is called from a task or callback.
+/// If the future does, or if this is called from a task or callback. On wasm, also unless the
+/// clock is virtual.
 #[track_caller]
 pub fn block_on<F: IntoFuture>(future: F) -> F::Output {
     let own_loop = match scheduler::with(Loop::exists) {
         true => None,
         false => Some(expect_built(EventLoop::new())),
     };
-    forbid_nested_block_on();
+    check_block_on();
     let output = cell::scoped(future.into_future(), Location::caller(), run_root);
     if let Some(own_loop) = own_loop {
         own_loop.close();
@@ -71,16 +73,21 @@ fn expect_built(built: io::Result<EventLoop>) -> EventLoop {
 }
 
 #[track_caller]
-fn forbid_nested_block_on() {
-    forbid_nesting("`block_on`", "`.await` the future, or `spawn` it");
+fn check_block_on() {
+    check_may_block("`block_on`", "`.await` the future, or `spawn` it");
 }
 
 #[track_caller]
-fn forbid_nesting(what: &str, remedy: &str) {
+fn check_may_block(what: &str, remedy: &str) {
     assert!(
         !scheduler::with(Loop::is_running),
         "{what} was called from a task or callback of a running event loop, where it would hold \
          up everything else: {remedy}"
+    );
+    assert!(
+        CAN_SLEEP || scheduler::with(Loop::is_virtual),
+        "{what} cannot sleep in a browser: call `microtick_web::attach`, `spawn` the work and \
+         return, or in a test, build the loop with `virtual_time`"
     );
 }
 
@@ -134,10 +141,11 @@ impl EventLoop {
     ///
     /// # Panics
     ///
-    /// If the future does, or if this is called from a task or callback.
+    /// If the future does, or if this is called from a task or callback. On wasm, also unless the
+    /// clock is virtual.
     #[track_caller]
     pub fn block_on<F: IntoFuture>(&self, future: F) -> F::Output {
-        forbid_nested_block_on();
+        check_block_on();
         cell::scoped(future.into_future(), Location::caller(), run_root)
     }
 
@@ -146,10 +154,10 @@ impl EventLoop {
     ///
     /// # Panics
     ///
-    /// If this is called from a task or callback.
+    /// If this is called from a task or callback. On wasm, also unless the clock is virtual.
     #[track_caller]
     pub fn run(&self) {
-        forbid_nesting("`run`", "return to the loop, which is running already");
+        check_may_block("`run`", "return to the loop, which is running already");
         scheduler::with(Loop::run_to_completion);
     }
 

@@ -102,6 +102,7 @@ impl Handle {
     /// # Panics
     ///
     /// If it is called from a task or callback, or on the loop's own thread, even when there is room.
+    #[cfg(not(target_family = "wasm"))]
     #[track_caller]
     pub fn post_blocking<F: FnOnce() + Send + 'static>(&self, f: F) -> Result<(), PostError<F>> {
         forbid_on_loop("`post_blocking`", "await `post_async`, or call `post`");

@@ -1,5 +1,6 @@
 //! What users call to make a loop and give it work.
 
+#[cfg(not(target_family = "wasm"))]
 mod blocking;
 pub(crate) mod blocking_wait;
 pub(crate) mod budget;
@@ -8,6 +9,7 @@ mod callback;
 mod event_loop;
 mod handle;
 mod iterative_drop;
+#[cfg(not(target_family = "wasm"))]
 mod job;
 mod microtask;
 mod poller;
@@ -18,8 +20,9 @@ mod uncollected;
 mod waiter;
 mod yielding;
 
-#[cfg(not(loom))]
+#[cfg(not(any(loom, target_family = "wasm")))]
 pub(crate) use blocking::run_io;
+#[cfg(not(target_family = "wasm"))]
 pub use blocking::{Cancelled, spawn_blocking, spawn_blocking_with};
 pub use budget::{YieldIfBusy, yield_if_busy};
 pub use builder::Builder;
@@ -29,9 +32,9 @@ pub(crate) use event_loop::run_test_at;
 pub use event_loop::{EventLoop, block_on, run_main, run_test};
 pub use handle::{Handle, PostError};
 pub(crate) use iterative_drop::{IterativeDrop, drop_iteratively};
-#[cfg(not(loom))]
+#[cfg(not(any(loom, target_family = "wasm")))]
 pub(crate) use job::{Job, JobEnd, forbid_simulation, job_info, require_loop};
-#[cfg(all(feature = "sim", not(loom)))]
+#[cfg(all(feature = "sim", not(any(loom, target_family = "wasm"))))]
 pub(crate) use job::{is_simulated, order_next_job};
 pub use microtask::{next_tick, queue_microtask};
 #[cfg(all(unix, not(loom)))]

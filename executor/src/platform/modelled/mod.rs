@@ -7,7 +7,6 @@
 #[cfg(test)]
 mod exposed;
 pub(crate) mod hooks;
-pub(crate) mod io;
 #[cfg(not(test))]
 mod opaque;
 pub(crate) mod visible;
@@ -26,6 +25,8 @@ use microtick_common::{model, per_thread};
 #[cfg(not(test))]
 use opaque as primitives;
 pub(crate) use primitives::{AtomicU8, AtomicUsize, Condvar, Mutex, MutexGuard};
+
+pub(crate) use super::no_io as io;
 
 /// Whether the loop runs inside a loom model.
 pub(crate) const IN_MODEL: bool = true;

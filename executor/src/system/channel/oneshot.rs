@@ -102,6 +102,7 @@ impl<T> OneshotReceiver<T> {
     /// # Panics
     ///
     /// If it is called from a task or callback, even when the message is there.
+    #[cfg(not(target_family = "wasm"))]
     #[track_caller]
     pub fn recv_blocking(self) -> Result<T, RecvError> {
         forbid_on_loop("`recv_blocking`", "await the receiver, or call `try_recv`");

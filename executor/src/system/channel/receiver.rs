@@ -95,6 +95,7 @@ impl<T> Receiver<T> {
     /// # Panics
     ///
     /// If it is called from a task or callback, even when a message is there.
+    #[cfg(not(target_family = "wasm"))]
     #[track_caller]
     pub fn recv_blocking(&mut self) -> Option<T> {
         forbid_on_loop("`recv_blocking`", "await `recv`, or call `try_recv`");

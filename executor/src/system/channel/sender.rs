@@ -67,6 +67,7 @@ impl<T> Sender<T> {
     ///
     /// If it is called from a task or callback, even when there is room.
     #[inline]
+    #[cfg(not(target_family = "wasm"))]
     #[track_caller]
     pub fn send_blocking(&self, value: T) -> Result<(), SendError<T>> {
         forbid_on_loop("`send_blocking`", "await `send`, or call `try_send`");

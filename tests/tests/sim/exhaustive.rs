@@ -148,6 +148,21 @@ fn a_write_is_short() {
     assert_eq!(outcomes(up_to(0), test), [4]);
 }
 
+/// A TLS signature is a byte or two longer in some runs than in others.
+#[test]
+fn a_write_whose_length_varies_is_short_in_the_same_ways() {
+    for lengths in [[72, 71, 70], [70, 71, 72]] {
+        let runs = std::cell::Cell::new(0);
+        let found = outcomes(up_to(2), async || {
+            let whole = lengths[runs.replace(runs.get() + 1) / 2 % 3];
+            let (mut client, _server) = connected().await;
+            let written = client.write(&[0; 72][..whole]).await.unwrap();
+            (written == 1, (whole - written).min(2))
+        });
+        assert_eq!(found, [(false, 0), (false, 1), (false, 2), (true, 2)]);
+    }
+}
+
 #[test]
 fn a_timeout_round_a_reply_goes_both_ways() {
     let test = async || {

@@ -10,6 +10,9 @@ use super::random::Random;
 /// What it means depends on the [`Options`].
 pub(in crate::explore) type Answer = u128;
 
+/// A short length that means the same in each run, though TLS varies the whole by a byte or two.
+pub(in crate::explore) const ALL_BUT_ONE: Answer = u32::MAX as Answer;
+
 /// An answer that is not the plain one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(in crate::explore) struct Deviation {
@@ -30,7 +33,7 @@ pub(in crate::explore) enum Options {
     Delay(Window),
     /// How late a timer is.
     Lateness(Window),
-    /// A length below this.
+    /// A length below this. One that is not, such as [`ALL_BUT_ONE`], leaves out the last byte.
     Short(usize),
     /// 1, for the fault.
     Fault,
@@ -68,7 +71,7 @@ impl Options {
                 let end = window.start.checked_add(answer.try_into().ok()?)?;
                 (end > window.earliest && end < i64::MAX as u64).then_some(answer)
             }
-            Self::Short(length) => (1..length as Answer).contains(&answer).then_some(answer),
+            Self::Short(length) => (length > 1 && answer > 0).then_some(answer),
             Self::Number(count) | Self::Source(count) => {
                 (1..count.into()).contains(&answer).then_some(answer)
             }

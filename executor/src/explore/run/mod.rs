@@ -15,7 +15,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use choices::Choices;
-pub(super) use choices::{Answer, Answers, Choice, Deviation, Options, Window};
+pub(super) use choices::{ALL_BUT_ONE, Answer, Answers, Choice, Deviation, Options, Window};
 pub(super) use history::{Action, History, Moment, Position};
 pub(super) use limits::Limits;
 use microtick_timers::Instant;

@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 
-use super::choices::{Answer, Choice, Options, Window};
+use super::choices::{ALL_BUT_ONE, Answer, Choice, Options, Window};
 
 /// While a timer is overdue, one turn in this many lasts until it fires.
 const TURNS_TO_CATCH_UP: u8 = 16;
@@ -71,7 +71,7 @@ impl Random {
             Options::Lateness(window) => lateness(rng, window.latest - window.start).into(),
             Options::Short(length) => match rng.u8(..4) {
                 0 => 1,
-                1 => length as Answer - 1,
+                1 => ALL_BUT_ONE,
                 _ => rng.u64(1..length as u64).into(),
             },
             Options::Fault => 1,

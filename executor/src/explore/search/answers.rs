@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::explore::run::{Answer, Moment, Options, Window};
+use crate::explore::run::{ALL_BUT_ONE, Answer, Moment, Options, Window};
 
 /// How long after a moment "just after" is, unless the next moment is nearer.
 const JUST_AFTER: u64 = 1_000;
@@ -18,8 +18,9 @@ pub(super) fn first(options: Options, end: u64) -> Box<dyn Iterator<Item = Answe
             Box::new((window.earliest <= end).then_some(longest).into_iter())
         }
         Options::Short(length) => {
-            let lengths = BTreeSet::from([1, length / 2, length - 1]);
-            Box::new(lengths.into_iter().map(|length| length as Answer))
+            let half = (length > 3).then_some(length as Answer / 2);
+            let most = (length > 2).then_some(ALL_BUT_ONE);
+            Box::new([Some(1), half, most].into_iter().flatten())
         }
         Options::Number(count) | Options::Source(count) => Box::new(1..count.into()),
         Options::Moment(now) => Box::new([now].into_iter()),

@@ -130,6 +130,7 @@ impl Environment for Run {
         if !self.simulation.is_over.get()
             && let Some(length) = self.choose(transfer.id, options, is_open)
         {
+            let length = length.min(transfer.length as u128 - 1);
             self.tell_deviation("in", || {
                 let (transfer, whole) = (self.describe(transfer), transfer.length);
                 format!("{transfer} was short: {length} of {whole} bytes")

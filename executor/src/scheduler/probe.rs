@@ -52,11 +52,16 @@ pub(crate) enum Event<'a> {
 
 /// Something that watches the loop. Each call has nothing of the loop borrowed.
 pub(crate) trait Probe {
-    /// Gets every event while this probe or any other is enabled.
+    /// Gets every event while this probe or any other is enabled and listening.
     fn notice(&self, state: &Loop, event: Event<'_>);
 
     /// Asked before each turn, and by [`Loop::refresh_probes`].
     fn is_enabled(&self) -> bool {
+        true
+    }
+
+    /// Asked with that. One that only needs polls and wakes spares the loop its events.
+    fn is_listening(&self) -> bool {
         true
     }
 
@@ -96,6 +101,7 @@ pub(super) struct Probes {
     list: RefCell<Option<SharedList>>,
     has_any: Cell<bool>,
     is_watched: Cell<bool>,
+    has_listeners: Cell<bool>,
     /// The loop's id while it is not watched, so that a wake tests both at once.
     fast_path_id: Cell<LoopId>,
     /// What the running code has said that its sources and yields stand for.
@@ -108,6 +114,7 @@ impl Probes {
             list: RefCell::new(None),
             has_any: Cell::new(false),
             is_watched: Cell::new(false),
+            has_listeners: Cell::new(false),
             fast_path_id: Cell::new(LoopId::NONE),
             awaited: Cell::new(None),
         }
@@ -159,8 +166,13 @@ impl Loop {
 
     #[cold]
     pub(super) fn update_is_watched(&self) {
-        let probes = self.probes.all();
-        let is_watched = probes.is_some_and(|all| all.iter().any(|probe| probe.is_enabled()));
+        let (mut is_watched, mut has_listeners) = (false, false);
+        for probe in self.probes.all().as_deref().unwrap_or_default() {
+            if probe.is_enabled() {
+                (is_watched, has_listeners) = (true, has_listeners || probe.is_listening());
+            }
+        }
+        self.probes.has_listeners.set(has_listeners);
         let fast_path_id = match is_watched {
             true => LoopId::NONE,
             false => self.id.get(),
@@ -179,7 +191,7 @@ impl Loop {
 
     #[inline]
     pub(crate) fn announce<'a>(&self, event: impl FnOnce() -> Event<'a>) {
-        if self.is_watched() {
+        if self.probes.has_listeners.get() {
             self.send_to_probes(event());
         }
     }

@@ -67,8 +67,8 @@ pub(super) struct Looks {
     latest: Cell<Option<Instant>>,
     /// The turn and the time of the next, whichever comes first.
     next: Cell<(u64, Instant)>,
-    /// The last source that the latest look found, until its turn.
-    still_queued: Cell<Option<SourceKey>>,
+    /// The last macrotask that the latest look found, until its turn.
+    still_queued: Cell<Option<Macrotask>>,
     /// Reused by each look.
     found: RefCell<Vec<SourceKey>>,
 }
@@ -106,7 +106,11 @@ impl Loop {
     pub(super) fn is_look_due(&self, now: Instant) -> bool {
         let (turn, time) = self.looks.next.get();
         (self.turns() >= turn || now > time)
-            && !self.looks.still_queued.get().is_some_and(io::is_live)
+            && !self
+                .looks
+                .still_queued
+                .get()
+                .is_some_and(|last| self.is_live(last))
     }
 
     pub(super) fn has_looked_since(&self, moment: Instant) -> bool {
@@ -125,7 +129,7 @@ impl Loop {
         let began = (timeout == Some(Duration::ZERO)).then(|| self.now());
         let mut found = self.looks.found.take();
         let result = io::wait(timeout, |source| found.push(source));
-        self.looks.still_queued.set(found.last().copied());
+        (self.looks.still_queued).set(found.last().copied().map(Macrotask::Source));
         for source in found.drain(..) {
             self.push_macrotask(Priority::UserVisible, Macrotask::Source(source));
         }
@@ -139,7 +143,7 @@ impl Loop {
 
     #[inline(always)]
     pub(super) fn run_source(&self, key: SourceKey) {
-        if self.looks.still_queued.get() == Some(key) {
+        if self.looks.still_queued.get() == Some(Macrotask::Source(key)) {
             self.looks.still_queued.set(None);
         }
         io::fire(key, |waker| self.wake_foreign(waker));
@@ -199,6 +203,7 @@ impl Loop {
     pub(crate) fn queue_found_wake(&self, waker: Waker) {
         let job = self.callbacks.borrow_mut().insert(Job::Wake(waker));
         self.push_macrotask(Priority::UserVisible, Macrotask::Wake(job));
+        self.looks.still_queued.set(Some(Macrotask::Wake(job)));
     }
 
     /// All that was ready at `moment` has been queued. The time that this took is nobody's.

@@ -57,8 +57,9 @@ impl Guest {
             let Some(may_sleep) = may_sleep.take() else {
                 return Poll::Ready(());
             };
-            self.interrupter.borrow_mut().clone_from(cx.waker());
+            self.interrupter.set(Some(cx.waker().clone()));
             self.phase.set(Phase::Tokio);
+            state.refresh_probes();
             if !may_sleep(cx) {
                 // Its wake comes once the driver has looked.
                 _ = pin!(tokio::task::yield_now()).poll(cx);

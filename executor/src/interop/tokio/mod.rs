@@ -82,7 +82,7 @@ struct Guest {
     runner: RefCell<Runner>,
     phase: Cell<Phase>,
     /// Ends the call into tokio that is under way.
-    interrupter: RefCell<Waker>,
+    interrupter: Cell<Option<Waker>>,
     /// A spawned task has left the loop something to do that no macrotask stands for.
     needs_turn: Cell<bool>,
     is_pumped: Cell<bool>,
@@ -129,7 +129,7 @@ impl Guest {
             inner: state.driver(),
             runner: RefCell::new(runner),
             phase: Cell::new(Phase::Loop),
-            interrupter: RefCell::new(Waker::noop().clone()),
+            interrupter: Cell::new(None),
             needs_turn: Cell::new(false),
             is_pumped: Cell::new(false),
             #[cfg(feature = "tokio-virtual-time")]
@@ -156,7 +156,9 @@ impl Probe for Guest {
             self.keep_clocks_together();
         }
         if self.phase.get() == Phase::Tokio {
-            self.interrupter.borrow().wake_by_ref();
+            if let Some(interrupter) = self.interrupter.take() {
+                interrupter.wake();
+            }
             // A cancellation may have been of the last thing that `run` stayed for.
             if let Event::MicrotaskQueued(_) | Event::CheckpointRequested | Event::Cancelled(_) =
                 event
@@ -164,6 +166,14 @@ impl Probe for Guest {
                 self.needs_turn.set(true);
             }
         }
+    }
+
+    fn is_listening(&self) -> bool {
+        #[cfg(feature = "tokio-virtual-time")]
+        if self.clock.is_some() {
+            return true;
+        }
+        self.phase.get() == Phase::Tokio
     }
 
     fn wrap_poll(&self, state: &Loop, poll: &mut dyn FnMut()) {

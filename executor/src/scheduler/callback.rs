@@ -7,7 +7,8 @@ use std::task::Waker;
 
 pub(crate) use microtick_common::Key as CallbackKey;
 
-use super::{Event, Loop, Macrotask, Priority};
+use super::{Event, Loop, Macrotask, Priority, key_of, waker_of};
+use crate::task::TaskKey;
 
 /// A closure of the user's, and where it was handed over.
 pub(crate) struct Callback {
@@ -35,6 +36,14 @@ pub(crate) enum CallbackQueue {
 pub(crate) enum Job {
     Call(Callback),
     Wake(Waker),
+}
+
+impl Job {
+    /// Cloning a task's waker would be a call, to copy a number.
+    #[inline(always)]
+    pub(crate) fn waking(waker: &Waker) -> Self {
+        Self::Wake(key_of(waker).map_or_else(|| waker.clone(), waker_of))
+    }
 }
 
 /// When a job gets its turn.
@@ -82,10 +91,22 @@ impl Loop {
     /// Has a waiting job wake `waker` instead.
     #[cold]
     pub(crate) fn replace_waker(&self, key: CallbackKey, waker: &Waker) {
-        let mut job = Job::Wake(waker.clone());
+        let mut job = Job::waking(waker);
         if let Some(stored) = self.callbacks.borrow_mut().get_mut(key) {
             mem::swap(stored, &mut job);
         }
+    }
+
+    /// Takes a job out ahead of its turn, if it only wakes a task. That spares a second look-up.
+    #[inline(always)]
+    pub(super) fn take_yield(&self, key: CallbackKey) -> Option<TaskKey> {
+        let mut callbacks = self.callbacks.borrow_mut();
+        let Job::Wake(waker) = callbacks.get(key)? else {
+            return None;
+        };
+        let task = key_of(waker)?;
+        mem::forget(callbacks.remove(key));
+        Some(task)
     }
 
     #[inline(always)]
@@ -93,7 +114,7 @@ impl Loop {
         let job = self.callbacks.borrow_mut().remove(key);
         match job {
             Some(Job::Call(callback)) => self.call_macrotask(callback.location, callback.closure),
-            Some(Job::Wake(waker)) => self.wake_foreign(waker),
+            Some(Job::Wake(waker)) => self.wake_as_macrotask(waker),
             None => {}
         }
     }

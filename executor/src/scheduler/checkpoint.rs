@@ -5,8 +5,9 @@ use std::collections::VecDeque;
 use std::mem;
 use std::panic::Location;
 
+use super::waker::wake_slowly;
 use super::{Callback, Event, Loop, Origin};
-use crate::task::CALLBACK;
+use crate::task::{CALLBACK, TaskKey};
 
 /// Something that a checkpoint runs.
 #[derive(Clone, Copy, Debug)]
@@ -73,10 +74,48 @@ impl Microtasks {
 }
 
 impl Loop {
-    /// Runs microtasks until none is left, or a panic has to unwind out of the loop.
-    pub(super) fn checkpoint(&self) {
+    /// Call it at the start of a turn, whose macrotask may run the first microtask.
+    #[inline(always)]
+    pub(super) fn prepare_checkpoint(&self) {
         self.stopwatch.begin_checkpoint();
         (self.microtasks.countdown).set(u32::from(!self.is_watched()));
+    }
+
+    #[inline(always)]
+    pub(super) fn checkpoint(&self) {
+        if self.has_microtasks() || self.has_remote_wakes() {
+            self.run_microtasks();
+        }
+        self.announce(|| Event::TurnFinished);
+        self.time_turn();
+    }
+
+    /// The whole of a macrotask that wakes `task`. That is nearly always the first microtask, and
+    /// then need not go through the queue.
+    #[inline(always)]
+    pub(super) fn resume(&self, task: TaskKey) {
+        let is_plain = task.loop_id() == self.probes.fast_path_id() && !self.has_next_ticks();
+        match is_plain.then(|| self.tasks().claim_if_next(task)).flatten() {
+            Some(claim) => {
+                self.microtasks.countdown.set(0);
+                self.poll_task(claim, task);
+                // Rule 1: what it has queued goes ahead of its `next_tick` callbacks.
+                if self.tasks().has_queued() {
+                    self.drain_after_resume();
+                }
+            }
+            None => wake_slowly(task),
+        }
+    }
+
+    #[inline(never)]
+    fn drain_after_resume(&self) {
+        while self.run_until_pause() && self.pause_and_resume() {}
+    }
+
+    /// Runs them until none is left, or a panic has to unwind out of the loop.
+    #[inline(never)]
+    fn run_microtasks(&self) {
         let mut has_joined_remote_wakes = false;
         while !self.is_halted() {
             if self.has_next_ticks() {
@@ -90,12 +129,11 @@ impl Loop {
                 break;
             }
         }
-        self.announce(|| Event::TurnFinished);
-        self.time_turn();
     }
 
     pub(super) fn checkpoint_without_macrotask(&self) {
         self.refresh_probes();
+        self.prepare_checkpoint();
         self.checkpoint();
     }
 
@@ -217,6 +255,7 @@ impl Loop {
     }
 
     /// Whether a checkpoint would have work from this thread.
+    #[inline(always)]
     pub(super) fn has_microtasks(&self) -> bool {
         self.tasks().has_queued()
             || self.has_next_ticks()

@@ -1,16 +1,15 @@
 //! Rule 4: the macrotask queues, and what each kind of macrotask does.
 
 use std::cell::{Cell, RefCell};
-use std::collections::VecDeque;
 use std::panic::Location;
 use std::{array, hint};
 
 use microtick_timers::driver::{self as timers, TimerKey};
 
-use super::callback::make_room;
 use super::waker::key_of;
 use super::{CallbackKey, Event, Loop, Origin};
 use crate::platform::io::{self, SourceKey};
+use crate::support::Queue;
 
 /// Which macrotasks go first: the highest priority that has any queued. The more urgent compares
 /// greater.
@@ -55,7 +54,7 @@ pub(crate) enum Macrotask {
 
 pub(super) struct Macrotasks {
     /// One for each priority. An entry that was cancelled stays, and is skipped.
-    queues: RefCell<[VecDeque<Macrotask>; 3]>,
+    queues: RefCell<[Queue<Macrotask>; 3]>,
     /// The callback that gets the turn after this one, whatever else is ready.
     continuation: Cell<Option<CallbackKey>>,
 }
@@ -63,18 +62,18 @@ pub(super) struct Macrotasks {
 impl Macrotasks {
     pub(super) const fn new() -> Self {
         Self {
-            queues: RefCell::new([const { VecDeque::new() }; 3]),
+            queues: RefCell::new([const { Queue::new() }; 3]),
             continuation: Cell::new(None),
         }
     }
 
     pub(super) fn reset(&self) {
-        self.queues.take();
+        self.queues.replace([const { Queue::new() }; 3]);
         self.continuation.take();
     }
 
     pub(super) fn shrink_to_fit(&self) {
-        (self.queues.borrow_mut().iter_mut()).for_each(VecDeque::shrink_to_fit);
+        (self.queues.borrow_mut().iter_mut()).for_each(Queue::shrink_to_fit);
     }
 
     pub(super) fn continue_with(&self, key: CallbackKey) {
@@ -87,23 +86,16 @@ impl Loop {
     #[inline(always)]
     pub(super) fn push_macrotask(&self, priority: Priority, macrotask: Macrotask) {
         let mut queues = self.macrotasks.queues.borrow_mut();
-        let queue = &mut queues[priority as usize];
-        make_room(queue, |queued| self.is_live(*queued));
-        queue.push_back(macrotask);
+        queues[priority as usize].push_and_retain(macrotask, |&queued| self.is_live(queued));
         drop(queues);
         self.announce(|| Event::MacrotaskQueued(priority, macrotask));
     }
 
+    /// It may have been cancelled.
     #[inline(always)]
     fn pop_macrotask(&self) -> Option<Macrotask> {
         let [low, middle, high] = &mut *self.macrotasks.queues.borrow_mut();
-        loop {
-            let next =
-                (high.pop_front().or_else(|| middle.pop_front())).or_else(|| low.pop_front())?;
-            if self.is_live(next) {
-                return Some(next);
-            }
-        }
+        high.pop().or_else(|| middle.pop()).or_else(|| low.pop())
     }
 
     fn push_front(&self, macrotask: Macrotask) {
@@ -114,13 +106,13 @@ impl Loop {
     #[inline(always)]
     pub(super) fn has_macrotask_ahead_of_timers(&self) -> bool {
         let queue = &self.macrotasks.queues.borrow()[Priority::UserVisible as usize];
-        queue.front().is_some_and(|&front| self.is_live(front))
+        queue.first().is_some_and(|front| self.is_live(front))
     }
 
     pub(crate) fn has_queued_macrotask(&self) -> bool {
         self.macrotasks.queues.borrow_mut().iter_mut().any(|queue| {
-            while queue.front().is_some_and(|&front| !self.is_live(front)) {
-                queue.pop_front();
+            while queue.first().is_some_and(|front| !self.is_live(front)) {
+                queue.pop();
             }
             !queue.is_empty()
         })
@@ -130,7 +122,8 @@ impl Loop {
     pub(crate) fn queued_macrotasks(&self) -> Vec<(Priority, Macrotask)> {
         let queues = self.macrotasks.queues.borrow();
         let all = HIGHEST_FIRST.into_iter().flat_map(|priority| {
-            (queues[priority as usize].iter()).map(move |&macrotask| (priority, macrotask))
+            (queues[priority as usize].as_slice().iter())
+                .map(move |&macrotask| (priority, macrotask))
         });
         all.filter(|&(_, queued)| self.is_live(queued)).collect()
     }
@@ -139,7 +132,8 @@ impl Loop {
     /// cache, and here the processor waits for them all together. That saves about a sixth of the
     /// benchmark `timer-fire`.
     pub(super) fn prefetch_sleepers<const N: usize>(&self) {
-        let queue = &self.macrotasks.queues.borrow()[Priority::UserVisible as usize];
+        let queues = self.macrotasks.queues.borrow();
+        let queue = queues[Priority::UserVisible as usize].as_slice();
         if queue.len() == N {
             let keys: [_; N] = array::from_fn(|place| match queue[place] {
                 Macrotask::Timer(timer) => timers::read_waker(timer, key_of),
@@ -152,7 +146,8 @@ impl Loop {
 
     pub(super) fn highest_queued_priority(&self) -> Option<Priority> {
         let queues = self.macrotasks.queues.borrow();
-        let has_live = |priority| (queues[priority as usize].iter()).any(|&it| self.is_live(it));
+        let has_live =
+            |priority| (queues[priority as usize].as_slice().iter()).any(|&it| self.is_live(it));
         HIGHEST_FIRST
             .into_iter()
             .find(|&priority| has_live(priority))
@@ -161,39 +156,48 @@ impl Loop {
     /// Shows `f` each queued macrotask of `priority`, the oldest first. It must not call the loop.
     pub(crate) fn for_each_queued(&self, priority: Priority, f: impl FnMut(Macrotask)) {
         let queue = &self.macrotasks.queues.borrow()[priority as usize];
-        (queue.iter().copied().filter(|&queued| self.is_live(queued))).for_each(f);
+        (queue
+            .as_slice()
+            .iter()
+            .copied()
+            .filter(|&queued| self.is_live(queued)))
+        .for_each(f);
     }
 
     pub(crate) fn move_to_front(&self, priority: Priority, macrotask: Macrotask) {
-        let queue = &mut self.macrotasks.queues.borrow_mut()[priority as usize];
-        if let Some(place) = queue.iter().position(|&queued| queued == macrotask) {
-            queue.remove(place);
-            queue.push_front(macrotask);
-        }
+        self.macrotasks.queues.borrow_mut()[priority as usize].move_to_front(macrotask);
     }
 
     /// Runs the turn of the first queued macrotask, or returns `false` if there is none.
     #[inline(always)]
     pub(super) fn run_queued_macrotask(&self) -> bool {
         self.consult_chooser();
-        match self.pop_macrotask() {
-            None => return false,
-            // A copy of the turn for each of the two cheapest kinds saves them a call and a jump table.
-            Some(Macrotask::Callback(key)) => self.run_turn(
-                Macrotask::Callback(key),
-                #[inline(always)]
-                || self.run_job(key),
-            ),
-            Some(Macrotask::Timer(key)) => self.run_turn(
-                Macrotask::Timer(key),
-                #[inline(always)]
-                || self.run_timer(key),
-            ),
-            Some(Macrotask::Post) if self.must_join_wakes_before_post() => {
-                self.push_front(Macrotask::Post);
-                self.checkpoint_without_macrotask();
+        loop {
+            match self.pop_macrotask() {
+                None => return false,
+                // A copy of the turn for each of the two cheapest kinds saves a call and a jump table.
+                Some(next @ Macrotask::Callback(key)) => match self.take_yield(key) {
+                    Some(task) => self.run_turn(
+                        next,
+                        #[inline(always)]
+                        || self.resume(task),
+                    ),
+                    None if self.is_waiting(key) => self.run_turn_of(next),
+                    None => continue,
+                },
+                Some(next @ Macrotask::Timer(key)) if timers::is_live(key) => self.run_turn(
+                    next,
+                    #[inline(always)]
+                    || self.run_timer(key),
+                ),
+                Some(Macrotask::Post) if self.must_join_wakes_before_post() => {
+                    self.push_front(Macrotask::Post);
+                    self.checkpoint_without_macrotask();
+                }
+                Some(next) if self.is_live(next) => self.run_turn_of(next),
+                Some(_) => continue,
             }
-            Some(macrotask) => self.run_turn_of(macrotask),
+            break;
         }
         while let Some(key) = self.macrotasks.continuation.get() {
             self.run_continuation(key);
@@ -218,7 +222,7 @@ impl Loop {
 
     /// For one that is queued.
     #[inline(always)]
-    fn is_live(&self, macrotask: Macrotask) -> bool {
+    pub(super) fn is_live(&self, macrotask: Macrotask) -> bool {
         match macrotask {
             Macrotask::Callback(key) | Macrotask::Wake(key) => self.is_waiting(key),
             Macrotask::Timer(key) => timers::is_live(key),
@@ -244,7 +248,7 @@ impl Loop {
     #[inline(always)]
     fn run_timer(&self, key: TimerKey) {
         if let Some(waker) = timers::finish_sleep(key) {
-            self.wake_foreign(waker);
+            self.wake_as_macrotask(waker);
         } else if let Some(location) = timers::location(key) {
             self.call_macrotask(location, || timers::run_callback(key));
         }

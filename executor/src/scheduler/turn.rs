@@ -20,6 +20,7 @@ impl Loop {
         self.turns.update(|turns| turns + 1);
         io::begin_turn();
         self.refresh_probes();
+        self.prepare_checkpoint();
         self.announce(|| Event::MacrotaskStarted(macrotask));
         let result = run();
         self.announce(|| Event::MacrotaskFinished);

@@ -46,6 +46,18 @@ impl Loop {
         }
     }
 
+    /// As [`Self::wake_foreign`], for a macrotask that does nothing else.
+    #[inline(always)]
+    pub(super) fn wake_as_macrotask(&self, waker: Waker) {
+        match key_of(&waker) {
+            Some(key) => {
+                mem::forget(waker);
+                self.resume(key);
+            }
+            None => self.call(Origin::Foreign, || waker.wake()),
+        }
+    }
+
     /// Wakes a waker that may be another library's, and contains its panic.
     #[inline(always)]
     pub(crate) fn wake_foreign(&self, waker: Waker) {
@@ -62,7 +74,7 @@ impl Loop {
 
 #[cold]
 #[inline(never)]
-fn wake_slowly(key: TaskKey) {
+pub(super) fn wake_slowly(key: TaskKey) {
     if hooks::must_ignore_wake(key.loop_id().number()) {
         return;
     }

@@ -2,10 +2,12 @@
 
 mod list;
 pub(crate) mod oneshot;
+mod queue;
 pub(crate) mod trampoline;
 mod wait_queue;
 
 pub(crate) use list::List;
+pub(crate) use queue::Queue;
 pub(crate) use wait_queue::{Ticket, WaitQueue};
 
 /// Runs on every way out of a scope.

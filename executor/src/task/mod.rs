@@ -3,7 +3,6 @@
 pub(crate) mod cell;
 mod info;
 mod key;
-mod queue;
 mod table;
 
 pub(crate) use info::Label;

@@ -12,8 +12,8 @@
 //! A task that is being polled is `Waiting`, so a wake during its poll queues it again.
 
 use super::cell::{Claim, TaskRef};
-use super::queue::Queue;
 use super::{LoopId, TaskInfo, TaskKey};
+use crate::support::Queue;
 
 /// In the queue, stands for the next `queue_microtask` callback.
 pub(crate) const CALLBACK: u32 = u32::MAX;
@@ -44,7 +44,7 @@ pub(crate) struct Tasks {
     slots: Vec<Slot>,
     first_vacant: u32,
     /// The microtask queue: indices of slots, and [`CALLBACK`].
-    queue: Queue,
+    queue: Queue<u32>,
     live: usize,
 }
 
@@ -197,6 +197,17 @@ impl Tasks {
         slot.state = State::Waiting;
         let key = TaskKey::new(loop_id, slot.generation, index);
         Some((task.claim_future()?, key))
+    }
+
+    /// Claims the future that a wake would make the only microtask, without queueing it.
+    #[inline]
+    pub(crate) fn claim_if_next(&self, key: TaskKey) -> Option<Claim> {
+        let slot = self.slots.get(key.index() as usize)?;
+        // With nothing queued, a slot that has a task is `Waiting`.
+        if self.has_queued() || slot.generation != key.generation() {
+            return None;
+        }
+        slot.task.as_ref()?.claim_future()
     }
 
     /// Empties a slot, and hands over the table's reference to its task.

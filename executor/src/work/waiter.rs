@@ -34,6 +34,7 @@ impl Waiter {
         Poll::Ready(())
     }
 
+    #[inline(always)]
     #[track_caller]
     fn wait(&mut self, waker: &Waker, what: &str, when: When) {
         scheduler::require_loop(what);
@@ -41,7 +42,7 @@ impl Waiter {
             #[inline(always)]
             |state| match self.0 {
                 State::Scheduled(key) if state.is_waiting(key) => state.replace_waker(key, waker),
-                _ => self.0 = State::Scheduled(state.schedule(Job::Wake(waker.clone()), when)),
+                _ => self.0 = State::Scheduled(state.schedule(Job::waking(waker), when)),
             },
         );
     }

@@ -4,7 +4,7 @@ use std::io::Write;
 use std::net;
 use std::rc::Rc;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
-use std::thread::{self, Thread};
+use std::thread::{self, Thread, ThreadId};
 use std::time::Duration;
 
 use futures::AsyncReadExt;
@@ -87,15 +87,32 @@ pub(crate) fn with_diagnostics() -> (Builder, Log<String>) {
 
 /// The far end of a loopback connection.
 pub(crate) struct Peer {
-    stream: net::TcpStream,
-    near_end: net::TcpStream,
+    pub(crate) stream: net::TcpStream,
+    pub(crate) near_end: net::TcpStream,
+    reading_thread: ThreadId,
 }
 
 impl Peer {
-    /// Returns once the byte is there to be read.
+    /// Returns the near end too, which does not block.
+    pub(crate) fn connect() -> (net::TcpStream, Self) {
+        let listener = net::TcpListener::bind("127.0.0.1:0").unwrap();
+        let stream = net::TcpStream::connect(listener.local_addr().unwrap()).unwrap();
+        let (near_end, _) = listener.accept().unwrap();
+        near_end.set_nonblocking(true).unwrap();
+        let peer = Self {
+            stream,
+            near_end: near_end.try_clone().unwrap(),
+            reading_thread: thread::current().id(),
+        };
+        (near_end, peer)
+    }
+
+    /// On the thread that connected, it returns once the byte is there to be read. Any other could
+    /// miss that moment, and would wait for ever.
     pub(crate) fn send(&mut self) {
         self.stream.write_all(&[1]).unwrap();
-        while self.near_end.peek(&mut [0]).is_err() {
+        while thread::current().id() == self.reading_thread && self.near_end.peek(&mut [0]).is_err()
+        {
             thread::yield_now();
         }
     }
@@ -103,12 +120,10 @@ impl Peer {
 
 /// Spawns a task that ends when it has read a byte from the peer.
 pub(crate) fn spawn_reader() -> (JoinHandle<()>, Peer) {
-    let listener = net::TcpListener::bind("127.0.0.1:0").unwrap();
-    let stream = net::TcpStream::connect(listener.local_addr().unwrap()).unwrap();
-    let (near_end, _) = listener.accept().unwrap();
-    let mut reader = TcpStream::from_std(near_end.try_clone().unwrap()).unwrap();
+    let (near_end, peer) = Peer::connect();
+    let mut reader = TcpStream::from_std(near_end).unwrap();
     let task = spawn(async move { reader.read_exact(&mut [0]).await.unwrap() });
-    (task, Peer { stream, near_end })
+    (task, peer)
 }
 
 /// Keeps a macrotask queued for ever.

@@ -15,12 +15,10 @@ mod system;
 #[path = "../../../tests/host/toolkit.rs"]
 mod toolkit;
 
-use std::io::Write;
-use std::net;
-
 use microtick::{Builder, EventLoop, OnPanic, queue_microtask, spawn, yield_now};
 use microtick_tests::{Log, watchdog};
 use tokio::net::TcpStream;
+use toolkit::Peer;
 
 fn builder() -> Builder {
     EventLoop::builder().tokio().on_panic(OnPanic::Propagate)
@@ -32,29 +30,10 @@ fn run(test: impl AsyncFnOnce() + Send + 'static) {
     watchdog(|| builder().build().unwrap().block_on(test()));
 }
 
-/// The far end of a loopback connection.
-struct Peer {
-    stream: net::TcpStream,
-    near_end: net::TcpStream,
-}
-
-impl Peer {
-    /// Returns once the byte is there to be read.
-    fn send(&mut self) {
-        self.stream.write_all(&[1]).unwrap();
-        while self.near_end.peek(&mut [0]).is_err() {
-            std::thread::yield_now();
-        }
-    }
-}
-
+/// A socket of tokio's.
 fn connected() -> (TcpStream, Peer) {
-    let listener = net::TcpListener::bind("127.0.0.1:0").unwrap();
-    let stream = net::TcpStream::connect(listener.local_addr().unwrap()).unwrap();
-    let (near_end, _) = listener.accept().unwrap();
-    near_end.set_nonblocking(true).unwrap();
-    let socket = TcpStream::from_std(near_end.try_clone().unwrap()).unwrap();
-    (socket, Peer { stream, near_end })
+    let (near_end, peer) = Peer::connect();
+    (TcpStream::from_std(near_end).unwrap(), peer)
 }
 
 /// Spawns a task that logs the end of `event`, and then has a microtask log too.

@@ -1,16 +1,19 @@
 //! The page, as text. With `MICROTICK_PAGES` set to a folder, each is also saved there for the
 //! browser's tests, which are in `tests/page`.
 
+use std::env;
+use std::future::pending;
 use std::path::Path;
 use std::time::Duration;
-use std::{env, fs};
 
+use futures::{AsyncReadExt, AsyncWriteExt};
+use microtick::channel::unbounded;
 use microtick::inspect::{Recorder, Recording, mark};
-use microtick::net::UdpSocket;
-use microtick::time::{advance, set_timeout, sleep};
+use microtick::net::{TcpListener, TcpStream, UdpSocket};
+use microtick::time::{advance, set_timeout, sleep, timeout};
 use microtick::{
-    EventLoop, Priority, next_tick, post_task, queue_microtask, request_animation_frame,
-    spawn_named, yield_microtask, yield_now,
+    EventLoop, Explorer, Priority, fs, next_tick, post_task, queue_microtask,
+    request_animation_frame, sim, spawn_named, yield_microtask, yield_now,
 };
 use microtick_tests::{ms, virtual_loop};
 use serde_json::Value;
@@ -22,7 +25,7 @@ fn data_of_page(name: &str, recording: &Recording) -> Value {
     let mut page = Vec::new();
     recording.write_page(&mut page).unwrap();
     if let Some(folder) = env::var_os("MICROTICK_PAGES") {
-        fs::write(Path::new(&folder).join(name), &page).unwrap();
+        std::fs::write(Path::new(&folder).join(name), &page).unwrap();
     }
     let page = String::from_utf8(page).unwrap();
     let (_, rest) = page.split_once("id=\"recording\">").unwrap();
@@ -85,16 +88,141 @@ fn what_is_cancelled_or_still_pending_is_in_the_page() {
 }
 
 #[test]
+fn tasks_that_have_not_ended_are_in_the_page_after_their_loop_has_gone() {
+    let event_loop = EventLoop::builder().virtual_time().on_diagnostic(|_| {});
+    let event_loop = event_loop.build().unwrap();
+    let (_silent, mut never) = unbounded::<()>();
+    spawn_named("elder", pending::<()>());
+    event_loop.block_on(async {});
+    let recorder = Recorder::start();
+    event_loop.block_on(async {
+        let (results, mut collected) = unbounded();
+        spawn_named("collector", async move {
+            while let Some(job) = collected.recv().await {
+                mark(format_args!("got {job}"));
+            }
+        });
+        for job in 1..=12 {
+            let results = results.clone();
+            spawn_named(format!("job-{job}"), async move {
+                sleep(ms(10 * job)).await;
+                if job == 7 {
+                    advance(ms(25));
+                }
+                results.send(job).await
+            });
+        }
+        drop(results);
+        spawn_named("reader", fs::metadata("."))
+            .await
+            .unwrap()
+            .unwrap();
+        spawn_named("crasher", async { panic!("planned") });
+        spawn_named("stillborn", async {}).abort();
+        let stuck = spawn_named("stuck", async move { never.recv().await });
+        spawn_named("supervisor", timeout(ms(1000), stuck));
+        let doomed = spawn_named("doomed", sleep(ms(500)));
+        sleep(ms(200)).await;
+        doomed.abort();
+    });
+    spawn_named("late", async {});
+    drop(event_loop);
+    let data = data_of_page("tasks.html", &recorder.finish());
+    let survivors = data["survivors"].as_array().unwrap().iter();
+    let told =
+        survivors.map(|task| format!("{} {} {}", task["name"], task["waits"], task["joins"]));
+    let expected = [
+        r#""elder" [] []"#,
+        r#""stuck" ["message"] []"#,
+        r#""supervisor" [] [19]"#,
+        r#""late" [] []"#,
+    ];
+    assert_eq!(Vec::from_iter(told), expected);
+}
+
+#[test]
+fn the_tasks_of_a_machine_that_crashes_are_dropped() {
+    let search = Explorer::new().simulate().exhaustive(1);
+    let failure = search.check(|| async {
+        let store = sim::machine("store", || async {
+            let listener = TcpListener::bind("0.0.0.0:80").await.unwrap();
+            spawn_named("compactor", sleep(ms(60_000)));
+            while let Ok((mut stream, _)) = listener.accept().await {
+                _ = stream.write_all(b"ok").await;
+            }
+        });
+        let client = sim::machine("client", || async {}).spawn(async {
+            sleep(ms(1)).await;
+            let mut stream = TcpStream::connect("store:80").await.unwrap();
+            stream.read(&mut [0; 2]).await.unwrap()
+        });
+        let length = client.await.unwrap();
+        store.crash();
+        assert_eq!(length, 2);
+    });
+    let data = data_of_page("simulation.html", failure.unwrap_err().recording().unwrap());
+    let labels = data["labels"].as_array().unwrap().iter();
+    let dropped = labels.filter(|label| label["ending"] == "dropped");
+    assert_eq!(dropped.count(), 2);
+}
+
+#[cfg(unix)]
+#[test]
+fn what_a_wake_came_through_is_in_the_page() {
+    use microtick::channel::bounded;
+    use microtick::process::{Command, Stdio};
+
+    let recording = record(|| {
+        let mut cat = Command::new("cat");
+        let cat = cat.stdin(Stdio::piped()).stdout(Stdio::piped());
+        let mut cat = cat.spawn().unwrap();
+        let (input, mut output) = (cat.stdin.take(), cat.stdout.take().unwrap());
+        spawn_named("listener", async move { output.read(&mut [0]).await });
+        spawn_named("parent", async move { cat.wait().await });
+        // So the child outlives the first poll of both.
+        queue_microtask(|| drop(input));
+
+        let (sender, mut receiver) = bounded(1);
+        sender.try_send(()).unwrap();
+        spawn_named("producer", async move { sender.send(()).await });
+        spawn_named("consumer", async move {
+            while receiver.recv().await.is_some() {}
+        });
+        spawn_named("reader", fs::metadata("."));
+        microtick::spawn_blocking(|| {});
+    });
+    let data = data_of_page("causes.html", &recording);
+    let labels = data["labels"].as_array().unwrap();
+    for via in ["pipe", "child", "room", "message", "file", "job"] {
+        assert!(labels.iter().any(|label| label["via"] == via), "{via}");
+    }
+}
+
+#[test]
+fn a_name_is_written_once_and_adds_no_label() {
+    let recording = record(|| {
+        for job in 0..100 {
+            spawn_named(format!("job-{job}"), yield_now());
+        }
+    });
+    let data = data_of_page("names.html", &recording);
+    assert_eq!(data.to_string().matches("job-").count(), 100);
+    assert_eq!(data["labels"].as_array().unwrap().len(), 4);
+}
+
+#[test]
 fn a_full_recorder_makes_a_page_of_a_few_megabytes() {
-    let event_loop = EventLoop::new().unwrap();
+    let event_loop = virtual_loop();
     let recorder = Recorder::start();
     for worker in 0..1000 {
         spawn_named(format!("worker {worker}"), async move {
             for round in 0..40 {
                 yield_now().await;
                 yield_microtask().await;
+                advance(Duration::from_micros(100));
                 if (worker, round) == (700, 30) {
                     mark("the needle");
+                    advance(ms(3));
                 }
             }
         });

@@ -111,10 +111,8 @@ pub mod time {
     };
 }
 
-/// What the macros expand to, and what `microtick-web` calls. Not a public API.
+/// What the macros expand to. Not a public API.
 #[doc(hidden)]
 pub mod __private {
-    #[cfg(target_family = "wasm")]
-    pub use crate::host::wasm;
     pub use crate::work::{run_main, run_test};
 }

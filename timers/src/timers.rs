@@ -64,22 +64,35 @@ pub(crate) fn announce(event: Event) {
     }
 }
 
-const HOW_TO_GET_A_LOOP: &str = match cfg!(target_family = "wasm") {
-    false => {
-        "do it inside `microtick::block_on` or a GUI app's event handler, or create an `EventLoop` \
-         first"
-    }
-    true => "call `microtick_web::attach` first",
-};
-
 /// Panics at the caller's line unless this thread has a loop.
 #[inline]
 #[track_caller]
 pub(crate) fn require_loop(what: &str) {
-    assert!(
-        with(|timers| timers.has_loop),
-        "{what} needs an event loop, and this thread has none: {HOW_TO_GET_A_LOOP}"
-    );
+    if !with(|timers| timers.has_loop) {
+        no_loop(what);
+    }
+}
+
+#[cfg(not(target_family = "wasm"))]
+#[cold]
+#[track_caller]
+fn no_loop(what: &str) -> ! {
+    panic!(
+        "{what} needs an event loop, and this thread has none: do it inside \
+         `microtick::block_on` or a GUI app's event handler, or create an `EventLoop` first"
+    )
+}
+
+/// A panic would print nothing, since it is the first loop that installs the hook for that.
+#[cfg(target_family = "wasm")]
+#[cold]
+#[track_caller]
+fn no_loop(what: &str) -> ! {
+    wasm_bindgen::throw_str(&format!(
+        "{what} at {} needs an event loop, and this thread has none: call \
+         `microtick_web::attach` first",
+        std::panic::Location::caller()
+    ))
 }
 
 /// Makes a timer and arms it.

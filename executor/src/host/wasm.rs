@@ -16,7 +16,7 @@ use crate::work::Builder;
 
 /// What the loop needs of the browser. No call may run the loop.
 pub trait Browser {
-    /// Asks for [`checkpoint`] in a microtask of the browser's.
+    /// Asks for a checkpoint in a microtask of the browser's.
     fn request_checkpoint(&self);
 
     /// Asks for a pump in a task of the browser's.
@@ -41,11 +41,14 @@ pub fn hosted_by(builder: Builder, browser: Rc<dyn Browser>) -> Builder {
     })
 }
 
-/// Runs the microtasks that were queued from outside the loop, and no macrotask.
-pub fn checkpoint() {
+/// Runs the microtasks that were queued from outside the loop, and then turns while `goes_on`.
+pub fn pump_while(mut goes_on: impl FnMut() -> bool) {
     scheduler::with(|state| {
         if state.exists() && !state.is_busy() {
-            state.enter(Caller::Host, || state.run_pending_microtasks());
+            state.enter(Caller::Host, || {
+                state.run_pending_microtasks();
+                while !state.is_halted() && goes_on() && state.run_next_turn() {}
+            });
         }
     });
 }
@@ -53,6 +56,21 @@ pub fn checkpoint() {
 /// As [`dispatch`](super::dispatch), for a handler that was made at `location`.
 pub fn dispatch_at<R>(location: &'static Location<'static>, f: impl FnOnce() -> R) -> R {
     super::dispatch_at(location, f)
+}
+
+/// The real time, whichever clock the loop has.
+pub fn real_now() -> Instant {
+    microtick_timers::driver::real_now()
+}
+
+/// Whether code of the loop's is on the stack, or was until an exception went through it.
+pub fn is_running() -> bool {
+    scheduler::with(Loop::is_running)
+}
+
+/// The task that is being polled, or was until an exception went through it.
+pub fn running_task() -> Option<String> {
+    scheduler::describe_running_task()
 }
 
 /// Whether this thread's loop is on the virtual clock.

@@ -42,16 +42,13 @@ impl Settings {
     };
 }
 
-/// Has panics printed with their task, where they would not be printed otherwise.
-#[inline(always)]
-pub(super) fn show_panics() {
-    platform::show_panics(|| {
-        super::with(|state| {
-            // The panic may be the table's own, when it is full.
-            drop(state.tasks.try_borrow().ok()?);
-            Some(state.running_task()?.info().to_string())
-        })
-    });
+/// For a report from a place where the loop may be in any state.
+pub(crate) fn describe_running_task() -> Option<String> {
+    super::with(|state| {
+        // The panic may be the table's own, when it is full.
+        drop(state.tasks.try_borrow().ok()?);
+        Some(state.running_task()?.info().to_string())
+    })
 }
 
 impl Loop {
@@ -62,7 +59,7 @@ impl Loop {
         driver: Rc<dyn Driver>,
         look_up: fn(platform::io::Lookup) -> platform::io::PendingLookup,
     ) -> io::Result<()> {
-        show_panics();
+        platform::show_panics(describe_running_task);
         if self.exists() {
             return Err(io::Error::new(
                 io::ErrorKind::AlreadyExists,

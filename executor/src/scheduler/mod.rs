@@ -46,7 +46,7 @@ pub(crate) use chooser::Chooser;
 pub(crate) use diagnostic::remedy_for_long_turn;
 pub use diagnostic::{Diagnostic, Origin};
 pub(crate) use entry::Caller;
-pub(crate) use lifetime::Settings;
+pub(crate) use lifetime::{Settings, describe_running_task};
 pub(crate) use macrotask::Macrotask;
 pub use macrotask::Priority;
 use microtick_common::{Slab, per_thread};
@@ -62,7 +62,7 @@ pub(crate) use via::{Via, waker_via, with_waker_via};
 pub(crate) use wait::{Driver, Look};
 pub(crate) use waker::{key_of, waker_of};
 
-use crate::platform::HOW_TO_GET_A_LOOP;
+use crate::platform::{HOW_TO_GET_A_LOOP, show_panics};
 use crate::task::cell::TaskRef;
 use crate::task::{LoopId, Tasks};
 
@@ -186,6 +186,6 @@ pub(crate) fn require_loop(what: &str) {
 #[cold]
 #[track_caller]
 fn no_loop(what: &str) -> ! {
-    lifetime::show_panics();
+    show_panics(describe_running_task);
     panic!("{what} needs an event loop, and this thread has none: {HOW_TO_GET_A_LOOP}")
 }

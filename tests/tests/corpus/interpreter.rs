@@ -1,61 +1,46 @@
 //! `ordering/interpreter.js` in Rust: each operation is one call to microtick.
+//!
+//! `tests/web` compiles it for wasm too.
 
 use std::cell::RefCell;
 use std::collections::HashMap;
 use std::rc::Rc;
 use std::time::Duration;
 
-use microtick::inspect::Recorder;
-use microtick::net::UdpSocket;
 use microtick::time::{TimerId, set_interval, set_timeout, sleep};
 use microtick::{
-    CallbackId, Diagnostic, EventLoop, Observer, OnPanic, Priority, Resolver, next_frame,
+    Builder, CallbackId, Diagnostic, EventLoop, Observer, OnPanic, Priority, Resolver, next_frame,
     next_tick, post_task, queue_microtask, request_animation_frame, set_immediate, spawn, yield_at,
     yield_microtask, yield_now,
 };
-use microtick_tests::{Log, ms};
 use serde_json::Value;
 
-const LONGER_THAN_ANY_PROGRAM: Duration = Duration::from_secs(3600);
+/// `run` would wait for ever for a task that awaits a promise which the program never settles.
+pub(crate) const LONGER_THAN_ANY_PROGRAM: Duration = Duration::from_secs(3600);
 const STARTING_PROMISES: u64 = 4;
 
 type Promise = microtick::Promise<(), ()>;
 
-/// What else is on the loop. Each makes it gather its macrotasks by another path.
-#[derive(Clone, Copy, Debug)]
-pub(crate) enum Company {
-    /// Due timers stay in their own queue until they are needed.
-    None,
-    /// The loop looks for I/O, and queues due timers at once.
-    QuietSocket,
-    /// Every wake takes its slow path.
-    Recorder,
+/// Queues `program` as one macrotask. It gives its trace to `log`, and calls `before_step` before
+/// each operation and await.
+pub(crate) fn start(
+    program: &Value,
+    log: impl Fn(i64) + 'static,
+    before_step: impl Fn() + 'static,
+) {
+    let machine = Rc::new(Machine::new(Rc::new(log), Box::new(before_step)));
+    set_immediate(machine.callback(program));
 }
 
-/// Runs `program` as one macrotask on the virtual clock.
-pub(crate) fn trace_of(program: &Value, company: Company) -> Vec<i64> {
-    let event_loop = EventLoop::builder()
-        .virtual_time()
+/// A builder whose loop fails on any trouble but what the programs mean to cause.
+pub(crate) fn strict_builder() -> Builder {
+    EventLoop::builder()
         .on_panic(OnPanic::Propagate)
         .on_diagnostic(|diagnostic| match diagnostic {
             // The programs reject promises freely.
             Diagnostic::UnobservedRejection { .. } => {}
             _ => panic!("{diagnostic}"),
         })
-        .build()
-        .unwrap();
-    let _recorder = matches!(company, Company::Recorder).then(Recorder::start);
-    if let Company::QuietSocket = company {
-        spawn(async {
-            let socket = UdpSocket::bind("127.0.0.1:0").await.unwrap();
-            socket.readable().await.unwrap();
-        });
-    }
-    let machine = Rc::new(Machine::new());
-    set_immediate(machine.callback(program));
-    // `run` would wait for ever for a task that awaits a promise which the program never settles.
-    event_loop.block_on(sleep(LONGER_THAN_ANY_PROGRAM));
-    machine.trace.take()
 }
 
 #[derive(Clone, Copy)]
@@ -65,7 +50,8 @@ enum Cancellable {
 }
 
 struct Machine {
-    trace: Log<i64>,
+    log: Rc<dyn Fn(i64)>,
+    before_step: Box<dyn Fn()>,
     cancellables: RefCell<HashMap<u64, Cancellable>>,
     promises: RefCell<HashMap<u64, Promise>>,
     resolvers: Vec<Resolver<(), ()>>,
@@ -73,21 +59,20 @@ struct Machine {
 }
 
 impl Machine {
-    fn new() -> Self {
+    fn new(log: Rc<dyn Fn(i64)>, before_step: Box<dyn Fn()>) -> Self {
         let (promises, resolvers) = (0..STARTING_PROMISES)
             .map(|slot| {
                 let (promise, resolver) = Promise::with_resolvers();
                 ((slot, promise), resolver)
             })
             .unzip();
-        let trace = Log::new();
-        let log = trace.clone();
         Self {
-            trace,
+            log: log.clone(),
+            before_step,
             cancellables: RefCell::default(),
             promises: RefCell::new(promises),
             resolvers,
-            observer: Observer::new(move |records| log.push(-(records.len() as i64))),
+            observer: Observer::new(move |records| log(-(records.len() as i64))),
         }
     }
 
@@ -97,8 +82,9 @@ impl Machine {
     }
 
     fn operate(self: &Rc<Self>, operation: &Value) {
+        (self.before_step)();
         match split(operation) {
-            ("log", [n]) => self.trace.push(number(n) as i64),
+            ("log", [n]) => (self.log)(number(n) as i64),
             ("microtask", [body]) => queue_microtask(self.callback(body)),
             ("next_tick", [body]) => next_tick(self.callback(body)),
             ("post", [at, body]) => _ = post_task(priority(at), self.callback(body)),
@@ -112,12 +98,12 @@ impl Machine {
                 self.keep(slot, Cancellable::Callback(id));
             }
             ("timeout", [slot, delay, body]) => {
-                let id = set_timeout(ms(number(delay)), self.callback(body));
+                let id = set_timeout(ms(delay), self.callback(body));
                 self.keep(slot, Cancellable::Timer(id));
             }
             ("interval", [slot, period, times, body]) => {
                 let (mut left, run) = (number(times), self.callback(body));
-                let id = set_interval(ms(number(period)), move |id| {
+                let id = set_interval(ms(period), move |id| {
                     left -= 1;
                     if left == 0 {
                         id.cancel();
@@ -175,9 +161,10 @@ impl Machine {
 
     async fn task(self: Rc<Self>, steps: Value) {
         for step in list(&steps) {
+            (self.before_step)();
             match split(step) {
                 ("pause", []) => yield_microtask().await,
-                ("sleep", [delay]) => sleep(ms(number(delay))).await,
+                ("sleep", [delay]) => sleep(ms(delay)).await,
                 ("yield", []) => yield_now().await,
                 ("yield_at", [at]) => yield_at(priority(at)).await,
                 ("next_frame", []) => _ = next_frame().await,
@@ -211,6 +198,10 @@ fn list(value: &Value) -> &[Value] {
 
 fn number(value: &Value) -> u64 {
     value.as_u64().expect("a number")
+}
+
+fn ms(value: &Value) -> Duration {
+    Duration::from_millis(number(value))
 }
 
 fn split(operation: &Value) -> (&str, &[Value]) {

@@ -5,11 +5,43 @@ mod interpreter;
 use std::fs;
 use std::path::Path;
 
-use interpreter::Company;
-use microtick_tests::watchdog;
+use interpreter::{LONGER_THAN_ANY_PROGRAM, strict_builder};
+use microtick::inspect::Recorder;
+use microtick::net::UdpSocket;
+use microtick::spawn;
+use microtick::time::sleep;
+use microtick_tests::{Log, watchdog};
 use serde_json::Value;
 
 const PROGRAMS_PER_FILE: usize = 200;
+
+/// What else is on the loop. Each makes it gather its macrotasks by another path.
+#[derive(Clone, Copy, Debug)]
+enum Company {
+    /// Due timers stay in their own queue until they are needed.
+    None,
+    /// The loop looks for I/O, and queues due timers at once.
+    QuietSocket,
+    /// Every wake takes its slow path.
+    Recorder,
+}
+
+/// Runs `program` as one macrotask on the virtual clock.
+fn trace_of(program: &Value, company: Company) -> Vec<i64> {
+    let event_loop = strict_builder().virtual_time().build().unwrap();
+    let _recorder = matches!(company, Company::Recorder).then(Recorder::start);
+    if let Company::QuietSocket = company {
+        spawn(async {
+            let socket = UdpSocket::bind("127.0.0.1:0").await.unwrap();
+            socket.readable().await.unwrap();
+        });
+    }
+    let trace = Log::new();
+    let log = trace.clone();
+    interpreter::start(program, move |entry| log.push(entry), || {});
+    event_loop.block_on(sleep(LONGER_THAN_ANY_PROGRAM));
+    trace.take()
+}
 
 fn check(file: &'static str) {
     let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("ordering");
@@ -29,7 +61,7 @@ fn mismatch(line: &str) -> Option<String> {
     let (id, recorded) = (&case["id"], &case["trace"]);
     let companies = [Company::None, Company::QuietSocket, Company::Recorder];
     companies.into_iter().find_map(|company| {
-        let actual = Value::from(interpreter::trace_of(&case["program"], company));
+        let actual = Value::from(trace_of(&case["program"], company));
         let difference = format!("{id}, {company:?}:\nrecorded {recorded}\n  actual {actual}");
         (actual != *recorded).then_some(difference)
     })

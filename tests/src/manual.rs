@@ -33,8 +33,9 @@ mod tests {
     use std::fs;
     use std::path::{Path, PathBuf};
 
-    /// Their snippets need large crates, so they are doctests of `hosts/support` and `tests/tokio`.
-    const HEAVY_PAGES: &[&str] = &["docs/gui.md", "docs/tokio.md"];
+    /// Their snippets need large crates or another target, so they are doctests of `hosts/support`,
+    /// `tests/tokio` and `tests/web`.
+    const HEAVY_PAGES: &[&str] = &["docs/gui.md", "docs/tokio.md", "docs/web.md"];
 
     fn pages() -> Vec<PathBuf> {
         let pages = super::PAGES.iter().chain(HEAVY_PAGES);

@@ -25,6 +25,7 @@ pages! {
     ordering: "docs/ordering.md",
     performance: "docs/performance.md",
     simulation: "docs/simulation.md",
+    tasks: "docs/tasks.md",
     testing: "docs/testing.md",
 }
 

@@ -8,6 +8,7 @@ mod ending;
 mod hosted;
 mod misuse;
 mod order;
+mod recording;
 mod sleeping;
 mod streams;
 mod system;

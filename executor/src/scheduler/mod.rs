@@ -51,6 +51,7 @@ pub(crate) use macrotask::Macrotask;
 pub use macrotask::Priority;
 use microtick_common::{Slab, per_thread};
 pub use panics::OnPanic;
+pub(crate) use panics::original_payload;
 pub(crate) use probe::{Event, Probe};
 pub(crate) use root::run_root;
 pub use starvation::OnStarvation;

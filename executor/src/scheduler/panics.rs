@@ -13,6 +13,7 @@ use microtick_common::Serial;
 
 use super::{Diagnostic, Loop, Origin};
 use crate::platform::{Payload, catch, discard, message, print_error};
+use crate::task::cell::TaskRef;
 
 /// What to do with a panic that no [`JoinHandle`](crate::JoinHandle) collects.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -23,6 +24,20 @@ pub enum OnPanic {
     Report,
     /// Let it unwind out of `block_on` or `run`. Outside those it is reported.
     Propagate,
+    /// As `Report`, without waiting to see whether a handle collects it.
+    ///
+    /// A task's panic is reported as it happens, unless its `JoinHandle` has been polled. The
+    /// handle still gives the panic, and dropping it reports nothing more. This is for an app that
+    /// keeps handles only to abort them, and would otherwise hear nothing until it drops one.
+    ReportAtOnce,
+}
+
+/// The payload of a panic that has been reported, and still waits for its handle.
+struct Reported(Payload);
+
+/// The payload that the task panicked with.
+pub(crate) fn original_payload(payload: Payload) -> Payload {
+    (payload.downcast::<Reported>()).map_or_else(|payload| payload, |reported| reported.0)
 }
 
 type Handler = Box<dyn FnMut(&Diagnostic)>;
@@ -61,11 +76,39 @@ impl Loop {
 
     #[cold]
     pub(crate) fn handle_panic(&self, origin: Origin, payload: Payload) {
-        if self.settings.get().on_panic == OnPanic::Propagate && self.entries.is_in_block_on() {
+        if payload.is::<Reported>() {
+            discard(payload);
+        } else if self.settings.get().on_panic == OnPanic::Propagate
+            && self.entries.is_in_block_on()
+        {
             self.unwind(origin, payload);
         } else {
             self.report_panic(origin, payload);
         }
+    }
+
+    /// `task` has panicked, and its handle has been neither polled nor dropped.
+    #[cold]
+    pub(super) fn report_held_panic(&self, task: &TaskRef) {
+        let mut report = None;
+        task.map_panic(|payload| {
+            let (payload, message) = self.mark_if_reported_at_once(payload);
+            report = message;
+            payload
+        });
+        if let Some(message) = report {
+            let origin = Origin::Task(task.info());
+            self.report(Diagnostic::Panic { origin, message });
+        }
+    }
+
+    /// Under `OnPanic::ReportAtOnce` this gives the message, which the caller must report.
+    pub(crate) fn mark_if_reported_at_once(&self, payload: Payload) -> (Payload, Option<String>) {
+        if self.settings.get().on_panic != OnPanic::ReportAtOnce {
+            return (payload, None);
+        }
+        let message = message(&payload);
+        (Box::new(Reported(payload)), Some(message))
     }
 
     fn report_panic(&self, origin: Origin, payload: Payload) {

@@ -105,6 +105,7 @@ impl Loop {
         let task = task.expect("a task keeps its slot until it ends");
         self.report_uncollected(&task, panic);
         match task.joiner() {
+            Joiner::Absent if task.has_panicked() => self.report_held_panic(&task),
             Joiner::Absent => {}
             Joiner::Detached => self.report_uncollected(&task, task.drop_outcome()),
             Joiner::Task(key) => self.wake_any(key),

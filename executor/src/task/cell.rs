@@ -363,6 +363,22 @@ impl TaskRef {
         has_panicked.then(|| unsafe { self.read_contents() })
     }
 
+    /// Replaces the outcome, if it is a panic. `f` must run no user code.
+    pub(crate) fn map_panic(&self, f: impl FnOnce(Payload) -> Payload) {
+        if let Some(payload) = self.take_panic() {
+            let (payload, header) = (Box::new(f(*payload)), self.header());
+            // SAFETY: the offset is this cell's own, and the union is `repr(C)`. `take_panic` has
+            // emptied it, and only the next line lets anything read it again.
+            unsafe { (self.0.byte_add(header.vtable.contents_offset).cast()).write(payload) };
+            header.stage.set(Stage::Panicked);
+        }
+    }
+
+    #[inline]
+    pub(crate) fn has_panicked(&self) -> bool {
+        self.header().stage.get() == Stage::Panicked
+    }
+
     pub(crate) fn info(&self) -> TaskInfo {
         // SAFETY: it is this cell's vtable, and `self` keeps the cell alive.
         unsafe { (self.header().vtable.info)(self.0) }

@@ -5,7 +5,7 @@ use std::panic::Location;
 use super::Handle;
 use crate::platform::Payload;
 use crate::remote::Post;
-use crate::scheduler::{self, Origin};
+use crate::scheduler::{self, Diagnostic, Origin};
 use crate::task::TaskInfo;
 
 /// Dropping it hands the panic to its loop, or if that has gone, reports it where it is.
@@ -23,6 +23,11 @@ impl UncollectedPanic {
         location: &'static Location<'static>,
         handle: Handle,
     ) -> Self {
+        // A job's panic comes from another thread, and is reported by the task that waits for it.
+        let payload = match handle.is_current() {
+            true => report_if_wanted_at_once(payload, location),
+            false => payload,
+        };
         Self {
             payload: Some(payload),
             location,
@@ -31,8 +36,19 @@ impl UncollectedPanic {
     }
 
     pub(crate) fn collect(mut self) -> Payload {
-        self.payload.take().expect("only `drop` takes it")
+        scheduler::original_payload(self.payload.take().expect("only `drop` takes it"))
     }
+}
+
+fn report_if_wanted_at_once(payload: Payload, location: &'static Location<'static>) -> Payload {
+    scheduler::with(|state| {
+        let (payload, message) = state.mark_if_reported_at_once(payload);
+        if let Some(message) = message {
+            let origin = Origin::Task(TaskInfo::new(None, location));
+            state.report(Diagnostic::Panic { origin, message });
+        }
+        payload
+    })
 }
 
 impl Drop for UncollectedPanic {

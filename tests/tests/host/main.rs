@@ -6,6 +6,7 @@ mod descriptor;
 mod dialogs;
 mod dispatching;
 mod frames;
+mod held_panics;
 mod helper_thread;
 mod pumping;
 mod toolkit;

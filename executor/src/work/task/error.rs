@@ -7,6 +7,7 @@ use std::{fmt, io};
 
 use super::TaskId;
 use crate::platform::{Payload, message};
+use crate::scheduler::original_payload;
 use crate::task::TaskInfo;
 use crate::task::cell::TaskRef;
 
@@ -27,6 +28,7 @@ impl JoinError {
     }
 
     pub(crate) fn new(id: TaskId, task: TaskInfo, payload: Option<Payload>) -> Self {
+        let payload = payload.map(original_payload);
         let panic = payload.map(|payload| (message(&payload), Mutex::new(payload)));
         Self(Box::new(Details { id, task, panic }))
     }

@@ -67,6 +67,11 @@ impl Builder {
     ///
     /// `request` is called when a frame is wanted, and not again before the next
     /// [`host::frame`](crate::host::frame). It must only schedule that frame.
+    ///
+    /// The loop does not pace these frames: the host must. If its toolkit redraws as soon as it is
+    /// asked, as winit does on X11 and Windows, wait for the next refresh before asking, or an
+    /// animation takes a whole core. Or leave this out, and ask for the redraw in
+    /// [`on_render`](Self::on_render).
     pub fn frames(self, request: impl Fn() + 'static) -> Self {
         self.install("frames", |state| state.set_frame_source(Rc::new(request)))
     }

@@ -13,7 +13,7 @@ use microtick_timers::driver as timers;
 
 use crate::platform::io::SharedPoller;
 use crate::scheduler::{self, Caller, Driver, Event, Look, Loop, Macrotask, Probe};
-use crate::work::Notifier;
+use crate::work::{Builder, Notifier};
 
 /// A descriptor that is readable whenever a [`pump`](super::pump) has work.
 ///
@@ -24,7 +24,8 @@ use crate::work::Notifier;
 ///
 /// A pump may find nothing to run, as after data that no task awaits. One that returns
 /// [`Reentered`](super::Pumped::Reentered) clears nothing, so stop watching until the outer call has
-/// ended. Once the loop has gone, the descriptor is never readable.
+/// ended: a microtask queued then runs at that point. Once the loop has gone, the descriptor is
+/// never readable.
 ///
 /// ```
 /// # #[cfg(target_os = "linux")] {
@@ -77,6 +78,14 @@ pub fn descriptor() -> io::Result<OwnedFd> {
         host.leave(state);
         Ok(descriptor)
     })
+}
+
+impl Builder {
+    /// Undoes [`Builder::host`], for an adapter that takes the app's builder and uses [`descriptor`].
+    #[doc(hidden)]
+    pub fn without_host(self) -> Self {
+        self.install("host", |_| {})
+    }
 }
 
 /// Keeps the poller readable for just as long as there is work, while the host has control.

@@ -21,6 +21,7 @@
 //! # std::io::Result::Ok(())
 //! ```
 
+mod close;
 #[cfg(all(unix, not(loom)))]
 mod descriptor;
 #[cfg(not(target_family = "wasm"))]
@@ -36,6 +37,7 @@ use std::io;
 use std::panic::Location;
 use std::time::Duration;
 
+pub use close::CloseGuard;
 #[cfg(all(unix, not(loom)))]
 pub use descriptor::descriptor;
 use microtick_timers::Instant;

@@ -1,6 +1,7 @@
 //! The loop inside another program's, with a channel in place of a toolkit.
 #![cfg(not(loom))]
 
+mod closing;
 #[cfg(target_os = "linux")]
 mod descriptor;
 mod dialogs;

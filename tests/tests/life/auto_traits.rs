@@ -31,7 +31,7 @@ of_the_loop_s_thread! {
     Resolver<PhantomPinned, PhantomPinned>,
     Emitter<PhantomPinned>, Events<PhantomPinned>, ListenerId,
     Observer<PhantomPinned>, Observable<PhantomPinned>,
-    host::Modal<PhantomPinned>, Recorder,
+    host::CloseGuard, host::Modal<PhantomPinned>, Recorder,
     TcpListener, TcpStream, UdpSocket, io::Async<std::net::TcpStream>,
     Incoming<'static, TcpListener>, ReadHalf<TcpStream>, WriteHalf<TcpStream>,
 }

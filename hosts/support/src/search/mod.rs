@@ -16,7 +16,7 @@ use microtick::net::TcpStream;
 use microtick::time::{Instant, sleep, timeout};
 use microtick::{AbortOnDrop, Priority};
 
-pub use self::server::serve;
+pub use self::server::{look_up, serve};
 
 /// The pause in typing after which the server is asked.
 const DEBOUNCE: Duration = Duration::from_millis(200);
@@ -50,6 +50,7 @@ pub struct Search {
     opened: Instant,
     view: RefCell<View>,
     on_change: Box<dyn Fn(&View)>,
+    cancels: Cell<bool>,
     searching: Cell<Option<AbortOnDrop<()>>>,
     counting: Cell<Option<AbortOnDrop<()>>>,
 }
@@ -62,6 +63,7 @@ impl Search {
             opened: Instant::now(),
             view: RefCell::default(),
             on_change: Box::new(on_change),
+            cancels: Cell::new(true),
             searching: Cell::new(None),
             counting: Cell::new(None),
         });
@@ -77,7 +79,14 @@ impl Search {
     /// Call on every edit. Dropping the last search ends its wait, or closes its socket.
     pub fn set_query(self: &Rc<Self>, query: &str) {
         let task = microtick::spawn(Rc::clone(self).search(query.to_owned()));
-        self.searching.set(Some(task.abort_on_drop()));
+        if self.cancels.get() {
+            self.searching.set(Some(task.abort_on_drop()));
+        }
+    }
+
+    /// Lets old searches run on. That is the stale-reply bug, for a test to find.
+    pub fn stop_cancelling(&self) {
+        self.cancels.set(false);
     }
 
     /// Starts the long computation, or starts it again.

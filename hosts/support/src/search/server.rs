@@ -35,10 +35,15 @@ fn answer(mut client: &TcpStream) -> io::Result<()> {
     let mut query = Vec::new();
     client.take(LONGEST_QUERY).read_to_end(&mut query)?;
     io::copy(&mut client, &mut io::sink())?;
-    let query = String::from_utf8_lossy(&query).to_lowercase();
     thread::sleep(DELAY);
-    (ELEMENTS
-        .split(' ')
-        .filter(|name| name.to_lowercase().contains(&query)))
-    .try_for_each(|name| writeln!(client, "{name}"))
+    client.write_all(look_up(&String::from_utf8_lossy(&query)).as_bytes())
+}
+
+/// The server's answer to `query`.
+pub fn look_up(query: &str) -> String {
+    let query = query.to_lowercase();
+    (ELEMENTS.split(' '))
+        .filter(|name| name.to_lowercase().contains(&query))
+        .flat_map(|name| [name, "\n"])
+        .collect()
 }

@@ -1,4 +1,4 @@
-//! The time from socket to UI thread, beside tokio, and the frame rate under a flood.
+//! The time from socket to UI thread, beside tokio, and how painting and tasks slow each other.
 
 use std::io::{self, Write};
 use std::net::{TcpListener, TcpStream};
@@ -15,6 +15,8 @@ pub const TOKIO: &str = "measure tokio";
 pub(super) const LATENCY: &str = "measure latency";
 pub(super) const UNLOADED: &str = "measure unloaded";
 pub(super) const FLOODED: &str = "measure flooded";
+pub(super) const JOBS_AT_REST: &str = "measure jobs at rest";
+pub(super) const JOBS_ANIMATING: &str = "measure jobs animating";
 pub(super) const RESULT: &str = "result ";
 
 const SAMPLES: usize = 21;
@@ -34,6 +36,11 @@ pub fn report(toolkit: &str) {
         toolkit,
         "paints a second, flooded / unloaded",
         [FLOODED, UNLOADED],
+    );
+    compare::<3>(
+        toolkit,
+        "1,000 blocking jobs in a row in ms, animating / at rest",
+        [JOBS_ANIMATING, JOBS_AT_REST],
     );
 }
 

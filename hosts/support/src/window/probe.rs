@@ -8,13 +8,14 @@ use std::rc::Rc;
 use std::time::Duration;
 use std::{env, future, thread};
 
-use futures_lite::AsyncReadExt;
+use futures_lite::{AsyncReadExt, AsyncWriteExt};
 use microtick::net::TcpStream;
 use microtick::time::{self, Instant};
-use microtick::{Builder, EventLoop, Handle, Priority, host, spawn};
+use microtick::{Builder, Diagnostic, EventLoop, Handle, Priority, host, spawn, spawn_keepalive};
 
 use super::measure;
-use super::session::{SERVER_VARIABLE, microtick_threads, poll_until};
+use super::process::{WATCHDOG, poll_until};
+use super::session::{SERVER_VARIABLE, microtick_threads};
 
 /// The title of the probe's window.
 pub const TITLE: &str = "probe";
@@ -25,17 +26,35 @@ pub const DIALOG_TITLE: &str = "dialog";
 /// Long enough for the toolkit to fall asleep, so that only a wake can end the wait.
 const NAP: Duration = Duration::from_millis(200);
 
-/// A loop that prints its diagnostics among the probe's lines.
+/// The scenario in which a task refuses one request to close, and saves before the next.
+pub(super) const CONFIRM: &str = "confirm";
+
+/// A whole save is [`LINES`] of these.
+pub(super) const LINE: &str = "saved\n";
+pub(super) const LINES: usize = 20;
+
+/// How many blocking jobs are awaited in a row.
+pub(super) const JOBS: u32 = 1000;
+
+/// A loop that prints its tasks' panics among the probe's lines.
 pub fn builder() -> Builder {
     EventLoop::builder()
-        .on_diagnostic(|diagnostic| println!("diagnostic {:?}", diagnostic.to_string()))
+        .grace_period(WATCHDOG)
+        .on_diagnostic(|diagnostic| match diagnostic {
+            Diagnostic::Panic { .. } => println!("diagnostic {:?}", diagnostic.to_string()),
+            // A busy machine causes some of these.
+            _ => eprintln!("{diagnostic}"),
+        })
 }
 
 /// Call once the toolkit's loop has returned, and the adapter has been dropped.
 pub fn finish() {
     println!("returned");
     poll_until("microtick's threads to end", || {
-        microtick_threads("self").is_empty().then_some(())
+        // The pool is the process's, and its threads end by themselves later.
+        let threads = microtick_threads("self");
+        let is_pool = |(_, name): &(_, String)| name.starts_with("microtick-pool");
+        threads.iter().all(is_pool).then_some(())
     });
     println!("threads ended");
 }
@@ -45,6 +64,7 @@ pub fn finish() {
 pub struct Probe {
     scenario: String,
     dialog: fn(),
+    times_asked: Cell<u32>,
     clicks: Cell<u32>,
     chains: Cell<u32>,
     paints: Cell<u32>,
@@ -57,11 +77,36 @@ impl Probe {
         Rc::new(Self {
             scenario: scenario.to_owned(),
             dialog,
+            times_asked: Cell::new(0),
             clicks: Cell::new(0),
             chains: Cell::new(0),
             paints: Cell::new(0),
             turns: Cell::new(0),
         })
+    }
+
+    /// What to give the adapter's `confirm_close`, if the scenario has anything.
+    pub fn confirmation(self: &Rc<Self>) -> Option<impl AsyncFn() -> bool + use<>> {
+        let this = Rc::clone(self);
+        let confirm = async move || {
+            this.times_asked.update(|times| times + 1);
+            println!("asked {}", this.times_asked.get());
+            match (this.scenario.as_str(), this.times_asked.get()) {
+                (CONFIRM, 1) => return false,
+                (CONFIRM, _) => save_slowly("confirmed").await,
+                _ => time::sleep(NAP).await,
+            }
+            true
+        };
+        matches!(self.scenario.as_str(), CONFIRM | "jobs").then_some(confirm)
+    }
+
+    /// Call from the last callback that the toolkit makes.
+    pub fn exiting(&self) {
+        if self.scenario == "save" {
+            println!("last callback");
+            spawn_keepalive(save_slowly("begun last"));
+        }
     }
 
     /// What the window shows: how many clicks have had all their microtasks run.
@@ -130,7 +175,30 @@ impl Probe {
                 time::set_timeout(Duration::from_secs(3600), || println!("far timer"));
                 receive_byte().await;
             }
-            "close" => leave_work_behind().await,
+            "close" => leave_work_behind(),
+            "save" => drop(spawn_keepalive(save_slowly("begun before"))),
+            "frames" => {
+                receive_byte().await;
+                for _ in 0..20 {
+                    microtick::next_frame().await;
+                }
+                println!("frames came");
+            }
+            "jobs" => {
+                receive_byte().await;
+                let paints = self.paints.get();
+                jobs_in_a_row(JOBS).await;
+                println!("paints during the jobs: {}", self.paints.get() - paints);
+            }
+            measure::JOBS_AT_REST | measure::JOBS_ANIMATING => {
+                if self.scenario == measure::JOBS_ANIMATING {
+                    spawn(animate());
+                }
+                time::sleep(3 * NAP).await;
+                let start = Instant::now();
+                jobs_in_a_row(JOBS).await;
+                println!("{}{}", measure::RESULT, start.elapsed().as_secs_f64() * 1e3);
+            }
             "pace" => println!("frames a second: {}", self.frame_rate().await),
             measure::LATENCY => measure::read_in_a_task().await,
             measure::UNLOADED | measure::FLOODED => {
@@ -200,7 +268,33 @@ async fn arrivals() {
     });
 }
 
-async fn receive_byte() {
+async fn jobs_in_a_row(jobs: u32) {
+    for _ in 0..jobs {
+        microtick::spawn_blocking(|| {}).await.unwrap();
+    }
+}
+
+/// Stops halfway until the test lets it go on.
+async fn save_slowly(name: &str) {
+    let mut file = microtick::fs::File::create(name).await.unwrap();
+    for line in 0..LINES {
+        if line == LINES / 2 {
+            receive_byte().await;
+        }
+        time::sleep(Duration::from_millis(5)).await;
+        file.write_all(LINE.as_bytes()).await.unwrap();
+        file.flush().await.unwrap();
+    }
+}
+
+async fn animate() {
+    loop {
+        microtick::next_frame().await;
+    }
+}
+
+/// Waits for the test's [`let_go_on`](super::Session::let_go_on).
+pub async fn receive_byte() {
     let server: SocketAddr = env::var(SERVER_VARIABLE).unwrap().parse().unwrap();
     let mut stream = TcpStream::connect(server).await.unwrap();
     println!("connected");
@@ -225,7 +319,7 @@ fn panic_everywhere() {
     });
 }
 
-async fn leave_work_behind() {
+fn leave_work_behind() {
     struct Announce(&'static str);
     impl Drop for Announce {
         fn drop(&mut self) {
@@ -239,22 +333,8 @@ async fn leave_work_behind() {
             work.await;
         });
     }
-    hold("animator", async {
-        loop {
-            microtick::next_frame().await;
-        }
-    });
+    hold("animator", animate());
     hold("reader", receive_byte());
     hold("sleeper", time::sleep(Duration::from_secs(3600)));
     hold("waiter", future::pending::<()>());
-    let helper_runs = || {
-        microtick_threads("self")
-            .iter()
-            .any(|(_, name)| name == "microtick-host")
-    };
-    time::sleep(NAP).await;
-    while !helper_runs() {
-        time::sleep(NAP).await;
-    }
-    println!("helper runs");
 }

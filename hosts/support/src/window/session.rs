@@ -1,36 +1,56 @@
-//! One app on an X server of its own.
+//! One app on a desktop of its own.
 
-use std::io::{BufRead, BufReader, Write};
+use std::cell::Cell;
+use std::io::Write;
 use std::net::{TcpListener, TcpStream};
+use std::ops::Deref;
 use std::path::Path;
-use std::process::{Child, Command, Stdio};
+use std::process::{Command, Stdio};
 use std::sync::mpsc;
 use std::time::{Duration, Instant};
-use std::{env, fs, thread};
+use std::{env, fs};
 
-use rustix::process::{Pid, Signal, kill_process};
-use x11rb::protocol::xproto::{ClientMessageEvent, ConnectionExt, EventMask};
+use tempfile::TempDir;
+
+use super::Desktop;
+use super::process::{Process, WATCHDOG, poll_until};
 
 const SCENARIO_VARIABLE: &str = "MICROTICK_WINDOW_SCENARIO";
+const VARIANT_VARIABLE: &str = "MICROTICK_WINDOW_VARIANT";
 pub(super) const SERVER_VARIABLE: &str = "MICROTICK_WINDOW_SERVER";
 
-/// Only a broken app takes this long, even on a loaded machine.
-const WATCHDOG: Duration = Duration::from_secs(60);
+thread_local! {
+    /// The variant of the check that this thread runs.
+    pub(super) static VARIANT: Cell<&'static str> = const { Cell::new("") };
+}
 
 /// What this process is to do, if a [`Session`] started it as the app.
 pub fn scenario() -> Option<String> {
     env::var(SCENARIO_VARIABLE).ok()
 }
 
-/// A running app, and the means to use it.
+/// Which of its [variants](super::run_checks) the app is to be. The plain one is empty.
+pub fn variant() -> String {
+    env::var(VARIANT_VARIABLE).unwrap_or_default()
+}
+
+/// A running app, and the desktop on which to use it.
 #[derive(Debug)]
 pub struct Session {
     app: Process,
-    _x_server: Process,
-    display: String,
+    desktop: Desktop,
+    folder: TempDir,
     listener: TcpListener,
     output: mpsc::Receiver<String>,
     lines: Vec<String>,
+}
+
+impl Deref for Session {
+    type Target = Desktop;
+
+    fn deref(&self) -> &Desktop {
+        &self.desktop
+    }
 }
 
 /// What a thread has cost so far.
@@ -43,51 +63,30 @@ pub(super) struct Usage {
 impl Session {
     /// Starts this executable again, with [`scenario`] set.
     pub fn start(scenario: &str) -> Self {
-        let x_server = Command::new("Xvfb")
-            .args([
-                "-displayfd",
-                "1",
-                "-screen",
-                "0",
-                "800x600x24",
-                "-nolisten",
-                "tcp",
-                "-noreset",
-            ])
-            .stdout(Stdio::piped())
-            .stderr(Stdio::null())
-            .spawn();
-        let mut x_server = Process(x_server.expect("the window tests need Xvfb on the PATH"));
-        let number = lines_of(&mut x_server.0)
-            .recv_timeout(WATCHDOG)
-            .expect("Xvfb did not start");
-        let display = format!(":{number}");
+        Self::start_variant(scenario, VARIANT.get())
+    }
 
+    /// As [`start`](Self::start), with [`variant`] set too.
+    pub fn start_variant(scenario: &str, variant: &str) -> Self {
+        let (desktop, folder) = (Desktop::start(), TempDir::new().unwrap());
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let app = Command::new(env::current_exe().unwrap())
+        let mut app = Command::new(env::current_exe().unwrap());
+        desktop.adopt(&mut app);
+        app.current_dir(folder.path())
             .env(SCENARIO_VARIABLE, scenario)
+            .env(VARIANT_VARIABLE, variant)
             .env(SERVER_VARIABLE, listener.local_addr().unwrap().to_string())
-            .env("DISPLAY", &display)
-            // Keep the app off the desktop of whoever runs the tests.
-            .env_remove("WAYLAND_DISPLAY")
-            .env("DBUS_SESSION_BUS_ADDRESS", "disabled:")
-            .envs([
-                ("GDK_BACKEND", "x11"),
-                ("GSK_RENDERER", "cairo"),
-                ("GTK_A11Y", "none"),
-            ])
+            .envs([("GSK_RENDERER", "cairo"), ("GTK_A11Y", "none")])
             .env("G_DEBUG", "fatal-criticals")
             .stdin(Stdio::null())
-            .stdout(Stdio::piped())
-            .spawn();
-        let mut app = Process(app.unwrap());
-        let output = lines_of(&mut app.0);
+            .stdout(Stdio::piped());
+        let mut app = Process::start(&mut app);
         Self {
+            output: app.lines(),
             app,
-            _x_server: x_server,
-            display,
+            desktop,
+            folder,
             listener,
-            output,
             lines: Vec::new(),
         }
     }
@@ -114,49 +113,9 @@ impl Session {
         &self.lines
     }
 
-    /// Waits for a window to show `title`, and returns its id.
-    #[track_caller]
-    pub fn window(&self, title: &str) -> String {
-        let pattern = format!("^{title}$");
-        poll_until(&format!("a window titled {title:?}"), || {
-            let found = self
-                .xdotool(&["search", "--onlyvisible", "--name", &pattern])
-                .output();
-            let found = found
-                .expect("the window tests need xdotool on the PATH")
-                .stdout;
-            String::from_utf8(found)
-                .unwrap()
-                .lines()
-                .next()
-                .map(String::from)
-        })
-    }
-
-    /// Clicks `times` near the top left of a window, with no pause between the clicks.
-    pub fn click(&self, title: &str, times: u32) {
-        self.input(&["mousemove", "--window", &self.window(title), "40", "24"]);
-        self.input(&["click", "--repeat", &times.to_string(), "--delay", "1", "1"]);
-    }
-
-    /// Gives a window the focus, clicks where its search box is, and types.
-    pub fn type_into(&self, title: &str, text: &str) {
-        self.input(&["windowfocus", &self.window(title)]);
-        self.click(title, 1);
-        self.input(&["type", text]);
-    }
-
-    /// Asks a window to close, as a window manager's close button does.
-    pub fn close(&self, title: &str) {
-        let window = self.window(title).parse().unwrap();
-        let (x, _) = x11rb::connect(Some(&self.display)).unwrap();
-        let atom = |name: &[u8]| x.intern_atom(false, name).unwrap().reply().unwrap().atom;
-        let data = [atom(b"WM_DELETE_WINDOW"), 0, 0, 0, 0];
-        let message = ClientMessageEvent::new(32, window, atom(b"WM_PROTOCOLS"), data);
-        x.send_event(false, window, EventMask::NO_EVENT, message)
-            .unwrap()
-            .check()
-            .unwrap();
+    /// The app's working directory, which starts empty.
+    pub fn folder(&self) -> &Path {
+        self.folder.path()
     }
 
     /// Waits for the app to end, and checks that it ended well.
@@ -164,6 +123,12 @@ impl Session {
     pub fn expect_exit(&mut self) {
         let status = poll_until("the app to exit", || self.app.0.try_wait().unwrap());
         assert!(status.success(), "the app ended with {status}");
+    }
+
+    /// Ends the app's wait in [`receive_byte`](super::probe::receive_byte), once it has begun.
+    pub fn let_go_on(&mut self) {
+        self.expect("connected");
+        Self::send_byte(&self.accept());
     }
 
     /// Accepts the connection that the app has said it made.
@@ -201,19 +166,6 @@ impl Session {
         );
         usage
     }
-
-    fn xdotool(&self, arguments: &[&str]) -> Command {
-        let mut command = Command::new("xdotool");
-        command.env("DISPLAY", &self.display).args(arguments);
-        command
-    }
-
-    fn input(&self, arguments: &[&str]) {
-        assert!(
-            self.xdotool(arguments).status().unwrap().success(),
-            "xdotool {arguments:?}"
-        );
-    }
 }
 
 /// The id and name of each thread that microtick or an adapter started in a process.
@@ -229,42 +181,4 @@ pub(super) fn microtick_threads(process: &str) -> Vec<(String, String)> {
     named
         .filter(|(_, name)| name.starts_with("microtick-"))
         .collect()
-}
-
-#[track_caller]
-pub(super) fn poll_until<T>(what: &str, mut attempt: impl FnMut() -> Option<T>) -> T {
-    let deadline = Instant::now() + WATCHDOG;
-    while Instant::now() < deadline {
-        if let Some(value) = attempt() {
-            return value;
-        }
-        thread::sleep(Duration::from_millis(20));
-    }
-    panic!("gave up waiting for {what}");
-}
-
-fn lines_of(child: &mut Child) -> mpsc::Receiver<String> {
-    let output = BufReader::new(child.stdout.take().unwrap());
-    let (sender, lines) = mpsc::channel();
-    thread::spawn(move || {
-        output
-            .lines()
-            .map_while(Result::ok)
-            .try_for_each(|line| sender.send(line))
-    });
-    lines
-}
-
-/// A child that does not outlive its test.
-#[derive(Debug)]
-struct Process(Child);
-
-impl Drop for Process {
-    fn drop(&mut self) {
-        if let Ok(None) = self.0.try_wait() {
-            // Not `Child::kill`, after which Xvfb would leave its socket behind.
-            _ = kill_process(Pid::from_child(&self.0), Signal::TERM);
-            _ = self.0.wait();
-        }
-    }
 }

@@ -1,15 +1,12 @@
 //! What every adapter must do.
 
-use std::thread;
 use std::time::Duration;
+use std::{fs, thread};
 
-use super::probe::{DIALOG_TITLE, TITLE};
-use super::session::poll_until;
+use super::probe::{self, DIALOG_TITLE, TITLE};
+use super::process::poll_until;
 use super::{Check, Session};
-
-macro_rules! checks {
-    ($($check:ident,)*) => { &[$((stringify!($check), $check),)*] };
-}
+use crate::checks;
 
 pub(super) const ALL: &[Check] = checks![
     a_clicks_microtasks_run_before_the_next_click_and_the_paint,
@@ -20,7 +17,11 @@ pub(super) const ALL: &[Check] = checks![
     a_dialog_in_a_handler_pauses_the_loop_without_spinning,
     tasks_go_on_behind_a_dialog_in_modal,
     a_tasks_panic_does_not_reach_the_toolkit,
-    closing_drops_every_task_and_ends_the_helper,
+    closing_drops_every_task_and_ends_every_thread,
+    a_task_refuses_a_close_and_then_delays_one,
+    closing_during_a_slow_save_leaves_whole_files,
+    jobs_in_a_row_wait_for_no_paint_and_cause_none,
+    a_minimised_app_runs_its_tasks_at_full_speed_and_can_close,
     the_search_example_shows_what_the_server_finds,
 ];
 
@@ -88,10 +89,10 @@ fn an_idle_app_is_never_woken() {
     let mut app = start("idle");
     app.expect("connected");
     let socket = app.accept();
-    poll_until("the UI thread and the helper to rest", || {
+    poll_until("the UI thread and any helper to rest", || {
         let before = app.usage();
         thread::sleep(2 * WATCH);
-        (before.len() > 1 && app.usage() == before).then_some(())
+        (app.usage() == before).then_some(())
     });
     Session::send_byte(&socket);
     app.expect("socket");
@@ -103,7 +104,7 @@ fn use_dialog(scenario: &str, meanwhile: impl FnOnce(&mut Session)) -> Vec<Strin
     app.click(TITLE, 1);
     app.expect("dialog opened");
     let opened = app.lines().len();
-    app.window(DIALOG_TITLE);
+    app.wait_for(DIALOG_TITLE);
     meanwhile(&mut app);
     poll_until("the app to stop spinning", || {
         let cpu = || {
@@ -170,9 +171,9 @@ fn a_tasks_panic_does_not_reach_the_toolkit() {
     app.expect_exit();
 }
 
-fn closing_drops_every_task_and_ends_the_helper() {
+fn closing_drops_every_task_and_ends_every_thread() {
     let mut app = start("close");
-    app.expect("helper runs");
+    app.expect("connected");
     let open = app.lines().len();
     app.close(TITLE);
     app.expect("returned");
@@ -186,11 +187,71 @@ fn closing_drops_every_task_and_ends_the_helper() {
     app.expect_exit();
 }
 
+fn assert_saved(app: &Session, name: &str) {
+    let saved = fs::read_to_string(app.folder().join(name)).unwrap();
+    assert_eq!(saved, probe::LINE.repeat(probe::LINES), "{name}");
+}
+
+fn a_task_refuses_a_close_and_then_delays_one() {
+    let mut app = start(probe::CONFIRM);
+    app.close(TITLE);
+    app.expect("asked 1");
+    app.click(TITLE, 1);
+    app.expect("paint 1");
+
+    app.close(TITLE);
+    app.expect("asked 2");
+    app.expect("connected");
+    let save = app.accept();
+    app.close(TITLE);
+    app.click(TITLE, 1);
+    app.expect("paint 2");
+    Session::send_byte(&save);
+    app.expect("returned");
+    app.expect_exit();
+    assert_saved(&app, "confirmed");
+    assert!(!app.lines().contains(&"asked 3".into()));
+}
+
+fn closing_during_a_slow_save_leaves_whole_files() {
+    let mut app = start("save");
+    app.expect("connected");
+    let first_save = app.accept();
+    app.close(TITLE);
+    app.expect("last callback");
+    app.let_go_on();
+    Session::send_byte(&first_save);
+    app.expect("returned");
+    app.expect_exit();
+    assert_saved(&app, "begun before");
+    assert_saved(&app, "begun last");
+}
+
+fn jobs_in_a_row_wait_for_no_paint_and_cause_none() {
+    let mut app = start("jobs");
+    app.let_go_on();
+    // The window may still be opening, which takes a few.
+    let paints: u32 = app.expect("paints during the jobs: ").parse().unwrap();
+    assert!(paints < probe::JOBS / 20, "{paints} paints");
+}
+
+/// At one job for each of eframe's hidden repaints, they would outlast the watchdog.
+fn a_minimised_app_runs_its_tasks_at_full_speed_and_can_close() {
+    let mut app = start("jobs");
+    app.minimise(TITLE);
+    app.let_go_on();
+    app.expect("paints during the jobs: ");
+    app.close_minimised(TITLE);
+    app.expect("asked 1");
+    app.expect("returned");
+    app.expect_exit();
+}
+
 fn the_search_example_shows_what_the_server_finds() {
     let mut app = Session::start("example");
     app.type_into("Type to search", "gen");
     let answered = "3 found for \"gen\"";
-    app.window(answered);
+    app.wait_for(answered);
     app.close(answered);
     app.expect_exit();
 }

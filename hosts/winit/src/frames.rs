@@ -84,10 +84,17 @@ impl Frames {
         }
     }
 
-    /// With no window left, the awaited redraw will never come.
-    pub(crate) fn run_if_windowless(&self) {
-        if self.state.get() == State::AwaitingRedraw && self.live_windows().is_empty() {
+    /// With no window left the awaited redraw will never come, nor on Windows for an invisible one.
+    pub(crate) fn run_if_nothing_shows(&self) {
+        let is_hidden = |window: &Arc<Window>| window.is_visible() == Some(false);
+        if self.state.get() == State::AwaitingRedraw && self.live_windows().iter().all(is_hidden) {
             self.run();
+        }
+    }
+
+    pub(crate) fn hide_windows(&self) {
+        for window in self.live_windows() {
+            window.set_visible(false);
         }
     }
 

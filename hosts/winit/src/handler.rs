@@ -9,11 +9,13 @@ use winit::event::{DeviceEvent, DeviceId, StartCause, WindowEvent};
 use winit::event_loop::ActiveEventLoop;
 use winit::window::WindowId;
 
+use crate::closing::Closing;
 use crate::frames::Frames;
 use crate::pumps::Pumps;
 
 scoped_thread_local!(pub(crate) static ACTIVE_EVENT_LOOP: ActiveEventLoop);
 scoped_thread_local!(pub(crate) static FRAMES: Frames);
+scoped_thread_local!(pub(crate) static CLOSING: Closing);
 
 /// The user event of a winit loop that hosts microtick: the app's own `T`, or the adapter's.
 ///
@@ -52,6 +54,7 @@ pub(crate) struct Hosted<A> {
     tasks: Option<microtick::EventLoop>,
     pumps: Pumps,
     frames: Rc<Frames>,
+    closing: Rc<Closing>,
 }
 
 impl<A> Hosted<A> {
@@ -66,14 +69,17 @@ impl<A> Hosted<A> {
             tasks: Some(tasks),
             pumps,
             frames,
+            closing: Rc::default(),
         }
     }
 
-    /// Runs `f`, and so any task that it polls, with the event loop and the frames in reach.
+    /// Runs `f`, and so any task that it polls, with the event loop and the windows in reach.
     fn lend(&mut self, event_loop: &ActiveEventLoop, f: impl FnOnce(&mut Self)) {
         if self.tasks.is_some() {
-            let frames = Rc::clone(&self.frames);
-            ACTIVE_EVENT_LOOP.set(event_loop, || FRAMES.set(&frames, || f(self)));
+            let (frames, closing) = (Rc::clone(&self.frames), Rc::clone(&self.closing));
+            ACTIVE_EVENT_LOOP.set(event_loop, || {
+                FRAMES.set(&frames, || CLOSING.set(&closing, || f(self)));
+            });
         }
     }
 
@@ -84,6 +90,7 @@ impl<A> Hosted<A> {
 
 impl<T: 'static, A: ApplicationHandler<T>> ApplicationHandler<Event<T>> for Hosted<A> {
     fn new_events(&mut self, event_loop: &ActiveEventLoop, cause: StartCause) {
+        self.lend(event_loop, |this| this.pumps.after_sleep());
         self.macrotask(event_loop, |app| app.new_events(event_loop, cause));
     }
 
@@ -114,8 +121,11 @@ impl<T: 'static, A: ApplicationHandler<T>> ApplicationHandler<Event<T>> for Host
             }
             _ => {}
         });
+        let closing = Rc::clone(&self.closing);
         self.macrotask(event_loop, |app| {
-            app.window_event(event_loop, window, event)
+            if event != WindowEvent::CloseRequested || closing.may_close(window) {
+                app.window_event(event_loop, window, event);
+            }
         });
     }
 
@@ -129,8 +139,11 @@ impl<T: 'static, A: ApplicationHandler<T>> ApplicationHandler<Event<T>> for Host
         self.lend(event_loop, |this| {
             this.pumps.pump_if_woken();
             dispatch(|| this.app.about_to_wait(event_loop));
-            this.frames.run_if_windowless();
+            this.frames.run_if_nothing_shows();
         });
+        while let Some(window) = self.closing.next_confirmed() {
+            self.window_event(event_loop, window, WindowEvent::CloseRequested);
+        }
     }
 
     fn suspended(&mut self, event_loop: &ActiveEventLoop) {
@@ -139,8 +152,13 @@ impl<T: 'static, A: ApplicationHandler<T>> ApplicationHandler<Event<T>> for Host
 
     fn exiting(&mut self, event_loop: &ActiveEventLoop) {
         self.macrotask(event_loop, |app| app.exiting(event_loop));
+        // They would stand frozen while keep-alive tasks finish.
+        self.frames.hide_windows();
         // Not left to `run_app`'s caller: when macOS quits an app, `run_app` never returns.
-        self.lend(event_loop, |this| this.tasks = None);
+        self.lend(event_loop, |this| {
+            this.closing.forget_guards();
+            this.tasks = None;
+        });
     }
 
     fn memory_warning(&mut self, event_loop: &ActiveEventLoop) {

@@ -36,6 +36,7 @@
 //! ```
 
 mod alarm;
+mod closing;
 mod error;
 mod frames;
 mod handler;
@@ -45,6 +46,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use microtick::Builder;
+use microtick::host::CloseGuard;
 use winit::application::ApplicationHandler;
 use winit::error::OsError;
 use winit::event_loop::{ActiveEventLoop, EventLoop};
@@ -54,13 +56,13 @@ use crate::alarm::Alarm;
 pub use crate::error::Error;
 use crate::frames::Frames;
 pub use crate::handler::Event;
-use crate::handler::{ACTIVE_EVENT_LOOP, FRAMES, Hosted, Signal};
+use crate::handler::{ACTIVE_EVENT_LOOP, CLOSING, FRAMES, Hosted, Signal};
 use crate::pumps::Pumps;
 
 /// Runs `app` until it exits, with a microtick loop on this thread.
 ///
-/// The loop is current from the app's first event. It is dropped, and every task with it, just
-/// after [`ApplicationHandler::exiting`].
+/// The loop is current from the app's first event. Just after [`ApplicationHandler::exiting`] it
+/// finishes its [keep-alive tasks](microtick::spawn_keepalive), and is dropped with all the others.
 ///
 /// # Errors
 ///
@@ -89,15 +91,14 @@ pub fn run_app_with<T: Send + 'static>(
     };
     let alarm = Rc::new(Alarm::start(sender())?);
     let frames = Rc::new(Frames::new(Rc::clone(&alarm)));
-    let send = sender();
+    let pumps = Pumps::new(cfg!(windows).then_some(alarm));
     let tasks = builder
-        .host(move || send(Signal::Wake))
+        .host(pumps.waker(sender()))
         .frames({
             let frames = Rc::clone(&frames);
             move || frames.request()
         })
         .build()?;
-    let pumps = Pumps::new(cfg!(windows).then_some(alarm));
     Ok(event_loop.run_app(&mut Hosted::new(app, tasks, pumps, frames))?)
 }
 
@@ -134,7 +135,7 @@ pub fn create_window(attributes: WindowAttributes) -> Result<Arc<Window>, OsErro
 ///
 /// A requested frame redraws every such window, at most once a refresh of the fastest monitor that
 /// shows one. Its callbacks run just before the app sees the first `RedrawRequested`. With no
-/// such window, frames come at 60 Hz.
+/// such window, or only invisible ones, frames come at 60 Hz.
 ///
 /// # Panics
 ///
@@ -143,6 +144,23 @@ pub fn create_window(attributes: WindowAttributes) -> Result<Arc<Window>, OsErro
 pub fn drive_frames(window: &Arc<Window>) {
     assert_running();
     FRAMES.with(|frames| frames.add(window));
+}
+
+/// Has a task answer each request to close `window`.
+///
+/// The app sees [`CloseRequested`](winit::event::WindowEvent::CloseRequested) only once `confirm`
+/// has returned `true`. Requests that come while it runs are dropped. A later call replaces
+/// `confirm`. If that holds the window, it should be by a [`Weak`](std::sync::Weak), or the window
+/// lives as long as the app.
+///
+/// # Panics
+///
+/// Panics outside [`run_app`].
+#[track_caller]
+pub fn confirm_close(window: &Arc<Window>, confirm: impl AsyncFn() -> bool + 'static) {
+    assert_running();
+    let guard = CloseGuard::new(confirm);
+    CLOSING.with(|closing| closing.guard(window, guard));
 }
 
 #[track_caller]

@@ -1,13 +1,18 @@
 //! When to pump.
 //!
 //! winit delivers user events until none is left, before any input or redraw. A pump in answer to
-//! the wake would wake again at once, and starve both. So the pump waits for `about_to_wait`.
+//! the wake would wake again at once, and starve both. So the pump waits for `about_to_wait`, unless
+//! the wake ended winit's sleep: then it comes first, in `new_events`.
 //!
 //! Windows sends no `about_to_wait` while the user moves or resizes a window, but it does deliver
 //! user events. There each wake also sets an alarm, which pumps if nothing else has by then.
 
 use std::rc::Rc;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
+
+use microtick::host::{self, Pumped};
 
 use crate::alarm::Alarm;
 use crate::handler::Signal;
@@ -19,7 +24,8 @@ const BUDGET: Duration = Duration::from_millis(2);
 const PATIENCE: Duration = Duration::from_millis(4);
 
 pub(crate) struct Pumps {
-    woken: bool,
+    woken: Arc<AtomicBool>,
+    has_work_left: bool,
     /// Present on a platform that may withhold `about_to_wait`.
     alarm: Option<Rc<Alarm>>,
     alarm_is_set: bool,
@@ -28,14 +34,23 @@ pub(crate) struct Pumps {
 impl Pumps {
     pub(crate) fn new(alarm: Option<Rc<Alarm>>) -> Self {
         Self {
-            woken: false,
+            woken: Arc::default(),
+            has_work_left: false,
             alarm,
             alarm_is_set: false,
         }
     }
 
+    /// The loop's `wake`. `send` must bring a call of [`Self::wake`].
+    pub(crate) fn waker<F: Fn(Signal)>(&self, send: F) -> impl Fn() + use<F> {
+        let woken = Arc::clone(&self.woken);
+        move || {
+            woken.store(true, Ordering::Release);
+            send(Signal::Wake);
+        }
+    }
+
     pub(crate) fn wake(&mut self) {
-        self.woken = true;
         if let Some(alarm) = &self.alarm
             && !self.alarm_is_set
         {
@@ -49,9 +64,16 @@ impl Pumps {
         self.pump_if_woken();
     }
 
+    /// Under a flood the last pump has only just ended, and it is the turn of input.
+    pub(crate) fn after_sleep(&mut self) {
+        if !self.has_work_left {
+            self.pump_if_woken();
+        }
+    }
+
     pub(crate) fn pump_if_woken(&mut self) {
-        if std::mem::take(&mut self.woken) {
-            microtick::host::pump(BUDGET);
+        if self.woken.swap(false, Ordering::Acquire) {
+            self.has_work_left = host::pump(BUDGET) == Pumped::More;
         }
     }
 }
@@ -72,9 +94,8 @@ mod tests {
             move |signal| _ = proxy.send(signal)
         };
         let mut pumps = Pumps::new(Some(Rc::new(Alarm::start(sender()).unwrap())));
-        let send = sender();
         let _tasks = microtick::EventLoop::builder()
-            .host(move || send(Signal::Wake))
+            .host(pumps.waker(sender()))
             .build()
             .unwrap();
 

@@ -7,24 +7,27 @@ mod probe;
 use std::process::ExitCode;
 use std::thread;
 
-use microtick_host_support::window::{self, Session};
+use microtick_host_support::checks;
+use microtick_host_support::window::{self, Check, Session, frames_are_paced};
 use winit::application::ApplicationHandler;
 use winit::event::WindowEvent;
 use winit::event_loop::{ActiveEventLoop, EventLoop};
 use winit::window::{Window, WindowId};
 
+const CHECKS: &[Check] = checks![
+    frames_are_paced,
+    user_events_are_macrotasks,
+    frames_outlive_their_window,
+    an_invisible_window_has_frames,
+];
+
 fn main() -> ExitCode {
     match window::scenario().as_deref() {
-        None => {
-            return window::run_checks(&[
-                ("frames_are_paced", window::frames_are_paced),
-                ("user_events_are_macrotasks", user_events_are_macrotasks),
-                ("frames_outlive_their_window", frames_outlive_their_window),
-            ]);
-        }
+        None => return window::run_checks(CHECKS, &[]),
         Some("example") => example::main().unwrap(),
         Some("user events") => send_to_app(&["first", "second", "exit"]),
         Some("drop window") => send_to_app(&["drop window"]),
+        Some("invisible") => send_to_app(&["invisible"]),
         Some(scenario) => probe::run(scenario),
     }
     ExitCode::SUCCESS
@@ -43,6 +46,12 @@ fn user_events_are_macrotasks() {
 fn frames_outlive_their_window() {
     let mut app = Session::start("drop window");
     app.expect("frames came without a window");
+    app.expect_exit();
+}
+
+fn an_invisible_window_has_frames() {
+    let mut app = Session::start("invisible");
+    app.expect("frames came for an invisible window");
     app.expect_exit();
 }
 
@@ -71,6 +80,7 @@ impl ApplicationHandler<&'static str> for Commands {
             match command {
                 "exit" => {}
                 "drop window" => animate_past_a_window().await,
+                "invisible" => animate_unseen().await,
                 _ => return println!("after {command}"),
             }
             microtick_winit::with_event_loop(ActiveEventLoop::exit);
@@ -87,4 +97,13 @@ async fn animate_past_a_window() {
         microtick::next_frame().await;
     }
     println!("frames came without a window");
+}
+
+async fn animate_unseen() {
+    let attributes = Window::default_attributes().with_visible(false);
+    let _window = microtick_winit::create_window(attributes).unwrap();
+    for _ in 0..3 {
+        microtick::next_frame().await;
+    }
+    println!("frames came for an invisible window");
 }

@@ -35,7 +35,7 @@ struct App {
 
 impl ApplicationHandler for App {
     fn resumed(&mut self, _: &ActiveEventLoop) {
-        let slot = Rc::clone(&self.surface);
+        let (slot, probe) = (Rc::clone(&self.surface), Rc::clone(&self.probe));
         // So every test also shows that a task can create a window after an await.
         microtick::spawn(async move {
             microtick::time::sleep(Duration::from_millis(1)).await;
@@ -43,6 +43,9 @@ impl ApplicationHandler for App {
                 .with_title(probe::TITLE)
                 .with_inner_size(PhysicalSize::new(SIDE.get(), SIDE.get()));
             let window = microtick_winit::create_window(attributes).unwrap();
+            if let Some(confirm) = probe.confirmation() {
+                microtick_winit::confirm_close(&window, confirm);
+            }
             let context = softbuffer::Context::new(Arc::clone(&window)).unwrap();
             let mut surface = Surface::new(&context, window).unwrap();
             surface.resize(SIDE, SIDE).unwrap();
@@ -70,5 +73,6 @@ impl ApplicationHandler for App {
 
     fn exiting(&mut self, _: &ActiveEventLoop) {
         self.surface.take();
+        self.probe.exiting();
     }
 }

@@ -1,6 +1,6 @@
 //! Frames from the frame clock of a GTK widget.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 
 use glib::{ControlFlow, WeakRef};
 use gtk4::prelude::*;
@@ -11,7 +11,8 @@ use crate::frames::Frames;
 /// Takes frames from the frame clock of `widget`, whenever it is mapped.
 ///
 /// Frame callbacks and their microtasks then run in the clock's update phase, before layout and
-/// paint. Of several such widgets the first that is mapped is used. With none, frames come at 60 Hz.
+/// paint. Of several such widgets, the one whose clock ticks most often is used, so frames go on
+/// when a window is minimised and its clock stops. With none mapped, frames come at 60 Hz.
 ///
 /// # Panics
 ///
@@ -41,7 +42,11 @@ fn choose_again() {
 pub(crate) struct FrameClock {
     widgets: RefCell<Vec<WeakRef<Widget>>>,
     /// Present only while frames are wanted, because a tick callback keeps the clock running.
-    tick: RefCell<Option<TickCallbackId>>,
+    ticks: RefCell<Vec<TickCallbackId>>,
+    /// The index of the tick that ran the latest frame.
+    leader: Cell<Option<usize>>,
+    /// Those that have left the requested frame to the leader. They do so only once.
+    waiting: RefCell<Vec<usize>>,
 }
 
 impl FrameClock {
@@ -60,16 +65,34 @@ impl FrameClock {
 
     /// Tells whether a tick is coming.
     pub(crate) fn start(&self) -> bool {
-        let mut tick = self.tick.borrow_mut();
-        if tick.is_none() {
+        let mut ticks = self.ticks.borrow_mut();
+        if ticks.is_empty() {
             let widgets = self.widgets.borrow();
             let mapped = widgets
                 .iter()
                 .filter_map(WeakRef::upgrade)
-                .find(Widget::is_mapped);
-            *tick = mapped.map(|widget| widget.add_tick_callback(|_, _| on_tick()));
+                .filter(Widget::is_mapped);
+            ticks.extend(
+                mapped
+                    .enumerate()
+                    .map(|(index, widget)| widget.add_tick_callback(move |_, _| on_tick(index))),
+            );
         }
-        tick.is_some()
+        !ticks.is_empty()
+    }
+
+    /// Tells whether this tick is to run the frame. GTK does not say when a clock has stopped.
+    fn takes_the_lead(&self, tick: usize) -> bool {
+        let mut waiting = self.waiting.borrow_mut();
+        let leads =
+            self.leader.get().is_none_or(|leader| leader == tick) || waiting.contains(&tick);
+        if leads {
+            self.leader.set(Some(tick));
+            waiting.clear();
+        } else {
+            waiting.push(tick);
+        }
+        leads
     }
 
     pub(crate) fn detach(&self) {
@@ -78,18 +101,22 @@ impl FrameClock {
     }
 
     fn stop(&self) {
-        if let Some(tick) = self.tick.take() {
-            tick.remove();
-        }
+        self.leader.take();
+        self.waiting.take();
+        self.ticks
+            .take()
+            .into_iter()
+            .for_each(TickCallbackId::remove);
     }
 }
 
-fn on_tick() -> ControlFlow {
+fn on_tick(tick: usize) -> ControlFlow {
     if let Some(frames) = Frames::current()
+        && frames.clock.takes_the_lead(tick)
         && !frames.run()
     {
         frames.clock.stop();
     }
-    // Only `stop` removes the callback, so `tick` is right even if the frame unmaps the widget.
+    // Only `stop` removes a callback, so `ticks` is right even if the frame unmaps the widget.
     ControlFlow::Continue
 }

@@ -31,23 +31,33 @@
 //! ```
 
 #[cfg(feature = "gtk4")]
+mod closing;
+#[cfg(feature = "gtk4")]
 mod frame_clock;
 mod frames;
 mod pumps;
 
 use std::rc::Rc;
 use std::sync::Arc;
+use std::time::Duration;
 use std::{fmt, io};
 
 use glib::MainContext;
-use microtick::{Builder, EventLoop};
+use microtick::{Builder, EventLoop, Handle};
 
+#[cfg(feature = "gtk4")]
+pub use crate::closing::confirm_close;
 #[cfg(feature = "gtk4")]
 pub use crate::frame_clock::drive_frames;
 use crate::frames::Frames;
 use crate::pumps::Pumps;
 
+/// How often the context is run while keep-alive tasks finish.
+const CONTEXT_PERIOD: Duration = Duration::from_millis(2);
+
 /// Makes a microtick loop on this thread, which the thread's default [`MainContext`] then runs.
+///
+/// On Linux the context watches the loop's descriptor, and no thread is started.
 ///
 /// # Errors
 ///
@@ -71,38 +81,43 @@ pub fn attach_with(builder: Builder) -> io::Result<Attachment> {
         )
     })?;
     let pumps = Arc::new(Pumps::new(context.clone()));
-    let frames = Rc::new(Frames::new(context));
-    let tasks = builder
-        .host({
-            let pumps = Arc::clone(&pumps);
-            move || pumps.schedule()
-        })
-        .frames({
-            let frames = Rc::clone(&frames);
-            move || frames.request()
-        })
-        .build()?;
+    let frames = Rc::new(Frames::new(context.clone()));
+    let builder = builder.frames({
+        let frames = Rc::clone(&frames);
+        move || frames.request()
+    });
+    let tasks = pumps::build(builder, &pumps).inspect_err(|_| pumps.detach())?;
     frames.make_current();
     Ok(Attachment {
         tasks: Some(tasks),
+        context,
         pumps,
         frames,
     })
 }
 
 /// Keeps a loop attached to its main context. Dropping it drops the loop and every task.
+///
+/// The loop first finishes its [keep-alive tasks](microtick::spawn_keepalive), and runs the context
+/// meanwhile, so that they can await GIO.
 #[must_use = "the loop and its tasks are dropped with this"]
 pub struct Attachment {
     tasks: Option<EventLoop>,
+    context: MainContext,
     pumps: Arc<Pumps>,
     frames: Rc<Frames>,
 }
 
 impl Drop for Attachment {
     fn drop(&mut self) {
+        self.pumps.detach();
+        // This fires only if the loop has such tasks to run for.
+        if Handle::try_current().is_some() && !std::thread::panicking() {
+            let context = self.context.clone();
+            microtick::time::set_interval(CONTEXT_PERIOD, move |_| _ = context.iteration(false));
+        }
         // The tasks' destructors may still call `drive_frames`.
         self.tasks = None;
-        self.pumps.detach();
         self.frames.detach();
     }
 }

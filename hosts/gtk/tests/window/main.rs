@@ -13,33 +13,35 @@ use gtk4::{DrawingArea, Label, Window};
 use microtick::time::sleep;
 use microtick::{next_frame, spawn};
 use microtick_gtk::handler;
-use microtick_host_support::window::{self, Session};
+use microtick_host_support::checks;
+use microtick_host_support::window::{self, Check, Session, frames_are_paced};
+
+const CHECKS: &[Check] = checks![
+    frames_are_paced,
+    a_signal_that_a_task_emits_runs_no_other_task,
+    frames_follow_the_frame_clock_while_there_is_one,
+    timers_fire_while_painting_never_pauses,
+    no_thread_is_started_even_if_the_builder_has_a_host,
+    a_bare_glib_context_runs_timers_and_frames,
+    a_context_that_another_thread_runs_is_refused,
+    frames_go_on_when_the_first_window_is_minimised,
+    a_task_that_agrees_at_once_closes_the_window,
+    a_keepalive_task_can_await_glib,
+];
 
 fn main() -> ExitCode {
     match window::scenario().as_deref() {
-        None => {
-            return window::run_checks(&[
-                ("frames_are_paced", window::frames_are_paced),
-                ("a_signal_that_a_task_emits_runs_no_other_task", || {
-                    passes("signal")
-                }),
-                ("frames_follow_the_frame_clock_while_there_is_one", || {
-                    passes("frame clock")
-                }),
-                ("timers_fire_while_painting_never_pauses", || {
-                    passes("slow paint")
-                }),
-                ("a_bare_glib_context_runs_timers_and_frames", bare_glib),
-                (
-                    "a_context_that_another_thread_runs_is_refused",
-                    foreign_context,
-                ),
-            ]);
-        }
+        None => return window::run_checks(CHECKS, &[]),
         Some("example") => return example::main().unwrap().into(),
         Some("signal") => in_a_window(emit_a_signal),
         Some("frame clock") => in_a_window(follow_the_frame_clock),
         Some("slow paint") => in_a_window(sleep_through_slow_paints),
+        Some("two windows") => in_a_window(animate_in_a_second_window),
+        Some("threads") => count_threads(),
+        Some("agree") => in_a_window(async |window| {
+            microtick_gtk::confirm_close(&window, async || true);
+            window.set_title(Some("guarded"));
+        }),
         Some(scenario) => probe::run(scenario),
     }
     ExitCode::SUCCESS
@@ -59,6 +61,10 @@ fn in_a_window(test: impl AsyncFnOnce(Window) + 'static) {
     probe::show_until_closed(&window);
 }
 
+fn a_signal_that_a_task_emits_runs_no_other_task() {
+    passes("signal");
+}
+
 async fn emit_a_signal(_: Window) {
     let label = Label::new(None);
     label.connect_label_notify(handler!(|label| {
@@ -70,6 +76,10 @@ async fn emit_a_signal(_: Window) {
     assert_eq!(label.widget_name(), "handler ran");
     microtick::yield_microtask().await;
     assert_eq!(label.widget_name(), "microtask ran");
+}
+
+fn frames_follow_the_frame_clock_while_there_is_one() {
+    passes("frame clock");
 }
 
 async fn follow_the_frame_clock(window: Window) {
@@ -90,6 +100,10 @@ async fn follow_the_frame_clock(window: Window) {
     }
 }
 
+fn timers_fire_while_painting_never_pauses() {
+    passes("slow paint");
+}
+
 async fn sleep_through_slow_paints(window: Window) {
     let area = DrawingArea::new();
     area.set_draw_func(|_, _, _, _| thread::sleep(Duration::from_millis(40)));
@@ -103,7 +117,57 @@ async fn sleep_through_slow_paints(window: Window) {
     }
 }
 
-fn bare_glib() {
+fn frames_go_on_when_the_first_window_is_minimised() {
+    let mut app = Session::start("two windows");
+    app.wait_for("second");
+    app.minimise("first");
+    app.let_go_on();
+    assert_eq!(app.expect("passed: "), "true");
+}
+
+async fn animate_in_a_second_window(first: Window) {
+    first.set_title(Some("first"));
+    let second = Window::builder().title("second").build();
+    microtick_gtk::drive_frames(&second);
+    second.present();
+    window::probe::receive_byte().await;
+    for _ in 0..60 {
+        next_frame().await;
+    }
+}
+
+fn no_thread_is_started_even_if_the_builder_has_a_host() {
+    passes("threads");
+}
+
+fn count_threads() {
+    let threads = || std::fs::read_dir("/proc/self/task").unwrap().count();
+    let (before, builder) = (threads(), microtick::EventLoop::builder().host(|| {}));
+    let _tasks = microtick_gtk::attach_with(builder).unwrap();
+    let task = spawn(sleep(Duration::from_millis(5)));
+    while !task.is_finished() {
+        glib::MainContext::default().iteration(true);
+    }
+    println!("passed: {}", threads() == before);
+}
+
+fn a_task_that_agrees_at_once_closes_the_window() {
+    let mut app = Session::start("agree");
+    app.close("guarded");
+    app.expect_exit();
+}
+
+fn a_keepalive_task_can_await_glib() {
+    let run = || {
+        let tasks = microtick_gtk::attach_with(window::probe::builder()).unwrap();
+        let save = microtick::spawn_keepalive(glib::timeout_future(Duration::from_millis(5)));
+        drop(tasks);
+        assert!(microtick::block_on(save).is_ok());
+    };
+    glib::MainContext::new().with_thread_default(run).unwrap();
+}
+
+fn a_bare_glib_context_runs_timers_and_frames() {
     let context = glib::MainContext::new();
     let run = || {
         let _tasks = microtick_gtk::attach().unwrap();
@@ -124,7 +188,7 @@ fn bare_glib() {
     context.with_thread_default(run).unwrap();
 }
 
-fn foreign_context() {
+fn a_context_that_another_thread_runs_is_refused() {
     let context = glib::MainContext::default();
     let _running_here = context.acquire().unwrap();
     let error = thread::spawn(|| microtick_gtk::attach().unwrap_err())

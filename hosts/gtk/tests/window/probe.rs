@@ -25,9 +25,15 @@ pub(crate) fn run(scenario: &str) {
         move |_, _, _, _| probe.painted(probe.shown())
     });
     let button = Button::builder().child(&area).build();
-    button.connect_clicked(handler!(|_| probe.clicked()));
+    let clicked = Rc::clone(&probe);
+    button.connect_clicked(handler!(|_| clicked.clicked()));
     microtick_gtk::drive_frames(&area);
-    show_until_closed(&Window::builder().title(probe::TITLE).child(&button).build());
+    let window = Window::builder().title(probe::TITLE).child(&button).build();
+    if let Some(confirm) = probe.confirmation() {
+        microtick_gtk::confirm_close(&window, confirm);
+    }
+    window.connect_unrealize(handler!(|_| probe.exiting()));
+    show_until_closed(&window);
     drop(tasks);
     // Nothing that the adapter left in the context may touch the dropped loop.
     while glib::MainContext::default().iteration(false) {}

@@ -18,18 +18,15 @@ fn main() {
                 sender.send(arrival).unwrap();
                 context.request_repaint();
             });
-            Ok(Box::new(Plain {
-                arrivals,
-                display: probe::Display::new(),
-            }))
+            creation.egui_ctx.add_plugin(probe::Display::new());
+            Ok(Box::new(Plain { arrivals }))
         })),
-        Some(scenario) => probe::run(scenario),
+        Some(_) => probe::run(),
     }
 }
 
 struct Plain {
     arrivals: mpsc::Receiver<measure::Arrival>,
-    display: probe::Display,
 }
 
 impl eframe::App for Plain {
@@ -39,9 +36,5 @@ impl eframe::App for Plain {
 
     fn ui(&mut self, ui: &mut egui::Ui, _: &mut eframe::Frame) {
         ui.add_sized(ui.available_size(), egui::Button::new("0"));
-    }
-
-    fn output_hook(&mut self, _: &egui::Context, _: &mut egui::FullOutput) {
-        self.display.wait_for_refresh();
     }
 }

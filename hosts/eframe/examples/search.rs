@@ -2,6 +2,7 @@
 
 use std::error::Error;
 use std::f32::consts::TAU;
+use std::net::SocketAddr;
 use std::rc::Rc;
 
 use eframe::egui::{self, Color32, Vec2, ViewportCommand};
@@ -9,7 +10,11 @@ use microtick_host_support::search::{self, Search};
 
 pub(crate) fn main() -> Result<(), Box<dyn Error>> {
     let server = search::serve()?;
-    let app = microtick_eframe::hosted(move |creation| {
+    let options = eframe::NativeOptions {
+        viewport: egui::ViewportBuilder::default().with_inner_size([360.0, 320.0]),
+        ..Default::default()
+    };
+    microtick_eframe::run_native("Search", options, |creation| {
         creation.egui_ctx.set_theme(egui::Theme::Light);
         creation.egui_ctx.all_styles_mut(|style| {
             style.override_font_id = Some(egui::FontId::proportional(14.0));
@@ -17,32 +22,33 @@ pub(crate) fn main() -> Result<(), Box<dyn Error>> {
             style.spacing.item_spacing = Vec2::splat(12.0);
             style.spacing.button_padding = Vec2::new(16.0, 8.0);
         });
-        // The window is repainted after tasks run, so a change needs no callback.
-        Ok(App {
-            search: Search::new(server, |_| {}),
-            query: String::new(),
-            title: String::new(),
-        })
-    });
-    let viewport = egui::ViewportBuilder::default().with_inner_size([360.0, 320.0]);
-    Ok(eframe::run_native(
-        "Search",
-        eframe::NativeOptions {
-            viewport,
-            ..Default::default()
-        },
-        app,
-    )?)
+        Ok(App::new(server))
+    })?;
+    Ok(())
 }
 
-struct App {
-    search: Rc<Search>,
+pub(crate) struct App {
+    pub(crate) search: Rc<Search>,
     query: String,
     title: String,
 }
 
 impl eframe::App for App {
     fn ui(&mut self, ui: &mut egui::Ui, _: &mut eframe::Frame) {
+        self.show(ui);
+    }
+}
+
+impl App {
+    pub(crate) fn new(server: SocketAddr) -> Self {
+        Self {
+            search: Search::new(server, |_| microtick::request_render()),
+            query: String::new(),
+            title: String::new(),
+        }
+    }
+
+    pub(crate) fn show(&mut self, ui: &mut egui::Ui) {
         // No task runs during `ui`, so this borrow can last for all of it.
         let view = self.search.view();
         let panel = egui::Frame::central_panel(ui.style()).inner_margin(12);

@@ -1,7 +1,8 @@
 //! Runs a [`microtick`] event loop inside an [`eframe`] app.
 //!
-//! Pass the app's creator through [`hosted`]. Tasks then run on the UI thread, and the window is
-//! repainted after they do. Turn on this crate's `glow` feature whenever eframe's is on.
+//! Call `run_native` in place of eframe's, or pass the app's creator through [`hosted`]. Tasks then
+//! run on the UI thread. Turn on this crate's `glow` feature whenever eframe's is on, and otherwise
+//! `run-native`.
 //!
 //! ```no_run
 //! use eframe::egui;
@@ -18,36 +19,52 @@
 //! }
 //!
 //! fn main() -> eframe::Result {
-//!     let app = microtick_eframe::hosted(|_| {
+//!     microtick_eframe::run_native("Clock", eframe::NativeOptions::default(), |_| {
 //!         let seconds = Rc::new(Cell::new(0));
 //!         let app = App(Rc::clone(&seconds));
 //!         microtick::time::set_interval(Duration::from_secs(1), move |_| {
 //!             seconds.set(seconds.get() + 1);
+//!             microtick::request_render();
 //!         });
 //!         Ok(app)
-//!     });
-//!     eframe::run_native("Clock", eframe::NativeOptions::default(), app)
+//!     })
 //! }
 //! ```
 
+mod app;
 mod clicks;
+mod closing;
+mod frames;
+#[cfg(all(
+    feature = "run-native",
+    not(any(target_family = "wasm", target_os = "android", target_os = "ios"))
+))]
+mod native;
+mod viewports;
 
 use std::error::Error;
-use std::time::Duration;
+use std::sync::Arc;
 
-use eframe::egui::{self, Context, ViewportId};
-use eframe::{App, AppCreator, CreationContext, Frame, Storage};
-use microtick::{Builder, EventLoop, host};
+use eframe::{App, AppCreator, CreationContext};
+use microtick::{Builder, EventLoop};
 
-use crate::clicks::Clicks;
-
-/// How long a pump may delay its frame. Each frame has one, so this is the tasks' whole share.
-const BUDGET: Duration = Duration::from_millis(4);
+use crate::app::Hosted;
+pub use crate::closing::confirm_close;
+use crate::frames::Frames;
+#[cfg(all(
+    feature = "run-native",
+    not(any(target_family = "wasm", target_os = "android", target_os = "ios"))
+))]
+pub use crate::native::{run_native, run_native_with};
 
 /// Gives eframe an app that has a microtick loop on its thread.
 ///
+/// Every wake is a repaint, and tasks run only then: a task gets one await further with each, and
+/// while the window is hidden eframe makes ten a second. `run_native` has no such limit.
+///
 /// The loop is current from `create` on. Each call of [`App::ui`] is a macrotask, follows a frame,
-/// and sees at most one click. The loop and every task are dropped just before the app is.
+/// and sees at most one click. The loop is dropped just before the app is, after [`App::on_exit`],
+/// and first finishes its [keep-alive tasks](microtick::spawn_keepalive).
 ///
 /// eframe reports an error if `create` fails, or if the thread has a microtick loop already.
 pub fn hosted<'app, A: App + 'app>(
@@ -63,77 +80,14 @@ pub fn hosted_with<'app, A: App + 'app>(
     create: impl FnOnce(&CreationContext<'_>) -> Result<A, Box<dyn Error + Send + Sync>> + 'app,
 ) -> AppCreator<'app> {
     Box::new(|creation| {
-        let context = creation.egui_ctx.clone();
-        // Only the root viewport's repaints call the app.
-        let repaint = move || context.request_repaint_of(ViewportId::ROOT);
-        let tasks = builder.host(repaint.clone()).frames(repaint).build()?;
-        let app = host::dispatch(|| create(creation))?;
-        Ok(Box::new(Hosted {
-            _tasks: tasks,
-            app,
-            clicks: Clicks::default(),
-        }))
+        let (woken, painted) = (creation.egui_ctx.clone(), creation.egui_ctx.clone());
+        let frames = Arc::new(Frames::default());
+        let requested = Arc::clone(&frames);
+        let tasks = builder
+            .host(move || frames::repaint_all(&woken))
+            .frames(move || requested.request(&painted))
+            .build()?;
+        let app = Hosted::new(&creation.egui_ctx, Some(tasks), frames, || create(creation))?;
+        Ok(Box::new(app))
     })
-}
-
-struct Hosted<A> {
-    _tasks: EventLoop,
-    app: A,
-    clicks: Clicks,
-}
-
-#[warn(
-    clippy::missing_trait_methods,
-    reason = "every method must reach the app"
-)]
-impl<A: App> App for Hosted<A> {
-    /// Pumps here because eframe calls this, and not `ui`, while the window is hidden.
-    fn logic(&mut self, context: &Context, frame: &mut Frame) {
-        host::pump(BUDGET);
-        host::dispatch(|| self.app.logic(context, frame));
-    }
-
-    fn ui(&mut self, ui: &mut egui::Ui, frame: &mut Frame) {
-        if ui.ctx().current_pass_index() == 0 {
-            host::frame(microtick::time::Instant::now());
-        }
-        host::dispatch(|| self.app.ui(ui, frame));
-        self.clicks.after_ui(ui.ctx());
-    }
-
-    fn raw_input_hook(&mut self, context: &Context, input: &mut egui::RawInput) {
-        host::dispatch(|| self.app.raw_input_hook(context, input));
-        self.clicks.admit_one(&mut input.events);
-    }
-
-    fn output_hook(&mut self, context: &Context, output: &mut egui::FullOutput) {
-        host::dispatch(|| self.app.output_hook(context, output));
-    }
-
-    fn save(&mut self, storage: &mut dyn Storage) {
-        host::dispatch(|| self.app.save(storage));
-    }
-
-    #[cfg(feature = "glow")]
-    fn on_exit(&mut self, gl: Option<&eframe::glow::Context>) {
-        host::dispatch(|| self.app.on_exit(gl));
-    }
-
-    #[cfg(not(feature = "glow"))]
-    fn on_exit(&mut self) {
-        // If this does not compile, turn on microtick-eframe's `glow` feature.
-        host::dispatch(|| self.app.on_exit());
-    }
-
-    fn auto_save_interval(&self) -> Duration {
-        self.app.auto_save_interval()
-    }
-
-    fn clear_color(&self, visuals: &egui::Visuals) -> [f32; 4] {
-        self.app.clear_color(visuals)
-    }
-
-    fn persist_egui_memory(&self) -> bool {
-        self.app.persist_egui_memory()
-    }
 }

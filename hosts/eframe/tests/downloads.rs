@@ -1,0 +1,118 @@
+//! The download manager's logic, with no window.
+
+#[path = "../examples/downloads/manager.rs"]
+mod manager;
+#[path = "../examples/downloads/server.rs"]
+mod server;
+
+use std::fs;
+use std::path::Path;
+use std::rc::Rc;
+use std::time::Duration;
+
+use microtick::time::{sleep, timeout};
+use tempfile::TempDir;
+
+use self::manager::{Download, Manager, State};
+use self::server::FILES;
+
+fn in_a_folder(test: impl AsyncFnOnce(&Path)) {
+    let tasks = microtick::EventLoop::builder().tokio().build().unwrap();
+    let folder = TempDir::new().unwrap();
+    let test = async { timeout(Duration::from_secs(60), test(folder.path())).await };
+    tasks.block_on(test).expect("the test hung");
+}
+
+async fn open(folder: &Path, sample: &str) -> (Rc<Manager>, Rc<Download>) {
+    let manager = Manager::new(folder.into(), server::serve().unwrap()).unwrap();
+    Rc::clone(&manager).load([sample]).await;
+    let download = Rc::clone(&manager.downloads.borrow()[0]);
+    (manager, download)
+}
+
+async fn until(condition: impl Fn() -> bool) {
+    while !condition() {
+        sleep(Duration::from_millis(5)).await;
+    }
+}
+
+fn assert_starts_the_file(path: &Path, length: u64) {
+    assert!(
+        fs::read(path)
+            .unwrap()
+            .into_iter()
+            .eq((0..length).map(server::byte_at))
+    );
+}
+
+#[test]
+fn a_download_goes_on_from_its_part() {
+    in_a_folder(async |folder| {
+        // Not what the server would send, so that starting again would show.
+        fs::write(folder.join("notes.bin.part"), [7; 251]).unwrap();
+        let (_manager, download) = open(folder, "notes.bin").await;
+        until(|| *download.state.borrow() == State::Done).await;
+        let file = fs::read(folder.join("notes.bin")).unwrap();
+        assert_eq!(file[..251], [7; 251]);
+        assert!(
+            file[251..]
+                .iter()
+                .copied()
+                .eq((251..FILES[0].size).map(server::byte_at))
+        );
+    });
+}
+
+#[test]
+fn closing_keeps_what_has_come_and_cancelling_deletes_it() {
+    in_a_folder(async |folder| {
+        let part = folder.join("archive.bin.part");
+        let (manager, download) = open(folder, "archive.bin").await;
+        until(|| download.received.get() > 0).await;
+        assert!(manager.prepare_to_close().await);
+        assert_starts_the_file(&part, download.received.get());
+
+        let (manager, resumed) = open(folder, "only for a first run").await;
+        until(|| resumed.received.get() > download.received.get()).await;
+        manager.cancel(Rc::clone(&resumed)).await;
+        assert_eq!(*resumed.state.borrow(), State::Cancelled);
+        assert!(!part.exists());
+    });
+}
+
+#[test]
+fn a_failed_save_refuses_the_first_close() {
+    in_a_folder(async |folder| {
+        let (manager, download) = open(folder, "missing.bin").await;
+        until(|| matches!(&*download.state.borrow(), State::Failed(why) if why.contains("404")))
+            .await;
+        fs::create_dir(folder.join("downloads.txt.new")).unwrap();
+        assert!(!manager.prepare_to_close().await);
+        assert!(
+            manager
+                .problem
+                .borrow()
+                .as_ref()
+                .unwrap()
+                .contains("Close again")
+        );
+        assert!(manager.prepare_to_close().await);
+    });
+}
+
+#[test]
+fn an_address_that_names_no_new_file_is_refused() {
+    in_a_folder(async |folder| {
+        let (manager, _) = open(folder, "archive.bin").await;
+        for address in [
+            "",
+            "..",
+            "a/",
+            "archive.bin",
+            "archive.bin.part",
+            "downloads.txt",
+        ] {
+            assert!(!manager.add(address), "{address}");
+        }
+    });
+}

@@ -69,6 +69,14 @@ onPage("channels, files, jobs and children are named as causes", "causes.html", 
   }
 });
 
+onPage("a child that was dropped is the loop's to wait for", "orphan.html", async (page) => {
+  await chooseTask(page, "parent");
+  assert.deepEqual(await historyOf(page), ["Spawned by code outside the loop", "Polled for 0 ms"]);
+  await page.click("#history-rows :text('Polled')");
+  await page.click("#next");
+  assert.equal(await text(page, "#what"), "Task “parent” drops a child that has not exited.");
+});
+
 onPage("a simulation shows its machines and its deviations", "simulation.html", async (page) => {
   assert.match(await page.getAttribute("#overview", "aria-label"), /lanes for test, store, client$/);
   await page.click("#deviations button");

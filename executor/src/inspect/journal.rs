@@ -323,9 +323,15 @@ impl Journal {
         }
     }
 
+    /// The running task, unless what it asks for is only the loop's to wait for.
+    fn asker(&self, state: &Loop) -> Option<&Run> {
+        let is_its_own = state.awaited() != Some(Via::Orphan);
+        (self.current()).filter(|run| is_its_own && run.task.is_some())
+    }
+
     /// A macrotask that the running code asks for. If it will only wake, it is that code's own.
     fn new_macrotask(&mut self, state: &Loop, macrotask: Macrotask) -> Run {
-        let asker = self.current().filter(|run| run.task.is_some());
+        let asker = self.asker(state);
         let (origin, task) = match (macrotask, state.origin_of_macrotask(macrotask), asker) {
             (Macrotask::Post | Macrotask::Wake(_), ..) => (None, None),
             (_, None, Some(asker)) => (Some(asker.origin.clone()), asker.task),
@@ -359,6 +365,7 @@ impl Journal {
         let via = state.awaited().filter(|_| is_source);
         if let Some(poll) = self.running.last().and_then(|it| it.poll.as_ref())
             && is_source
+            && self.asker(state).is_some()
         {
             self.tasks.note_wait(poll, via.unwrap_or(Via::Source));
         }

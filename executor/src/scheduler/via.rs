@@ -24,6 +24,8 @@ pub(crate) enum Via {
     Lookup,
     /// A child's exit.
     Child,
+    /// The exit of a child that was dropped. Only the loop waits for that, to reap it.
+    Orphan,
     /// A child's pipe.
     Pipe,
     Signal,

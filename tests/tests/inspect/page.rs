@@ -198,6 +198,27 @@ fn what_a_wake_came_through_is_in_the_page() {
     }
 }
 
+#[cfg(target_os = "linux")]
+#[test]
+fn a_task_does_not_wait_for_a_child_that_it_dropped() {
+    use microtick::process::{Command, Stdio};
+
+    let event_loop = virtual_loop();
+    let recorder = Recorder::start();
+    let mut cat = Command::new("cat").stdin(Stdio::piped()).spawn().unwrap();
+    let _keeps_it_running = cat.stdin.take();
+    spawn_named("parent", async move {
+        drop(cat);
+        pending::<()>().await
+    });
+    event_loop.block_on(async {});
+    let data = data_of_page("orphan.html", &recorder.finish());
+    assert_eq!(data["survivors"][0]["waits"], Value::Array(Vec::new()));
+    let mut labels = data["labels"].as_array().unwrap().iter();
+    let exit = labels.find(|label| label["kind"] == "source").unwrap();
+    assert!(exit["via"] == "orphan" && exit["isTask"] == false, "{exit}");
+}
+
 #[test]
 fn a_name_is_written_once_and_adds_no_label() {
     let recording = record(|| {

@@ -37,6 +37,7 @@ fn name_of_via(via: Via) -> &'static str {
         Via::Job => "job",
         Via::Lookup => "lookup",
         Via::Child => "child",
+        Via::Orphan => "orphan",
         Via::Pipe => "pipe",
         Via::Signal => "signal",
         Via::Source => "source",

@@ -14,6 +14,7 @@ use std::{io, mem, thread};
 use super::exit::{self, ExitSource};
 use super::running::Running;
 use crate::platform::FreshAfterFork;
+use crate::scheduler::{Via, macrotasks_via};
 use crate::work::{EventLoop, spawn};
 
 const UNPOISONED: &str = "nothing panics under the lock";
@@ -31,7 +32,8 @@ pub(super) fn adopt(child: Child) {
         return;
     };
     let would_block = |_: &_| io::Result::<()>::Err(io::ErrorKind::WouldBlock.into());
-    if (source.poll_read_with(&mut Context::from_waker(&waker), would_block)).is_pending() {
+    let watch = || source.poll_read_with(&mut Context::from_waker(&waker), would_block);
+    if macrotasks_via(Via::Orphan, watch).is_pending() {
         _ = WATCHED.try_with(|watched| watched.borrow_mut().insert(id, source));
     }
 }

@@ -36,6 +36,7 @@ export const VIAS = {
   job: { noun: "blocking job", awaited: "a blocking job" },
   lookup: { noun: "name look-up", awaited: "a name look-up" },
   child: { noun: "child's exit", awaited: "a child's exit" },
+  orphan: { noun: "dropped child's exit" },
   pipe: { noun: "child's pipe", awaited: "a child's pipe" },
   signal: { noun: "signal", awaited: "a signal" },
   source: { awaited: "a socket" },
@@ -82,7 +83,11 @@ export function causer({ cause }) {
 export const means = ({ label }) => (VIAS[label.via]?.by ? `, ${VIAS[label.via].by}` : "");
 
 // A macrotask that only wakes, where it goes without saying which task.
-export const ownName = (run) => (run.label.kind === "source" && !run.label.via ? noun(run) : `its ${noun(run)}`);
+export function ownName(run) {
+  const { kind, via } = run.label;
+  if (via === "tokio") return "tokio";
+  return kind === "source" && !via ? noun(run) : `its ${noun(run)}`;
+}
 
 // The cause of a poll, if that belongs to the same task.
 export function ownCause(run) {

@@ -29,6 +29,7 @@ function tellRequest({ run }) {
     case "timer":
       return [`${who} ${onlyWakes(run) ? "awaits" : "sets"} a timer ${delayOf(run)}.`, "A timer never runs at once. When it is due, it joins the macrotask queue."];
     case "source":
+      if (run.label.via === "orphan") return [`${who} drops a child that has not exited.`, "The loop watches for its exit, so that it leaves no zombie."];
       return [`${onlyWakes(run) ? taskName(run.task) : who} waits on ${run.label.via ? "a " : ""}${noun(run)}.`, "When that is ready, it joins the macrotask queue."];
     case "frame":
       return [`${who} requests a frame.`, "Once the frame is due, it goes ahead of the queued macrotasks."];

@@ -13,7 +13,8 @@ use futures_io::{AsyncRead, AsyncWrite};
 
 use crate::Interest;
 use crate::direction::{Direction, Kind};
-use crate::poller::{AsDescriptor, Descriptor};
+use crate::ownership::is_known_owner;
+use crate::poller::{AsDescriptor, Descriptor, Owned};
 use crate::source::Source;
 
 /// Anything that can be polled, as a source of macrotasks: a pipe, a terminal, an eventfd or a
@@ -33,6 +34,10 @@ use crate::source::Source;
 /// drop(socket);
 /// ```
 ///
+/// Forgetting the `Async` would end such a borrow while the loop still watches the descriptor. So
+/// the loop watches a duplicate, which counts towards the process's limit, unless `T` is `OwnedFd`,
+/// `OwnedSocket`, `File`, one of std's sockets or pipes, or socket2's `Socket`.
+///
 /// # Cancelling
 ///
 /// No method loses data if its future is dropped: an operation has either not happened, or has
@@ -40,13 +45,13 @@ use crate::source::Source;
 pub struct Async<T> {
     // Declared first, so that it is dropped before the descriptor is closed.
     source: Source<T>,
+    /// What the loop watches, if `io` may only borrow.
+    duplicate: Option<Owned>,
     io: T,
 }
 
 impl<T: AsDescriptor> Async<T> {
     /// Puts `io` under this thread's loop, and makes it non-blocking.
-    ///
-    /// A descriptor must have only one `Async` on a thread: for a second, duplicate it.
     ///
     /// # Standard streams
     ///
@@ -74,41 +79,60 @@ impl<T: AsDescriptor> Async<T> {
     /// As [`new`](Self::new), but leaves the mode alone. It is for a descriptor that is non-blocking
     /// already, or that is only waited on: an operation that blocks would hold up the whole loop.
     pub fn new_nonblocking(io: T) -> io::Result<Self> {
-        let this = Self::from_nonblocking(io)?;
+        // First, since closing a file's duplicate would release the process's locks on it.
         #[cfg(unix)]
-        this.check_pollable()?;
-        #[cfg(windows)]
-        this.source.probe()?;
+        refuse_files(&io)?;
+        let this = Self::from_nonblocking(io)?;
+        this.source.probe().map_err(explain_refusal)?;
         Ok(this)
     }
 
-    /// For a descriptor that is known to be pollable. It makes no system call.
+    /// For a descriptor that is known to be pollable. For a known owner it makes no system call.
     pub(crate) fn from_nonblocking(io: T) -> io::Result<Self> {
-        let source = Source::new(Descriptor::of(&io), Kind::Opaque)?;
-        Ok(Self { source, io })
-    }
-
-    #[cfg(unix)]
-    fn check_pollable(&self) -> io::Result<()> {
-        use rustix::fs::{FileType, fstat};
-
-        // Only epoll refuses files: the other pollers call them ready, and then reads block.
-        let what = match FileType::from_raw_mode(fstat(&self.io)?.st_mode) {
-            FileType::RegularFile => "a regular file",
-            FileType::Directory => "a directory",
-            _ => match self.source.probe() {
-                Err(error) if error.kind() == io::ErrorKind::PermissionDenied => "this device",
-                result => return result,
-            },
+        let (descriptor, duplicate) = if is_known_owner::<T>() {
+            (Descriptor::of(&io), None)
+        } else {
+            let (descriptor, duplicate) = Descriptor::duplicate(&io)?;
+            (descriptor, Some(duplicate))
         };
-        Err(io::Error::new(
-            io::ErrorKind::InvalidInput,
-            format!(
-                "{what} cannot be polled for readiness: use it through `microtick::fs`, or inside \
-                 `microtick::spawn_blocking`"
-            ),
-        ))
+        Ok(Self {
+            source: Source::new(descriptor, Kind::Opaque)?,
+            duplicate,
+            io,
+        })
     }
+}
+
+/// Only epoll refuses files: the other pollers call them ready, and then reads block.
+#[cfg(unix)]
+fn refuse_files(io: &impl AsDescriptor) -> io::Result<()> {
+    use rustix::fs::{FileType, fstat};
+
+    match FileType::from_raw_mode(fstat(io)?.st_mode) {
+        FileType::RegularFile => Err(not_pollable("a regular file")),
+        FileType::Directory => Err(not_pollable("a directory")),
+        _ => Ok(()),
+    }
+}
+
+fn explain_refusal(error: io::Error) -> io::Error {
+    match error.kind() {
+        // epoll's answer, as to `/dev/null`.
+        io::ErrorKind::PermissionDenied if cfg!(unix) => not_pollable("this device"),
+        // kqueue's, as to `/dev/tty`.
+        io::ErrorKind::InvalidInput if cfg!(target_vendor = "apple") => not_pollable("this device"),
+        _ => error,
+    }
+}
+
+fn not_pollable(what: &str) -> io::Error {
+    io::Error::new(
+        io::ErrorKind::InvalidInput,
+        format!(
+            "{what} cannot be polled for readiness: use it through `microtick::fs`, or inside \
+             `microtick::spawn_blocking`"
+        ),
+    )
 }
 
 impl<T> Async<T> {
@@ -120,6 +144,7 @@ impl<T> Async<T> {
     /// Takes the value back from the loop. It stays non-blocking.
     pub fn into_inner(self) -> T {
         drop(self.source);
+        drop(self.duplicate);
         self.io
     }
 

@@ -15,6 +15,7 @@ mod direction;
 pub mod driver;
 mod interest;
 pub mod net;
+mod ownership;
 mod poller;
 mod reactor;
 #[cfg(feature = "sim")]

@@ -14,13 +14,13 @@ use crate::reactor::{self, SourceKey};
 use crate::waiters::WaiterId;
 use crate::{Interest, Ready};
 
-/// The source of a `T`, which must keep its descriptor open until this has been dropped.
+/// The source of a `T`. The descriptor must stay open until this is dropped, which may be never.
 ///
-/// Because this has a destructor and names `T`, the compiler holds a `T` that borrows to that too.
+/// Because this has a destructor and names `T`, a `T` that borrows lends until then.
 pub(crate) struct Source<T>(Link, PhantomData<fn() -> T>);
 
 impl<T> Source<T> {
-    /// `descriptor` is the `T`'s.
+    /// `descriptor` is the `T`'s, or a duplicate of that.
     pub(crate) fn new(descriptor: Descriptor, kind: Kind) -> io::Result<Self> {
         let link = Link::new(Some(descriptor), kind)?;
         Ok(Self(link, PhantomData))

@@ -5,13 +5,13 @@
 
 use std::io;
 #[cfg(unix)]
-pub(crate) use std::os::fd::AsFd as AsDescriptor;
+pub(crate) use std::os::fd::{AsFd as AsDescriptor, OwnedFd as Owned};
 #[cfg(unix)]
 use std::os::fd::{AsRawFd, BorrowedFd as Borrowed, RawFd as Raw};
 #[cfg(windows)]
-pub(crate) use std::os::windows::io::AsSocket as AsDescriptor;
-#[cfg(windows)]
 use std::os::windows::io::{AsRawSocket, BorrowedSocket as Borrowed, RawSocket as Raw};
+#[cfg(windows)]
+pub(crate) use std::os::windows::io::{AsSocket as AsDescriptor, OwnedSocket as Owned};
 
 #[cfg(not(loom))]
 use polling::{Event, PollMode, Poller};
@@ -20,19 +20,34 @@ use polling::{Event, PollMode, Poller};
 ///
 /// Whoever makes one keeps the descriptor open until it has left the poller and this is dropped.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Descriptor(Raw);
+pub(crate) struct Descriptor {
+    raw: Raw,
+    /// What the program knows it as, which for a duplicate is the original.
+    shown: Raw,
+}
 
 impl Descriptor {
     pub(crate) fn of(owner: &impl AsDescriptor) -> Self {
         #[cfg(unix)]
-        return Self(owner.as_fd().as_raw_fd());
+        let raw = owner.as_fd().as_raw_fd();
         #[cfg(windows)]
-        return Self(owner.as_socket().as_raw_socket());
+        let raw = owner.as_socket().as_raw_socket();
+        Self { raw, shown: raw }
+    }
+
+    /// A duplicate of `original`, and its owner.
+    pub(crate) fn duplicate(original: &impl AsDescriptor) -> io::Result<(Self, Owned)> {
+        #[cfg(unix)]
+        let owner = original.as_fd().try_clone_to_owned()?;
+        #[cfg(windows)]
+        let owner = original.as_socket().try_clone_to_owned()?;
+        let (raw, shown) = (Self::of(&owner).raw, Self::of(original).raw);
+        Ok((Self { raw, shown }, owner))
     }
 
     /// A number to show people.
     pub(crate) fn number(self) -> u64 {
-        self.0 as _
+        self.shown as _
     }
 }
 
@@ -41,16 +56,9 @@ impl Descriptor {
     pub(super) fn add(self, poller: &Poller, interest: Event, mode: PollMode) -> io::Result<()> {
         // SAFETY: `polling` asks that the descriptor be deleted before it is closed. A `Source`
         // deletes it when dropped, and is a private field ahead of the descriptor's owner, which
-        // is never lent mutably. The Linux poller's own two descriptors are deleted by its `drop`.
-        let added = unsafe { poller.add_with_mode(self.0, interest, mode) };
-        added.map_err(|error| match error.kind() {
-            kind @ io::ErrorKind::AlreadyExists => io::Error::new(
-                kind,
-                "the loop watches this descriptor already: share its `Async`, or give this one \
-                 a duplicate from `try_clone`",
-            ),
-            _ => error,
-        })
+        // is never lent mutably, and leaked if the `Source` is. The Linux poller's own two
+        // descriptors are deleted by its `drop`.
+        unsafe { poller.add_with_mode(self.raw, interest, mode) }
     }
 
     pub(super) fn modify(self, poller: &Poller, interest: Event, mode: PollMode) -> io::Result<()> {
@@ -63,8 +71,8 @@ impl Descriptor {
 
     fn borrow(&self) -> Borrowed<'_> {
         // SAFETY: The descriptor is open, because the reactor forgets it when its `Source` is
-        // dropped, which is before its owner is. If the owner is only a reference, the drop check
-        // on `Source<T>` makes the borrow last until then.
-        unsafe { Borrowed::borrow_raw(self.0) }
+        // dropped, which is before its owner is. A value that may only borrow is never the owner:
+        // a duplicate is.
+        unsafe { Borrowed::borrow_raw(self.raw) }
     }
 }

@@ -3,7 +3,7 @@
 use std::io;
 use std::time::Duration;
 
-use super::{AsDescriptor, Events, Registration, Report, descriptor, system};
+use super::{AsDescriptor, Events, Owned, Registration, Report, descriptor, system};
 use crate::sim;
 
 #[derive(Clone, Copy, Debug)]
@@ -15,6 +15,12 @@ pub(crate) enum Descriptor {
 impl Descriptor {
     pub(crate) fn of(owner: &impl AsDescriptor) -> Self {
         Self::Real(descriptor::Descriptor::of(owner))
+    }
+
+    /// A duplicate of `original`, and its owner.
+    pub(crate) fn duplicate(original: &impl AsDescriptor) -> io::Result<(Self, Owned)> {
+        let (descriptor, owner) = descriptor::Descriptor::duplicate(original)?;
+        Ok((Self::Real(descriptor), owner))
     }
 
     /// A number to show people.

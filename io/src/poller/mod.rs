@@ -16,7 +16,7 @@ mod platform;
 #[cfg_attr(loom, path = "absent.rs")]
 mod system;
 
-pub(crate) use descriptor::AsDescriptor;
+pub(crate) use descriptor::{AsDescriptor, Owned};
 #[cfg(feature = "sim")]
 pub(crate) use either::{Descriptor, Poller};
 #[cfg(not(loom))]

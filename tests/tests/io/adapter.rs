@@ -132,16 +132,3 @@ fn a_device_that_epoll_refuses_is_explained() {
         assert!(error.to_string().starts_with("this device"), "{error}");
     });
 }
-
-#[test]
-fn a_descriptor_that_is_watched_already_is_refused_and_its_first_owner_goes_on() {
-    run_real(Because::Descriptor, async || {
-        let (reader, mut writer) = io::pipe().unwrap();
-        let first = Async::new(&reader).unwrap();
-        assert!(first.readable().now_or_never().is_none());
-        let error = Async::new(&reader).unwrap_err();
-        assert!(error.to_string().contains("try_clone"), "{error}");
-        writer.write_all(&[1]).unwrap();
-        first.readable().await.unwrap();
-    });
-}

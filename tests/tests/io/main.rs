@@ -8,6 +8,7 @@
 #[cfg(unix)]
 mod adapter;
 mod blocking_jobs;
+mod borrowing;
 #[cfg(target_os = "linux")]
 mod differential;
 mod errors;

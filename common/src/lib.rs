@@ -5,6 +5,8 @@
 #![doc(hidden)]
 #![forbid(unsafe_code)]
 
+#[cfg(not(loom))]
+pub mod keyed;
 mod mix;
 mod per_thread;
 mod serial;

@@ -2,8 +2,36 @@
 
 #[cfg(loom)]
 pub use model::per_thread;
+
+/// Takes `keyed`'s thread-locals on the targets given, and `native`'s on the rest.
 #[cfg(not(loom))]
-pub use native::per_thread;
+macro_rules! keyed_on {
+    ($($target:meta,)*) => {
+        #[cfg(any($($target),*))]
+        pub use crate::keyed::per_thread;
+        #[cfg(not(any($($target),*)))]
+        pub use native::per_thread;
+    };
+}
+
+// Those that lack `target_thread_local`, which only nightly Rust can ask about.
+#[cfg(not(loom))]
+keyed_on! {
+    all(windows, target_env = "gnu", not(target_abi = "llvm")),
+    all(target_vendor = "win7", target_arch = "x86"),
+    all(target_os = "linux", target_abi = "x32"),
+    target_env = "ohos",
+    target_os = "android",
+    target_os = "espidf",
+    target_os = "haiku",
+    target_os = "l4re",
+    target_os = "lynxos178",
+    target_os = "nto",
+    target_os = "nuttx",
+    target_os = "openbsd",
+    target_os = "rtems",
+    target_os = "vita",
+}
 
 /// Thread-locals that cost no call.
 #[cfg(not(loom))]
@@ -104,5 +132,62 @@ pub mod model {
                 }
             };
         };
+    }
+}
+
+#[cfg(all(test, not(loom)))]
+mod tests {
+    use std::cell::Cell;
+    use std::sync::mpsc::{self, Sender};
+    use std::thread;
+
+    crate::per_thread! {
+        static NUMBER: Cell<u32> = Cell::new(0);
+    }
+
+    /// Sends the number as it is dropped, and may make a thread-local that does so later still.
+    struct Reader(Sender<u32>, bool);
+
+    impl Drop for Reader {
+        fn drop(&mut self) {
+            self.0.send(NUMBER.with(Cell::get)).unwrap();
+            if self.1 {
+                LATE.set(Some(Reader(self.0.clone(), false)));
+            }
+        }
+    }
+
+    thread_local! {
+        static BEFORE: Cell<Option<Reader>> = const { Cell::new(None) };
+        static AFTER: Cell<Option<Reader>> = const { Cell::new(None) };
+        static LATE: Cell<Option<Reader>> = const { Cell::new(None) };
+    }
+
+    #[test]
+    fn a_value_outlasts_the_other_thread_locals_whenever_they_were_made() {
+        let (sender, numbers) = mpsc::channel();
+        thread::spawn(move || {
+            BEFORE.set(Some(Reader(sender.clone(), true)));
+            NUMBER.with(|number| number.set(7));
+            AFTER.set(Some(Reader(sender, false)));
+        });
+        assert_eq!(Vec::from_iter(numbers), [7; 3]);
+    }
+
+    /// `.ci/wine` sets the variable where thread-locals are native although the target's are not.
+    #[test]
+    #[cfg(all(windows, target_env = "gnu", not(target_abi = "llvm")))]
+    fn under_keys_a_value_is_freed_when_its_thread_ends() {
+        use std::sync::Arc;
+
+        crate::per_thread! {
+            static HELD: Cell<Option<Arc<()>>> = Cell::new(None);
+        }
+        let shared = Arc::new(());
+        let held = shared.clone();
+        let thread = thread::spawn(|| HELD.with(|place| place.set(Some(held))));
+        thread.join().unwrap();
+        let is_leaked = option_env!("MSVC_THREAD_LOCALS").is_some();
+        assert_eq!(Arc::strong_count(&shared), 1 + usize::from(is_leaked));
     }
 }

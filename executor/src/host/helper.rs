@@ -1,18 +1,18 @@
 //! The helper thread, and the loop's dealings with it.
 
 use std::cell::{Cell, RefCell};
+use std::io;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::task::Wake;
 use std::time::Duration;
-use std::{io, thread};
 
 use microtick_timers::Instant;
 use microtick_timers::driver as timers;
 
 use super::handshake::{Handshake, Watch};
-use crate::platform::catch;
 use crate::platform::io::SharedPoller;
+use crate::platform::{HelperThread, catch};
 use crate::scheduler::{Caller, Driver, Event, Look, Loop, Macrotask, Origin, Probe};
 use crate::work::Builder;
 
@@ -30,6 +30,7 @@ impl Builder {
 
 type HostWake = Box<dyn Fn() + Send + Sync>;
 type Helper = Handshake<PollerWatch>;
+type Thread = HelperThread<Arc<Helper>>;
 
 struct PollerWatch {
     poller: SharedPoller,
@@ -70,7 +71,7 @@ impl Wake for Helper {
 struct Host {
     inner: Rc<dyn Driver>,
     /// `None` once the loop is being dropped.
-    helper: RefCell<Option<(Arc<Helper>, thread::JoinHandle<()>)>>,
+    helper: RefCell<Option<(Arc<Helper>, Thread)>>,
     has_control: Cell<bool>,
 }
 
@@ -79,9 +80,7 @@ impl Host {
         state.driver().make_way_for_host(state)?;
         let poller = SharedPoller::current()?;
         let helper = Arc::new(Handshake::new(PollerWatch { poller, wake }));
-        let served = helper.clone();
-        let builder = thread::Builder::new().name("microtick-host".into());
-        let thread = builder.spawn(move || served.serve())?;
+        let thread = Thread::spawn("microtick-host", helper.clone(), |helper| helper.serve())?;
         let host = Rc::new(Self {
             inner: state.driver(),
             helper: RefCell::new(Some((helper, thread))),
@@ -93,8 +92,11 @@ impl Host {
         Ok(())
     }
 
+    /// `None` also once the process's exit has ended the thread, which then answers nothing.
     fn helper(&self) -> Option<Arc<Helper>> {
-        Some(self.helper.borrow().as_ref()?.0.clone())
+        let helper = self.helper.borrow();
+        let (helper, thread) = helper.as_ref()?;
+        (!thread.is_killed()).then(|| helper.clone())
     }
 
     fn set_has_control(&self, state: &Loop, has_control: bool) {
@@ -163,9 +165,11 @@ impl Driver for Host {
     /// Ends the helper thread, so that `wake` is not called once the loop has gone.
     fn shut_down(&self, state: &Loop) {
         self.set_has_control(state, false);
-        if let Some((helper, thread)) = self.helper.take() {
+        if let Some(helper) = self.helper() {
             helper.stop();
-            (thread.join()).expect("the helper contains the host's panics");
+        }
+        if let Some((helper, thread)) = self.helper.take() {
+            thread.finish();
             state.call(Origin::Foreign, || drop(helper));
         }
         self.inner.shut_down(state);

@@ -36,7 +36,7 @@ pub(super) fn install_handler() {
 /// Windows ends the other threads, wherever they are, before it runs a DLL's handlers or any that
 /// `ExitProcess` reaches. Their jobs will never end then, and their locks are never released.
 #[cfg(windows)]
-fn other_threads_live() -> bool {
+pub(super) fn other_threads_live() -> bool {
     // SAFETY: this is the documented signature, and the function only reads a flag.
     #[cfg_attr(not(target_arch = "x86"), link(name = "ntdll", kind = "raw-dylib"))]
     #[cfg_attr(
@@ -50,7 +50,7 @@ fn other_threads_live() -> bool {
 }
 
 #[cfg(not(windows))]
-fn other_threads_live() -> bool {
+pub(super) fn other_threads_live() -> bool {
     true
 }
 

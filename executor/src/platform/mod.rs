@@ -8,6 +8,8 @@ mod clock;
 mod exit;
 #[cfg(not(any(loom, target_family = "wasm")))]
 mod fork;
+#[cfg(not(target_family = "wasm"))]
+mod helper_thread;
 mod job;
 #[cfg(any(loom, target_family = "wasm"))]
 pub(crate) mod no_io;
@@ -24,6 +26,8 @@ mod unmodelled;
 mod unwind;
 
 pub(crate) use clock::Clock;
+#[cfg(not(target_family = "wasm"))]
+pub(crate) use helper_thread::HelperThread;
 pub(crate) use job::{AtExit, JobInfo};
 pub(crate) use output::{print_error, show_panics};
 pub(crate) use side::*;

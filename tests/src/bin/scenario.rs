@@ -16,6 +16,7 @@ fn main() {
 
 #[cfg(not(loom))]
 mod scenarios {
+    use std::cell::Cell;
     use std::io::Write;
     use std::sync::mpsc;
     use std::time::Duration;
@@ -34,6 +35,9 @@ mod scenarios {
 
     pub(crate) fn run(name: &str, path: String) {
         let builder = EventLoop::builder().on_panic(OnPanic::Propagate);
+        if name == "loop-left-behind" {
+            return leave_behind(builder.host(|| {}).build().unwrap());
+        }
         let builder = match name {
             "stuck-job" | "stuck-output" => builder.grace_period(ms(50)),
             "virtual-input" => builder.virtual_time(),
@@ -126,6 +130,14 @@ mod scenarios {
                 _ => panic!("there is no scenario {name}"),
             }
         });
+    }
+
+    /// Leaves a hosted loop to be dropped as the process exits, with its helper in the poller.
+    fn leave_behind(event_loop: EventLoop) {
+        thread_local!(static LOOP: Cell<Option<EventLoop>> = const { Cell::new(None) });
+        event_loop.block_on(async { _ = microtick::spawn_keepalive(sleep(ms(100))) });
+        LOOP.set(Some(event_loop));
+        thread::sleep(ms(20));
     }
 
     /// Returns once `job` has begun.

@@ -106,6 +106,9 @@ fn dropping_the_loop_drops_its_tasks_and_ends_the_helper() {
         drop(event_loop);
         assert_eq!(log.take(), ["dropped"]);
         // The last sender was in a thread-local of the helper's.
+        // Windows cannot wait for more than the end of the helper's work.
+        #[cfg(windows)]
+        assert_eq!(wakes.recv(), Err(mpsc::RecvError));
         assert_eq!(wakes.try_recv(), Err(mpsc::TryRecvError::Disconnected));
     });
 }

@@ -56,6 +56,16 @@ fn a_job_that_calls_exit_does_not_wait_for_itself() {
 }
 
 #[test]
+fn a_hosted_loop_in_a_thread_local_of_the_main_thread_does_not_hold_up_the_exit() {
+    watchdog(|| {
+        assert_eq!(
+            printed(scenario("loop-left-behind").output().unwrap()).1,
+            ""
+        )
+    });
+}
+
+#[test]
 fn writes_that_wait_for_a_thread_are_made_and_a_job_that_does_is_not_run() {
     watchdog(|| {
         let directory = tempdir().unwrap();

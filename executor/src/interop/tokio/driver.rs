@@ -163,7 +163,7 @@ impl Driver for Guest {
             return self.inner.release_work(state);
         };
         state.call(Origin::Foreign, || {
-            runtime.shutdown_timeout(self.grace_period);
+            self.shutdown.run(runtime, self.grace_period);
         });
         true
     }

@@ -1,13 +1,14 @@
 //! The thread that runs tokio where the loop's own cannot sleep in it.
 
+use std::io;
 use std::panic::Location;
 use std::rc::Rc;
-use std::sync::{Arc, mpsc};
-use std::{io, thread};
+use std::sync::Arc;
 
 use tokio::runtime::Runtime;
 use tokio::sync::oneshot;
 
+use crate::platform::HelperThread;
 use crate::remote::{LoopInbox, Post};
 use crate::scheduler::{self, Event, Loop, Probe, waker_of};
 use crate::task::{LoopId, TaskKey};
@@ -18,8 +19,7 @@ pub(super) static POSTED_AT: &Location<'_> = Location::caller();
 pub(super) struct Helper {
     /// Dropping it stops the thread.
     running: oneshot::Sender<()>,
-    returned: mpsc::Receiver<Runtime>,
-    thread: thread::JoinHandle<()>,
+    thread: HelperThread<Runtime>,
 }
 
 impl Helper {
@@ -28,31 +28,20 @@ impl Helper {
             loop_id: state.id(),
             inbox: state.share_inbox(),
         };
-        let ((running, stopped), (give_back, returned)) = (oneshot::channel(), mpsc::channel());
-        let builder = thread::Builder::new().name("microtick-tokio".into());
-        let thread = builder.spawn(move || {
+        let (running, stopped) = oneshot::channel();
+        let thread = HelperThread::spawn("microtick-tokio", runtime, move |runtime| {
             let poster = Rc::new(poster);
             scheduler::with(|state| state.attach_probe(poster.clone()));
             _ = runtime.block_on(stopped);
             scheduler::with(|state| state.detach_probe(&*poster));
-            _ = give_back.send(runtime);
         })?;
-        Ok(Self {
-            running,
-            returned,
-            thread,
-        })
+        Ok(Self { running, thread })
     }
 
-    /// Gives the runtime back, unless the thread has panicked.
+    /// Gives the runtime back, unless the thread has panicked or been killed.
     pub(super) fn stop(self) -> Option<Runtime> {
         drop(self.running);
-        let runtime = self.returned.recv().ok();
-        // On Windows no thread can end while another destroys its thread-locals, as this one may.
-        if !cfg!(windows) {
-            _ = self.thread.join();
-        }
-        runtime
+        self.thread.finish()
     }
 }
 

@@ -10,6 +10,7 @@ mod context;
 mod driver;
 mod helper;
 mod poller;
+mod shutdown;
 mod streams;
 
 use std::cell::{Cell, RefCell};
@@ -23,6 +24,7 @@ use tokio::runtime::{self, Handle, Runtime};
 use self::context::Context;
 use self::helper::Helper;
 use self::poller::NestedPoller;
+use self::shutdown::Shutdown;
 use crate::platform::io as reactor;
 use crate::scheduler::{Driver, Event, Loop, Macrotask, Probe, Via, waker_of};
 use crate::support::OnDrop;
@@ -88,6 +90,7 @@ struct Guest {
     is_pumped: Cell<bool>,
     #[cfg(feature = "tokio-virtual-time")]
     clock: Option<clock::Clock>,
+    shutdown: Shutdown,
     grace_period: Duration,
     /// Last, so that the handle is entered while all else is dropped.
     context: Context,
@@ -115,6 +118,7 @@ impl Guest {
         builder.enable_all();
         #[cfg(feature = "tokio-virtual-time")]
         let clock = state.is_virtual().then(|| clock::Clock::new(&mut builder));
+        let shutdown = Shutdown::new(&mut builder);
         let runtime = builder.build()?;
         let context = Context::enter(runtime.handle())?;
         #[cfg(feature = "tokio-virtual-time")]
@@ -134,6 +138,7 @@ impl Guest {
             is_pumped: Cell::new(false),
             #[cfg(feature = "tokio-virtual-time")]
             clock,
+            shutdown,
             grace_period: state.grace_period(),
             context,
         });

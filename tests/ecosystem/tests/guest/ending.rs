@@ -157,6 +157,26 @@ fn a_thread_local_may_own_the_loop_whichever_is_destroyed_first() {
 }
 
 #[test]
+fn tokios_blocking_jobs_are_waited_for_from_a_thread_local_too() {
+    thread_local!(static LOOP: RefCell<Option<EventLoop>> = const { RefCell::new(None) });
+    in_child_process(|| {
+        let (step, steps) = mpsc::channel();
+        let thread = thread::spawn(move || {
+            let event_loop = builder().grace_period(HOUR).build().unwrap();
+            tokio::task::spawn_blocking(move || {
+                step.send("begun").unwrap();
+                thread::sleep(ms(20));
+                step.send("ended").unwrap();
+            });
+            assert_eq!(steps.recv(), Ok("begun"));
+            LOOP.set(Some(event_loop));
+            steps
+        });
+        assert_eq!(thread.join().unwrap().try_recv(), Ok("ended"));
+    });
+}
+
+#[test]
 fn run_does_not_stay_for_tokios_tasks() {
     watchdog(|| {
         let event_loop = builder().build().unwrap();

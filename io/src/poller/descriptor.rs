@@ -69,6 +69,18 @@ impl Descriptor {
         poller.delete(self.borrow())
     }
 
+    /// Which directions are ready at this moment, if the system will say.
+    #[cfg(windows)]
+    pub(crate) fn readiness(self) -> Option<[bool; 2]> {
+        use rustix::event::{PollFd, PollFlags, Timespec, poll};
+
+        let socket = self.borrow();
+        let mut asked = [PollFd::new(&socket, PollFlags::IN | PollFlags::OUT)];
+        poll(&mut asked, Some(&Timespec::default())).ok()?;
+        let found = asked[0].revents();
+        Some([PollFlags::IN | PollFlags::HUP, PollFlags::OUT].map(|flags| found.intersects(flags)))
+    }
+
     fn borrow(&self) -> Borrowed<'_> {
         // SAFETY: The descriptor is open, because the reactor forgets it when its `Source` is
         // dropped, which is before its owner is. A value that may only borrow is never the owner:

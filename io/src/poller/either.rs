@@ -31,6 +31,15 @@ impl Descriptor {
         }
     }
 
+    /// Which directions are ready at this moment, if the system will say.
+    #[cfg(all(windows, not(loom)))]
+    pub(crate) fn readiness(self) -> Option<[bool; 2]> {
+        match self {
+            Self::Real(descriptor) => descriptor.readiness(),
+            Self::Simulated(_) => None,
+        }
+    }
+
     /// Fails unless it is of the network that this thread is on. The other methods rely on that.
     pub(crate) fn check_network(self) -> io::Result<()> {
         match self {

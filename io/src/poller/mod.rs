@@ -8,8 +8,9 @@ mod either;
     all(target_os = "linux", not(polling_test_poll_backend)),
     path = "linux.rs"
 )]
+#[cfg_attr(windows, path = "windows/mod.rs")]
 #[cfg_attr(
-    not(all(target_os = "linux", not(polling_test_poll_backend))),
+    all(unix, not(all(target_os = "linux", not(polling_test_poll_backend)))),
     path = "portable.rs"
 )]
 mod platform;

@@ -74,12 +74,9 @@ impl Poller {
     }
 }
 
-#[cfg(all(
-    unix,
-    any(
-        not(any(target_vendor = "apple", target_os = "freebsd")),
-        polling_test_poll_backend
-    )
+#[cfg(any(
+    not(any(target_vendor = "apple", target_os = "freebsd")),
+    polling_test_poll_backend
 ))]
 impl Poller {
     pub(super) fn descriptor(&self) -> io::Result<std::os::fd::OwnedFd> {

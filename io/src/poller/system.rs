@@ -77,6 +77,8 @@ impl Poller {
     pub(crate) fn delete(&self, what: Descriptor, old: Registration) {
         // It fails only if unsafe code has closed the descriptor, which deleted it already.
         _ = what.delete(self.platform.polling());
+        #[cfg(windows)]
+        self.platform.note_delete();
         (self.edge_triggered).fetch_sub(old.is_edge_triggered.into(), Relaxed);
     }
 

@@ -102,6 +102,8 @@ impl SourceState {
         let Some(old) = self.registration else {
             return false;
         };
+        #[cfg(all(windows, not(loom)))]
+        let is_ready = self.bring_up_to_date(old, is_ready);
         // The usual case: a reader waits, and the interest stays as it is.
         let reads = self.direction(Direction::Read);
         if is_ready == [true, false]
@@ -113,6 +115,15 @@ impl SourceState {
             return self.mark_ready(Direction::Read, look);
         }
         self.record_in_general(registry, index, old, is_ready, look)
+    }
+
+    /// Windows reports what was true when the first direction became ready, however long ago.
+    #[cfg(all(windows, not(loom)))]
+    fn bring_up_to_date(&self, registration: Registration, reported: [bool; 2]) -> [bool; 2] {
+        let may_be_stale = registration.interest == [true; 2] && reported != [true; 2];
+        let asked = self.descriptor.filter(|_| may_be_stale);
+        let now = asked.and_then(Descriptor::readiness).unwrap_or_default();
+        [reported[0] || now[0], reported[1] || now[1]]
     }
 
     fn record_in_general(
@@ -256,8 +267,13 @@ impl SourceState {
         let Some(descriptor) = self.descriptor else {
             return Ok(());
         };
-        // kqueue keeps the trigger with which a descriptor was added.
-        if self.is_edge_triggered() != new.is_edge_triggered {
+        // kqueue keeps the trigger with which a descriptor was added. On Windows, interest that is
+        // added to a registration counts only from the look after next, too late for rule 5.
+        let gains =
+            |old: Registration| (0..2).any(|side| new.interest[side] && !old.interest[side]);
+        if self.is_edge_triggered() != new.is_edge_triggered
+            || cfg!(windows) && self.registration.is_some_and(gains)
+        {
             self.unwatch(registry);
         }
         if self.registration.is_some() {

@@ -1,8 +1,6 @@
 //! The standard streams, as pipes, files and terminals.
 
-use std::io::{self, Read, Write};
-#[cfg(unix)]
-use std::io::{BufRead, BufReader};
+use std::io::{self, BufRead, BufReader, Read, Write};
 use std::process::{Child, Command, Stdio};
 use std::{fs, thread};
 
@@ -141,7 +139,6 @@ fn the_exit_waits_for_a_slow_reader_and_both_streams_keep_their_order() {
     });
 }
 
-#[cfg(unix)]
 #[test]
 fn a_stuck_output_does_not_hold_up_standard_error() {
     watchdog(|| {

@@ -4,6 +4,7 @@
 //! shared with `println!` and with the shell. So the pool's threads make ordinary blocking calls
 //! through std's handles, and each stream has one buffer for the whole process.
 
+mod destination;
 mod input;
 mod output;
 mod stdin;

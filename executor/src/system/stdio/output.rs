@@ -5,6 +5,7 @@ use std::mem;
 use std::panic::Location;
 use std::sync::{Mutex, MutexGuard, OnceLock};
 
+use super::destination::lead_to_one_place;
 use super::{Stream, retry};
 use crate::platform::{self, AtExit, ExitReport, FreshAfterFork};
 use crate::work::{Job, JobEnd, job_info};
@@ -165,18 +166,4 @@ fn write_all(stream: Stream, mut to: impl Write, mut bytes: &[u8]) -> io::Result
         }
     }
     retry(stream, || to.flush())
-}
-
-/// Only then can the order of the two streams be seen. Otherwise one that is stuck must not hold up
-/// the other.
-#[cfg(unix)]
-fn lead_to_one_place() -> bool {
-    let identity = |fd| rustix::fs::fstat(fd).map(|stat| (stat.st_dev, stat.st_ino));
-    identity(rustix::stdio::stdout()) == identity(rustix::stdio::stderr())
-}
-
-/// There is no telling, so the order is kept.
-#[cfg(not(unix))]
-fn lead_to_one_place() -> bool {
-    true
 }

@@ -3,7 +3,12 @@
 use std::process::{Command, Stdio};
 
 /// A command that runs the example `name`, built first so that it is never stale.
+///
+/// Tests for another target cannot build one: `MICROTICK_EXAMPLES` then names the folder of them.
 pub fn example(name: &str) -> Command {
+    if let Some(folder) = std::env::var_os("MICROTICK_EXAMPLES") {
+        return Command::new(std::path::Path::new(&folder).join(name));
+    }
     let mut cargo = Command::new(env!("CARGO"));
     // From the root, and without this package's variables, which ring's build script watches, the
     // build is the one that `cargo test` has just done.

@@ -9,6 +9,9 @@ use std::{env, panic, thread};
 const PATIENCE: Duration = Duration::from_secs(120);
 /// Set in a child process, to the name of the test that it is to run.
 const CHILD_VARIABLE: &str = "MICROTICK_TEST_CHILD";
+/// Gives the child a hidden console of its own, so that its Ctrl-C reaches no other process.
+#[cfg(windows)]
+const CREATE_NO_WINDOW: u32 = 0x0800_0000;
 
 /// Runs `test` on a thread of its own with a 2 MiB stack, and fails if it hangs.
 #[track_caller]
@@ -37,7 +40,10 @@ pub fn in_child_process(test: impl FnOnce() + Send + 'static) -> Option<Output> 
     }
     let current = thread::current();
     let name = current.name().expect("a test's thread has a name");
-    let output = Command::new(env::current_exe().expect("the test binary has a path"))
+    let mut command = Command::new(env::current_exe().expect("the test binary has a path"));
+    #[cfg(windows)]
+    std::os::windows::process::CommandExt::creation_flags(&mut command, CREATE_NO_WINDOW);
+    let output = command
         .args([name, "--exact", "--nocapture"])
         .env(CHILD_VARIABLE, name)
         .output()

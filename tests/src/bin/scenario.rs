@@ -3,6 +3,7 @@
 //!
 //! ```text
 //! scenario NAME [PATH]
+//! scenario tool [STEP...]
 //! ```
 
 #[cfg(loom)]
@@ -11,7 +12,41 @@ fn main() {}
 #[cfg(not(loom))]
 fn main() {
     let arguments: Vec<String> = std::env::args().collect();
-    scenarios::run(&arguments[1], arguments.get(2).cloned().unwrap_or_default());
+    match &*arguments[1] {
+        "tool" => tool(&arguments[2..]).unwrap(),
+        name => scenarios::run(name, arguments.get(2).cloned().unwrap_or_default()),
+    }
+}
+
+/// Takes each step in turn, with no loop. It stands in for the shell and tools that Windows lacks.
+#[cfg(not(loom))]
+fn tool(steps: &[String]) -> std::io::Result<()> {
+    use std::io::{Read, Write, copy, repeat, sink, stderr, stdin, stdout};
+
+    let mut output: Box<dyn Write> = Box::new(stdout());
+    for step in steps {
+        match step.split_once(' ').unwrap_or((step, "")) {
+            ("to", "stdout") => output = Box::new(stdout()),
+            ("to", "stderr") => output = Box::new(stderr()),
+            ("to", "nowhere") => output = Box::new(sink()),
+            ("print", text) => write!(output, "{text}")?,
+            ("variable", name) => write!(output, "{}", std::env::var(name).unwrap_or_default())?,
+            ("file", path) => output.write_all(&std::fs::read(path)?)?,
+            ("flood", "") => _ = copy(&mut repeat(0), &mut output)?,
+            ("flood", bytes) => _ = copy(&mut repeat(0).take(bytes.parse().unwrap()), &mut output)?,
+            ("copy", "") => {
+                let mut buffer = [0; 8192];
+                while let length @ 1.. = stdin().read(&mut buffer)? {
+                    output.write_all(&buffer[..length])?;
+                    output.flush()?;
+                }
+            }
+            ("exit", code) => std::process::exit(code.parse().unwrap()),
+            _ => panic!("there is no step {step}"),
+        }
+        output.flush()?;
+    }
+    Ok(())
 }
 
 #[cfg(not(loom))]

@@ -14,9 +14,13 @@ use std::time::Duration;
 use futures::future::{Either, select};
 use futures::{AsyncBufReadExt, AsyncReadExt, AsyncSeekExt, AsyncWriteExt, StreamExt, stream};
 use microtick::channel::{bounded, oneshot, unbounded};
-use microtick::net::{TcpListener, TcpStream, UdpSocket, UnixDatagram, UnixStream};
+use microtick::net::{TcpListener, TcpStream, UdpSocket};
+#[cfg(unix)]
+use microtick::net::{UnixDatagram, UnixStream};
 use microtick::process::Command;
-use microtick::signal::{SignalKind, ctrl_c, signal};
+use microtick::signal::ctrl_c;
+#[cfg(unix)]
+use microtick::signal::{SignalKind, signal};
 use microtick::time::{interval, sleep, timeout};
 use microtick::{
     Emitter, Handle, Observable, TaskGroup, block_on, cooperative, fs, idle, io, next_frame,
@@ -29,8 +33,26 @@ const MOST_UNBROKEN_STEPS: u32 = 33;
 /// Enough to spend a budget.
 const STEPS_BEFORE_CTRL_C: u32 = 40;
 
+const NULL_DEVICE: &str = if cfg!(windows) { "NUL" } else { "/dev/null" };
+
+#[cfg(unix)]
 fn raise(kind: SignalKind) {
     signal_hook::low_level::raise(kind.as_raw()).unwrap();
+}
+
+#[cfg(unix)]
+fn press_ctrl_c() {
+    raise(SignalKind::INTERRUPT);
+}
+
+/// Windows sends it to every process of a console, and `in_child_process` gives this one its own.
+#[cfg(windows)]
+#[allow(unsafe_code)]
+fn press_ctrl_c() {
+    use windows_sys::Win32::System::Console::{CTRL_C_EVENT, GenerateConsoleCtrlEvent};
+
+    // SAFETY: It takes no pointer.
+    assert_ne!(unsafe { GenerateConsoleCtrlEvent(CTRL_C_EVENT, 0) }, 0);
 }
 
 /// Takes steps without end, and raises Ctrl-C after some if asked to. It fails, where it would
@@ -39,7 +61,7 @@ async fn repeat(name: &str, step: &mut impl AsyncFnMut(), interrupts: bool) {
     let unbroken = Rc::new(Cell::new(0));
     for steps in 0.. {
         if interrupts && steps == STEPS_BEFORE_CTRL_C {
-            raise(SignalKind::INTERRUPT);
+            press_ctrl_c();
         }
         step().await;
         if unbroken.replace(unbroken.get() + 1) == 0 {
@@ -64,7 +86,8 @@ async fn check(name: &str, mut step: impl AsyncFnMut()) {
 
 /// Each row is a name, what to set up, and one step.
 macro_rules! table {
-    ($($name:literal: { $($set_up:tt)* } => $step:expr,)*) => {$({
+    ($($(#[$cfg:meta])? $name:literal: { $($set_up:tt)* } => $step:expr,)*) => {$({
+        $(#[$cfg])?
         Box::pin(async {
             $($set_up)*
             check($name, async || _ = $step).await;
@@ -73,10 +96,10 @@ macro_rules! table {
     })*};
 }
 
-/// A shell with all three pipes, which is killed when it is dropped.
-fn shell(script: &str) -> microtick::process::Child {
-    let mut command = Command::new("sh");
-    command.args(["-c", script]).kill_on_drop(true);
+/// A child that takes these steps, with all three pipes. It is killed when it is dropped.
+fn child(steps: &[&str]) -> microtick::process::Child {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_scenario"));
+    command.arg("tool").args(steps).kill_on_drop(true);
     command
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())
@@ -104,12 +127,14 @@ async fn flooded_tcp() -> TcpStream {
     stream
 }
 
+#[cfg(unix)]
 fn flooded_unix() -> std::os::unix::net::UnixStream {
     let (near, far) = std::os::unix::net::UnixStream::pair().unwrap();
     flood(far);
     near
 }
 
+#[cfg(unix)]
 fn take_stdin_from(path: &str) {
     rustix::stdio::dup2_stdin(std::fs::File::open(path).unwrap()).unwrap();
 }
@@ -158,43 +183,54 @@ async fn every_operation() {
             let socket = UdpSocket::bind("127.0.0.1:0").await.unwrap();
             socket.connect(socket.local_addr().unwrap()).await.unwrap();
         } => (socket.send(&[7]).await.unwrap(), socket.recv(&mut byte).await.unwrap()),
+        #[cfg(unix)]
         "Unix stream": { let mut stream = UnixStream::from_std(flooded_unix()).unwrap(); }
             => stream.read(&mut byte).await.unwrap(),
+        #[cfg(unix)]
         "Unix stream at its end": { let mut stream = UnixStream::pair().unwrap().0; }
             => stream.read(&mut byte).await.unwrap(),
+        #[cfg(unix)]
         "Unix stream that is broken": { let mut stream = UnixStream::pair().unwrap().0; }
             => stream.write(&[7]).await.unwrap_err(),
+        #[cfg(unix)]
         "Unix datagrams": { let (near, far) = UnixDatagram::pair().unwrap(); }
             => (near.send(&[7]).await.unwrap(), far.recv(&mut byte).await.unwrap()),
+        #[cfg(unix)]
         "Async": { let mut stream = io::Async::new(flooded_unix()).unwrap(); }
             => stream.read(&mut byte).await.unwrap(),
 
+        #[cfg(unix)]
         "file read": { let mut file = fs::File::open("/dev/zero").await.unwrap(); }
             => file.read(&mut byte).await.unwrap(),
-        "file at its end": { let mut file = fs::File::open("/dev/null").await.unwrap(); }
+        #[cfg(windows)]
+        "file read": { let mut file = fs::File::open(std::env::current_exe().unwrap()).await.unwrap(); }
+            => file.read_exact(&mut byte).await.unwrap(),
+        "file at its end": { let mut file = fs::File::open(NULL_DEVICE).await.unwrap(); }
             => file.read(&mut byte).await.unwrap(),
-        "file write": { let mut file = fs::File::create("/dev/null").await.unwrap(); }
+        "file write": { let mut file = fs::File::options().write(true).open(NULL_DEVICE).await.unwrap(); }
             => file.write(&[7]).await.unwrap(),
-        "file flush": { let mut file = fs::File::create("/dev/null").await.unwrap(); }
+        "file flush": { let mut file = fs::File::options().write(true).open(NULL_DEVICE).await.unwrap(); }
             => file.flush().await.unwrap(),
-        "file seek": { let mut file = fs::File::open("/dev/zero").await.unwrap(); }
+        "file seek": { let mut file = fs::File::open(env!("CARGO_MANIFEST_PATH")).await.unwrap(); }
             => file.seek(SeekFrom::Start(0)).await.unwrap(),
-        "fs::read": {} => fs::read("/dev/null").await.unwrap(),
+        "fs::read": {} => fs::read(NULL_DEVICE).await.unwrap(),
         "read_dir": { let mut entries = fs::read_dir(env!("CARGO_MANIFEST_DIR")).await.unwrap(); }
             => entries.next_entry().await.unwrap(),
 
-        "a child's stdout": { let mut child = shell("exec yes"); }
+        "a child's stdout": { let mut child = child(&["flood"]); }
             => child.stdout.as_mut().unwrap().read(&mut byte).await.unwrap(),
-        "a child's stderr": { let mut child = shell("exec yes >&2"); }
+        "a child's stderr": { let mut child = child(&["to stderr", "flood"]); }
             => child.stderr.as_mut().unwrap().read(&mut byte).await.unwrap(),
-        "a child's stdin": { let mut child = shell("exec cat >/dev/null"); }
+        "a child's stdin": { let mut child = child(&["to nowhere", "copy"]); }
             => child.stdin.as_mut().unwrap().write(&[7]).await.unwrap(),
-        "a child that has ended": { let mut child = shell("exit"); } => child.wait().await.unwrap(),
-        "output": {} => Command::new("true").output().await.unwrap(),
+        "a child that has ended": { let mut child = child(&[]); } => child.wait().await.unwrap(),
+        "output": {} => Command::new(env!("CARGO_BIN_EXE_scenario")).arg("tool").output().await.unwrap(),
 
+        #[cfg(unix)]
         "stdin": { take_stdin_from("/dev/zero"); } => io::stdin().read(&mut byte).await.unwrap(),
         "lines of stdin": {
-            take_stdin_from("/dev/null");
+            #[cfg(unix)]
+            take_stdin_from(NULL_DEVICE);
             let mut lines = io::stdin().lines();
         } => lines.next_line().await.unwrap(),
         "stdout": {} => io::stdout().write(b" ").await.unwrap(),
@@ -216,6 +252,7 @@ async fn every_operation() {
         "next_frame": {} => next_frame().await,
         "idle": {} => idle().await,
         "spawn_blocking": {} => spawn_blocking(|| {}).await.unwrap(),
+        #[cfg(unix)]
         "signal": { let mut hangups = signal(SignalKind::HANGUP).unwrap(); }
             => (raise(SignalKind::HANGUP), hangups.recv().await.unwrap()),
         "posted events": { let emitter = Emitter::new(); let mut events = emitter.events(); }

@@ -5,7 +5,6 @@
 mod auto_traits;
 mod budgets;
 mod closing;
-#[cfg(unix)]
 mod endless;
 mod memory;
 mod messages;

@@ -106,7 +106,10 @@ fn a_dropped_loop_keeps_no_memory() {
         // The registry keeps the room that its first loop took.
         life();
         assert_eq!(measure(life).bytes_current, 0);
-        let on_a_new_thread = std::thread::spawn(move || measure(life)).join().unwrap();
-        assert_eq!(on_a_new_thread.bytes_current, 0);
+        // MinGW's thread-locals are on the heap, from their first use until the thread ends.
+        if !cfg!(all(windows, target_env = "gnu")) {
+            let on_a_new_thread = std::thread::spawn(move || measure(life)).join().unwrap();
+            assert_eq!(on_a_new_thread.bytes_current, 0);
+        }
     });
 }

@@ -1,17 +1,18 @@
 //! Rules 5 and 8: when a busy loop looks for I/O, and where what it finds joins the queue.
 
-use std::io::Write;
+use std::io::{Read, Write};
+use std::pin::pin;
 use std::thread;
 use std::time::Duration;
 
-use futures::{AsyncReadExt, FutureExt};
+use futures::{AsyncReadExt, FutureExt, poll};
 use microtick::inspect::counters;
-use microtick::net::UnixStream;
 use microtick::time::{set_timeout, sleep, timeout};
 use microtick::{Builder, EventLoop, Handle, set_immediate, spawn, yield_microtask, yield_now};
 use microtick_tests::{Log, ms, watchdog};
 
 use crate::order::pair;
+use crate::pairs::{StdStream, Stream};
 use crate::support::{Because, read_byte, run_real};
 
 /// How many rounds of `busy` go by before a socket that has become readable is served.
@@ -68,9 +69,78 @@ fn data_that_came_during_a_stall_beats_its_own_timeout() {
     });
 }
 
+/// Gives a reader of `ours` a timeout, and its data during a stall that outlasts that.
+async fn assert_data_beats_timeout(ours: &Stream, mut peer: &StdStream, first: impl FnOnce()) {
+    let mut read = pin!(timeout(ms(1), read_byte(ours)));
+    assert!(poll!(&mut read).is_pending());
+    first();
+    peer.write_all(&[9]).unwrap();
+    thread::sleep(ms(5));
+    assert_eq!(read.await, Ok(9));
+}
+
+/// Returns how many bytes it took.
+fn fill(stream: &Stream) -> usize {
+    std::iter::from_fn(|| stream.try_write(&[0; 4096]).ok()).sum()
+}
+
+#[test]
+fn so_it_does_just_after_the_interest_has_changed() {
+    run_real(Because::System, async || {
+        let (ours, peer) = pair();
+        // This leaves the poller with interest in writing alone.
+        loop {
+            fill(&ours);
+            if timeout(ms(5), ours.writable()).await.is_err() {
+                break;
+            }
+        }
+        assert_data_beats_timeout(&ours, &peer, || {}).await;
+    });
+}
+
+#[test]
+fn so_it_does_if_the_other_direction_became_ready_first() {
+    run_real(Because::System, async || {
+        let ((ours, peer), mut sent) = (pair(), 0);
+        assert!(timeout(ms(1), ours.readable()).await.is_err());
+        loop {
+            sent += fill(&ours);
+            if timeout(ms(5), ours.writable()).await.is_err() {
+                break;
+            }
+        }
+        let drain = || {
+            Read::read_exact(&mut &peer, &mut vec![0; sent]).unwrap();
+            thread::sleep(ms(5));
+        };
+        assert_data_beats_timeout(&ours, &peer, drain).await;
+    });
+}
+
+#[test]
+fn so_it_does_just_after_many_sockets_were_replaced() {
+    run_real(Because::System, async || {
+        let watched = || {
+            let (socket, peer) = pair();
+            assert!(socket.readable().now_or_never().is_none());
+            (socket, peer)
+        };
+        let old = [(); 31].map(|()| watched());
+        sleep(ms(1)).await;
+        drop(old);
+        let new = [(); 31].map(|()| watched());
+        for (_, peer) in &new {
+            (&*peer).write_all(&[1]).unwrap();
+        }
+        let (ours, peer) = pair();
+        assert_data_beats_timeout(&ours, &peer, || {}).await;
+    });
+}
+
 #[test]
 fn an_always_ready_source_starves_neither_timers_nor_other_sockets() {
-    async fn read_for_ever(mut stream: UnixStream) {
+    async fn read_for_ever(mut stream: Stream) {
         while stream.read(&mut [0]).await.is_ok() {}
     }
 

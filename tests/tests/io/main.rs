@@ -13,14 +13,12 @@ mod borrowing;
 mod differential;
 mod errors;
 mod lifetimes;
-#[cfg(unix)]
 mod looks;
-#[cfg(unix)]
 mod order;
+mod pairs;
 mod readiness;
 #[cfg(target_os = "linux")]
 mod resources;
-#[cfg(unix)]
 mod sharing;
 #[cfg(unix)]
 mod signals;

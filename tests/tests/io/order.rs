@@ -1,34 +1,34 @@
-//! Ordering rules 4, 5 and 8. A Unix pair delivers within `write`, which makes them exact.
+//! Ordering rules 4, 5 and 8.
 
 use std::cell::Cell;
 use std::io::{self, Read, Write};
 use std::net::SocketAddr;
-use std::os::unix::net::UnixStream as StdStream;
 use std::rc::Rc;
 use std::thread;
 
 use futures::future::{Either, select};
 use futures::{AsyncReadExt, AsyncWriteExt, FutureExt};
 use microtick::io::Async;
-use microtick::net::{TcpListener, TcpStream, UdpSocket, UnixDatagram, UnixStream};
+use microtick::net::{TcpListener, TcpStream, UdpSocket};
 use microtick::time::sleep;
 use microtick::{set_immediate, spawn, yield_microtask, yield_now};
 use microtick_tests::{Log, ms};
 
+use crate::pairs::{StdStream, Stream, std_streams, streams};
 use crate::support::{
     ANY_PORT, Because, Peer, counting, is_simulated, let_it_arrive, read_byte, refusing, run,
     run_real, with_peer,
 };
 
-pub(crate) fn pair() -> (UnixStream, StdStream) {
-    let (ours, peer) = StdStream::pair().unwrap();
-    (UnixStream::from_std(ours).unwrap(), peer)
+pub(crate) fn pair() -> (Stream, StdStream) {
+    let (ours, peer) = std_streams();
+    (Stream::from_std(ours).unwrap(), peer)
 }
 
 /// As [`pair`], on either network.
-fn peered_pair() -> (UnixStream, Peer<StdStream, UnixStream>) {
+async fn peered_pair() -> (Stream, Peer<StdStream, Stream>) {
     if is_simulated() {
-        let (ours, peer) = UnixStream::pair().unwrap();
+        let (ours, peer) = streams().await;
         return (ours, Peer::Simulated(peer));
     }
     let (ours, peer) = pair();
@@ -68,8 +68,9 @@ fn a_socket_and_a_timer_that_are_ready_together_each_get_a_whole_checkpoint() {
 fn two_sockets_that_are_ready_together_each_get_a_whole_checkpoint() {
     run(async || {
         let log = Log::new();
-        let mut readers = ['a', 'b'].map(|name| {
-            let ((ours, peer), log) = (peered_pair(), log.clone());
+        let pairs = [('a', peered_pair().await), ('b', peered_pair().await)];
+        let mut readers = pairs.map(|(name, (ours, peer))| {
+            let log = log.clone();
             (spawn(read_byte(ours).then(move |_| chain(log, name))), peer)
         });
         yield_now().await;
@@ -90,7 +91,8 @@ fn two_sockets_that_are_ready_together_each_get_a_whole_checkpoint() {
 #[test]
 fn a_socket_dropped_while_its_event_is_queued_leaves_none_for_its_successor() {
     run(async || {
-        let [(first, mut first_peer), (second, mut second_peer)] = [peered_pair(), peered_pair()];
+        let [(first, mut first_peer), (second, mut second_peer)] =
+            [peered_pair().await, peered_pair().await];
         let race = select(Box::pin(read_byte(first)), Box::pin(read_byte(second)));
         set_immediate(move || {
             first_peer.write_all(&[1]).unwrap();
@@ -100,7 +102,7 @@ fn a_socket_dropped_while_its_event_is_queued_leaves_none_for_its_successor() {
         let (Either::Left((_, loser)) | Either::Right((_, loser))) = race.await;
         drop(loser);
         let polls = Rc::new(Cell::new(0));
-        let _peers = [peered_pair(), peered_pair()].map(|(successor, peer)| {
+        let _peers = [peered_pair().await, peered_pair().await].map(|(successor, peer)| {
             spawn(counting(polls.clone(), async move {
                 successor.readable().await
             }));
@@ -115,7 +117,7 @@ fn a_socket_dropped_while_its_event_is_queued_leaves_none_for_its_successor() {
 fn the_first_of_two_ready_sockets_can_cancel_the_second() {
     run(async || {
         let (log, tasks) = (Log::new(), Log::<microtick::JoinHandle<()>>::new());
-        let mut peers = [peered_pair(), peered_pair()].map(|(ours, peer)| {
+        let mut peers = [peered_pair().await, peered_pair().await].map(|(ours, peer)| {
             let (log, others) = (log.clone(), tasks.clone());
             tasks.push(spawn(async move {
                 log.push(read_byte(ours).await);
@@ -139,7 +141,7 @@ fn allowance<T>(mut operation: impl AsyncFnMut() -> T) -> usize {
 #[test]
 fn each_direction_gets_32_operations_a_turn() {
     run(async || {
-        let (ours, mut peer) = peered_pair();
+        let (ours, mut peer) = peered_pair().await;
         peer.write_all(&[0; 100]).unwrap();
         for _ in 0..2 {
             assert_eq!(allowance(async || read_byte(&ours).await), 32);
@@ -152,10 +154,13 @@ fn each_direction_gets_32_operations_a_turn() {
 #[test]
 fn end_of_file_and_failures_count_as_operations() {
     run(async || {
-        let (ours, _) = peered_pair();
+        let (ours, _) = peered_pair().await;
         let_it_arrive();
         let read = async || assert_eq!((&ours).read(&mut [0]).await.unwrap(), 0);
         assert_eq!(allowance(read), 32);
+        // TCP takes a first write to a peer that has gone.
+        #[cfg(windows)]
+        ours.shutdown(std::net::Shutdown::Write).unwrap();
         assert_eq!(
             allowance(async || (&ours).write(&[0]).await.unwrap_err()),
             32
@@ -166,7 +171,7 @@ fn end_of_file_and_failures_count_as_operations() {
 #[test]
 fn a_spent_allowance_queues_readiness_behind_what_is_queued() {
     run(async || {
-        let (log, (mut ours, _)) = (Log::new(), peered_pair());
+        let (log, (mut ours, _)) = (Log::new(), peered_pair().await);
         let_it_arrive();
         set_immediate(log.pusher(-1));
         for read in 0..40 {
@@ -181,7 +186,7 @@ fn a_spent_allowance_queues_readiness_behind_what_is_queued() {
 #[test]
 fn a_direction_found_empty_is_not_tried_until_its_macrotask() {
     run_real(Because::Descriptor, async || {
-        let (ours, mut peer) = StdStream::pair().unwrap();
+        let (ours, mut peer) = std_streams();
         let (ours, tries) = (Async::new(ours).unwrap(), Cell::new(0));
         let read = || {
             ours.read_with(|mut stream| {
@@ -201,7 +206,7 @@ fn a_direction_found_empty_is_not_tried_until_its_macrotask() {
 #[test]
 fn only_a_short_read_of_a_stream_socket_counts_as_finding_it_empty() {
     run_real(Because::Descriptor, async || {
-        let (mut ours, mut peer) = peered_pair();
+        let (mut ours, mut peer) = peered_pair().await;
         peer.write_all(b"abc").unwrap();
         assert_eq!(ours.peek(&mut [0; 8]).await.unwrap(), 3);
         assert_eq!(ours.read(&mut [0; 2]).now_or_never().unwrap().unwrap(), 2);
@@ -210,7 +215,7 @@ fn only_a_short_read_of_a_stream_socket_counts_as_finding_it_empty() {
         assert!(ours.read(&mut [0; 2]).now_or_never().is_none());
         assert_eq!(read_byte(ours).await, b'd');
 
-        let (ours, mut peer) = StdStream::pair().unwrap();
+        let (ours, mut peer) = std_streams();
         let mut ours = Async::new(ours).unwrap();
         for _ in 0..2 {
             peer.write_all(b"a").unwrap();
@@ -222,7 +227,7 @@ fn only_a_short_read_of_a_stream_socket_counts_as_finding_it_empty() {
 #[test]
 fn both_directions_of_a_source_share_one_macrotask() {
     run(async || {
-        let (log, (ours, mut peer)) = (Log::new(), peered_pair());
+        let (log, (ours, mut peer)) = (Log::new(), peered_pair().await);
         let (ours, reader_log, writer_log) = (Rc::new(ours), log.clone(), log.clone());
         peer.write_all(&[1]).unwrap();
         let stream = ours.clone();
@@ -258,6 +263,11 @@ fn connect_takes_a_macrotask_whatever_its_outcome() {
 
         let udp = UdpSocket::bind(ANY_PORT).await.unwrap();
         assert!(succeeds_after_a_macrotask(udp.connect(udp.local_addr().unwrap())).await);
+    });
+
+    #[cfg(unix)]
+    run_real(Because::SocketFile, async || {
+        use microtick::net::{UnixDatagram, UnixStream};
 
         let folder = crate::unix::Folder::new();
         let (path, missing) = (folder.join("open"), folder.join("missing"));

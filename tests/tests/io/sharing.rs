@@ -7,11 +7,12 @@ use std::rc::Rc;
 
 use futures::future::try_join_all;
 use futures::{AsyncReadExt, AsyncWriteExt, FutureExt};
-use microtick::net::{UdpSocket, UnixDatagram, UnixStream};
+use microtick::net::UdpSocket;
 use microtick::time::sleep;
 use microtick::{Priority, set_immediate, spawn, with_priority, yield_now};
 use microtick_tests::{Log, ms};
 
+use crate::pairs::{Datagram, datagrams, streams};
 use crate::support::{ANY_PORT, Because, counting, let_it_arrive, read_byte, run, run_real};
 
 /// Each way to wait for one byte.
@@ -25,7 +26,7 @@ enum Way {
 
 const WAYS: [Way; 4] = [Way::Future, Way::Poll, Way::Readable, Way::PollReady];
 
-async fn receive(socket: &UnixDatagram, way: Way) {
+async fn receive(socket: &Datagram, way: Way) {
     loop {
         let mut buf = [0];
         let result = match way {
@@ -42,8 +43,8 @@ async fn receive(socket: &UnixDatagram, way: Way) {
     }
 }
 
-fn pair() -> (Rc<UnixDatagram>, UnixDatagram) {
-    let (ours, peer) = UnixDatagram::pair().unwrap();
+async fn pair() -> (Rc<Datagram>, Datagram) {
+    let (ours, peer) = datagrams().await;
     (Rc::new(ours), peer)
 }
 
@@ -86,7 +87,7 @@ fn receivers_are_served_in_the_order_they_came_and_then_go_to_the_back() {
         .flat_map(|way| [2, 3, 150].map(|n| (way, n)))
     {
         run(async move || {
-            let ((ours, peer), log) = (pair(), Log::new());
+            let ((ours, peer), log) = (pair().await, Log::new());
             for name in 0..tasks {
                 let (ours, log) = (ours.clone(), log.clone());
                 spawn(async move {
@@ -131,7 +132,7 @@ fn a_crowd_that_sends_once_is_polled_twice_each() {
 fn a_crowd_that_is_fed_slowly_is_polled_in_proportion_to_its_size() {
     for way in WAYS {
         run(async move || {
-            let ((ours, peer), polls) = (pair(), Rc::new(Cell::new(0)));
+            let ((ours, peer), polls) = (pair().await, Rc::new(Cell::new(0)));
             let receivers = Vec::from_iter((0..500).map(|_| {
                 let ours = ours.clone();
                 spawn(counting(
@@ -152,7 +153,7 @@ fn a_crowd_that_is_fed_slowly_is_polled_in_proportion_to_its_size() {
 #[test]
 fn a_crowd_whose_wakes_are_macrotasks_settles() {
     run(async || {
-        let ((ours, mut peer), polls) = (UnixStream::pair().unwrap(), Rc::new(Cell::new(0)));
+        let ((ours, mut peer), polls) = (streams().await, Rc::new(Cell::new(0)));
         let ours = Rc::new(ours);
         let readers = Vec::from_iter((0..5000).map(|_| {
             let ours = ours.clone();
@@ -171,7 +172,7 @@ fn whoever_is_cancelled_and_whenever_the_rest_are_served() {
     run(async || {
         let mut rng = fastrand::Rng::with_seed(13);
         for _ in 0..30 {
-            let ((ours, peer), mut receivers) = (pair(), Vec::new());
+            let ((ours, peer), mut receivers) = (pair().await, Vec::new());
             for _ in 0..300 {
                 match rng.u8(..10) {
                     0 => yield_now().await,
@@ -198,7 +199,7 @@ fn whoever_is_cancelled_and_whenever_the_rest_are_served() {
 #[test]
 fn cancelling_a_woken_batch_strands_nobody_behind_it() {
     run(async || {
-        let ((ours, peer), others) = (pair(), Log::<microtick::JoinHandle<()>>::new());
+        let ((ours, peer), others) = (pair().await, Log::<microtick::JoinHandle<()>>::new());
         let (first, victims) = (ours.clone(), others.clone());
         spawn(async move {
             first.readable().await.unwrap();
@@ -219,7 +220,7 @@ fn cancelling_a_woken_batch_strands_nobody_behind_it() {
 #[test]
 fn one_task_s_success_leaves_its_other_operation_waiting() {
     run(async || {
-        let (ours, peer) = UnixStream::pair().unwrap();
+        let (ours, peer) = streams().await;
         let both = spawn(async move { futures::join!(read_byte(&ours), read_byte(&ours)) });
         for byte in [1, 2] {
             sleep(ms(1)).await;
@@ -232,7 +233,7 @@ fn one_task_s_success_leaves_its_other_operation_waiting() {
 #[test]
 fn data_does_not_ride_on_an_older_macrotask_of_the_other_direction() {
     run_real(Because::NoLatency, async || {
-        let ((ours, peer), log) = (UnixStream::pair().unwrap(), Log::new());
+        let ((ours, peer), log) = (streams().await, Log::new());
         let (ours, served) = (Rc::new(ours), log.pusher("read"));
         let stream = ours.clone();
         let reader = spawn(async move { (&*stream).read(&mut [0]).await.map(|_| served()) });
@@ -250,12 +251,15 @@ fn data_does_not_ride_on_an_older_macrotask_of_the_other_direction() {
 #[test]
 fn shutting_down_ends_the_wait_of_a_blocked_writer() {
     run(async || {
-        let (ours, _peer) = UnixStream::pair().unwrap();
+        let (ours, _peer) = streams().await;
         while ours.try_write(&[0; 4096]).is_ok() {}
         let mut writer = &ours;
         let shut_down = async { ours.shutdown(std::net::Shutdown::Write) };
         let (written, _): (io::Result<_>, _) = futures::join!(writer.write(&[0; 4096]), shut_down);
-        assert_eq!(written.unwrap_err().kind(), ErrorKind::BrokenPipe);
+        let error = written.unwrap_err();
+        // `WSAESHUTDOWN`, to which std gives no kind.
+        let is_windows_own = cfg!(windows) && error.raw_os_error() == Some(10058);
+        assert!(is_windows_own || error.kind() == ErrorKind::BrokenPipe);
     });
 }
 
@@ -263,6 +267,7 @@ fn shutting_down_ends_the_wait_of_a_blocked_writer() {
 #[test]
 fn senders_to_a_full_receiver_sleep_and_hold_up_no_other_receiver() {
     use microtick::inspect::counters;
+    use microtick::net::UnixDatagram;
 
     run(async || {
         let [full, free] = [(); 2].map(|()| crate::unix::abstract_name());

@@ -41,7 +41,6 @@ pub(crate) enum Because {
     /// It needs time to pass while the loop is busy, and the virtual clock stands still.
     BusyClock,
     /// It needs what is sent to arrive with no time passing, and a simulated packet takes 1 ms.
-    #[cfg(unix)]
     NoLatency,
 }
 

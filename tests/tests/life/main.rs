@@ -6,6 +6,8 @@ mod groups;
 mod ids;
 mod keepalive;
 mod misuse;
+#[cfg(target_pointer_width = "32")]
+mod narrow_wakers;
 mod outliving;
 mod panics;
 mod reexports;

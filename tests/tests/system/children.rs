@@ -1,7 +1,6 @@
 //! `process`.
 
 use std::io::ErrorKind;
-use std::os::unix::process::ExitStatusExt;
 
 use futures::{AsyncReadExt, AsyncWriteExt, FutureExt};
 use microtick::block_on;
@@ -11,6 +10,14 @@ use microtick_tests::{ms, virtual_loop, watchdog};
 
 use crate::support::{after_a_macrotask, assert_times_out, printed, run, wait_until};
 
+/// A child that takes these steps: see `src/bin/scenario.rs`.
+fn tool(steps: &[&str]) -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_scenario"));
+    command.arg("tool").args(steps);
+    command
+}
+
+#[cfg(unix)]
 pub(crate) fn shell(script: &str) -> Command {
     let mut command = Command::new("sh");
     command.args(["-c", script]);
@@ -19,7 +26,7 @@ pub(crate) fn shell(script: &str) -> Command {
 
 /// A child that runs until its input is closed.
 pub(crate) fn cat() -> Child {
-    Command::new("cat")
+    tool(&["copy"])
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())
         .spawn()
@@ -29,36 +36,47 @@ pub(crate) fn cat() -> Child {
 #[test]
 fn a_command_has_its_arguments_environment_and_directory() {
     run(async || {
-        let mut command = shell("echo $0 $A$B$C $(pwd); cat; echo oops >&2");
+        let directory = tempfile::tempdir().unwrap();
+        std::fs::write(directory.path().join("note"), " here").unwrap();
+        let mut command = tool(&["variable A", "variable B", "variable C", "file note"]);
         command
-            .arg0("name")
+            .args(["copy", "to stderr", r#"print "oops" \"#])
             .envs([("A", "a"), ("B", "b")])
             .env("C", "c")
             .env_remove("B");
-        let output = command.current_dir("/").output().await.unwrap();
-        assert_eq!(printed(output), ("name ac /\n".into(), "oops\n".into()));
-        assert_eq!(shell("exit 3").status().await.unwrap().code(), Some(3));
+        let output = command.current_dir(&directory).output().await.unwrap();
+        assert_eq!(printed(output), ("ac here".into(), r#""oops" \"#.into()));
+        assert_eq!(tool(&["exit 3"]).status().await.unwrap().code(), Some(3));
+    });
+}
+
+#[cfg(unix)]
+#[test]
+fn a_command_has_its_name() {
+    run(async || {
+        let output = shell("echo $0").arg0("name").output().await.unwrap();
+        assert_eq!(printed(output).0, "name\n");
     });
 }
 
 #[test]
 fn output_leaves_the_streams_that_were_set_and_the_defaults_of_spawn() {
     run(async || {
-        let mut command = shell("[ -z $LOUD ] || { echo out; echo err >&2; }");
-        command.stderr(Stdio::null()).env("LOUD", "1");
+        let mut command = tool(&["variable TEXT", "to stderr", "variable TEXT"]);
+        command.stderr(Stdio::null()).env("TEXT", "text");
         assert_eq!(
             printed(command.output().await.unwrap()),
-            ("out\n".into(), String::new())
+            ("text".into(), String::new())
         );
-        assert!(command.env("LOUD", "").spawn().unwrap().stdout.is_none());
+        assert!(command.env("TEXT", "").spawn().unwrap().stdout.is_none());
     });
 }
 
 #[test]
 fn output_can_be_made_before_its_loop_but_spawn_cannot() {
     watchdog(|| {
-        assert_eq!(block_on(shell("echo a").output()).unwrap().stdout, b"a\n");
-        let error = shell("").spawn().unwrap_err();
+        assert_eq!(block_on(tool(&["print a"]).output()).unwrap().stdout, b"a");
+        let error = tool(&[]).spawn().unwrap_err();
         assert!(error.to_string().contains("needs an event loop"));
     });
 }
@@ -66,8 +84,8 @@ fn output_can_be_made_before_its_loop_but_spawn_cannot() {
 #[test]
 fn output_reads_two_full_pipes() {
     run(async || {
-        let flood = "head -c 1000000 /dev/zero";
-        let output = shell(&format!("{flood} >&2; {flood}; {flood} >&2"))
+        let flood = "flood 1000000";
+        let output = tool(&["to stderr", flood, "to stdout", flood, "to stderr", flood])
             .output()
             .await
             .unwrap();
@@ -81,7 +99,7 @@ fn output_reads_two_full_pipes() {
 #[test]
 fn status_does_not_wait_on_pipes_that_nobody_holds() {
     run(async || {
-        let mut command = shell("cat; exec head -c 1000000 /dev/zero");
+        let mut command = tool(&["copy", "flood 1000000"]);
         command
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
@@ -114,12 +132,12 @@ fn one_child_is_piped_into_another() {
     run(async || {
         let mut first = cat();
         let between: Stdio = first.stdout.take().unwrap().try_into().unwrap();
-        let second = Command::new("tr").args(["a", "b"]).stdin(between).output();
-        // If the pipe were still non-blocking, `tr` would fail on finding it empty.
+        let second = tool(&["copy", "print b"]).stdin(between).output();
+        // If the pipe were still non-blocking, the second would fail on finding it empty.
         microtick::time::sleep(ms(50)).await;
         let into_first: Stdio = first.stdin.take().unwrap().try_into().unwrap();
-        shell("echo aaa").stdout(into_first).status().await.unwrap();
-        assert_eq!(printed(second.await.unwrap()).0, "bbb\n");
+        (tool(&["print aaa"]).stdout(into_first).status().await).unwrap();
+        assert_eq!(printed(second.await.unwrap()).0, "aaab");
     });
 }
 
@@ -132,14 +150,18 @@ fn a_wait_can_be_cancelled_and_repeated_and_is_always_a_macrotask() {
         assert_eq!(child.try_wait().unwrap(), None);
         child.kill().unwrap();
         for _ in 0..2 {
+            let status = after_a_macrotask(child.wait()).await.unwrap();
+            #[cfg(unix)]
             assert_eq!(
-                after_a_macrotask(child.wait()).await.unwrap().signal(),
+                std::os::unix::process::ExitStatusExt::signal(&status),
                 Some(9)
             );
+            #[cfg(windows)]
+            assert_eq!(status.code(), Some(1));
         }
         child.kill().unwrap();
 
-        let mut child = shell("").spawn().unwrap();
+        let mut child = tool(&[]).spawn().unwrap();
         wait_until(|| child.try_wait().unwrap().is_some());
         assert!(after_a_macrotask(child.wait()).await.unwrap().success());
     });
@@ -149,7 +171,7 @@ fn a_wait_can_be_cancelled_and_repeated_and_is_always_a_macrotask() {
 fn only_kill_on_drop_ends_a_dropped_child() {
     run(async || {
         for (kills, expected) in [(true, ""), (false, "alive")] {
-            let mut command = Command::new("cat");
+            let mut command = tool(&["copy"]);
             command
                 .stdin(Stdio::piped())
                 .stdout(Stdio::piped())
@@ -171,7 +193,7 @@ fn only_kill_on_drop_ends_a_dropped_child() {
 #[test]
 fn a_timeout_ends_a_flood_and_an_endless_loop_on_any_operation() {
     run(async || {
-        let flood = Command::new("yes").kill_on_drop(true).output();
+        let flood = tool(&["flood"]).kill_on_drop(true).output();
         assert!(timeout(ms(20), flood).await.is_err());
         assert_times_out(async || Command::new("/no/such/program").output().await).await;
         assert_times_out(async || Command::new("/no/such/program").status().await).await;

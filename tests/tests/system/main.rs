@@ -3,7 +3,6 @@
 #![cfg(not(loom))]
 
 mod auto_traits;
-#[cfg(unix)]
 mod children;
 mod exit;
 mod files;

@@ -19,7 +19,7 @@ fn the_functions_do_what_stds_do() {
         );
         fs::create_dir_all(at("a/b")).await.unwrap();
         fs::write(at("a/one"), "text").await.unwrap();
-        assert_eq!(fs::copy(at("a/one"), at("two")).await.unwrap(), 4);
+        fs::copy(at("a/one"), at("two")).await.unwrap();
         fs::rename(at("two"), at("three")).await.unwrap();
         fs::hard_link(at("three"), at("four")).await.unwrap();
         let mut appending = File::options()
@@ -30,6 +30,8 @@ fn the_functions_do_what_stds_do() {
         appending.write_all(b"!").await.unwrap();
         assert_eq!(fs::read_to_string(at("four")).await.unwrap(), "text!");
         assert_eq!(fs::read(at("a/one")).await.unwrap(), b"text");
+        // Windows may keep the name of a file that is removed while it is open.
+        drop(appending.into_std().await.unwrap());
         let taken = File::create_new(at("four")).await.unwrap_err();
         assert_eq!(taken.kind(), ErrorKind::AlreadyExists);
         let plain = std::fs::canonicalize(at("four")).unwrap();
@@ -46,6 +48,16 @@ fn the_functions_do_what_stds_do() {
         ] {
             assert_eq!(fs::exists(at(name)).await.unwrap(), exists, "{name}");
         }
+    });
+}
+
+#[test]
+fn copy_says_how_much_it_copied() {
+    run(async || {
+        let directory = tempdir().unwrap();
+        let at = |name| directory.path().join(name);
+        fs::write(at("one"), "text").await.unwrap();
+        assert_eq!(fs::copy(at("one"), at("two")).await.unwrap(), 4);
     });
 }
 

@@ -97,12 +97,14 @@ impl Drop for Running {
             return;
         }
         self.watch = None;
-        let mut child = self.child.take().expect(PRESENT);
         if self.kill_on_drop {
             // It fails if the child has become another user, and there is nobody to tell.
-            _ = child.kill();
+            _ = self.std().kill();
         }
+        // Windows has no zombies: closing the handle is all that it takes.
         #[cfg(unix)]
-        super::orphans::adopt(child);
+        if let Some(child) = self.child.take() {
+            super::orphans::adopt(child);
+        }
     }
 }

@@ -14,9 +14,12 @@ fn async_fs_writes_lists_and_reads() {
         let mut file = async_fs::File::create(folder.join("data")).await.unwrap();
         file.write_all(&payload()).await.unwrap();
         file.close().await.unwrap();
+        drop(file);
         let mut entries = async_fs::read_dir(&folder).await.unwrap();
         let path = entries.next().await.unwrap().unwrap().path();
         assert!(async_fs::read(path).await.unwrap() == payload());
+        // This closes the listing. Whatever is open would keep Windows from removing the folder.
+        assert!(entries.next().await.is_none());
         async_fs::remove_dir_all(folder).await.unwrap();
     });
 }

@@ -5,8 +5,8 @@ use std::rc::Rc;
 use std::thread;
 
 use microtick::host::{self, Pumped};
+use microtick::spawn;
 use microtick::time::timeout;
-use microtick::{set_immediate, spawn};
 use microtick_tests::{Log, ms, watchdog};
 use tokio::io::AsyncReadExt;
 use tokio::sync::oneshot;
@@ -105,7 +105,7 @@ fn a_game_loop_needs_no_thread_and_one_pump_runs_all_that_is_ready() {
         spawn(async move {
             reader.await.unwrap().unwrap();
             let there = tokio::spawn(async { thread::current().id() }).await;
-            set_immediate(sink.pusher(there.unwrap()));
+            microtick::set_immediate(sink.pusher(there.unwrap()));
         });
         host::pump(AMPLE);
         peer.send();

@@ -2,14 +2,10 @@
 
 use std::cell::Cell;
 use std::rc::Rc;
-use std::sync::{Arc, Mutex};
 use std::thread;
 
-use microtick::time::{set_timeout, sleep, timeout};
-use microtick::{
-    Priority, post_task, queue_microtask, set_immediate, spawn, with_priority, yield_microtask,
-    yield_now,
-};
+use microtick::time::{set_timeout, sleep};
+use microtick::{Priority, set_immediate, spawn, with_priority, yield_microtask, yield_now};
 use microtick_tests::{Log, ms, watchdog};
 use tokio::io::AsyncReadExt;
 use tokio::sync::oneshot;
@@ -29,8 +25,9 @@ fn twenty_timers_that_are_due_together_are_twenty_turns() {
     });
 }
 
+/// On Windows tokio has a thread of its own, which may fire them before they are awaited.
 #[test]
-#[cfg_attr(windows, ignore = "its thread may fire them before they are awaited")]
+#[cfg(unix)]
 fn so_they_are_on_the_real_clock() {
     watchdog(|| {
         let (event_loop, log) = (builder().build().unwrap(), Log::new());
@@ -104,6 +101,8 @@ fn a_wake_goes_behind_what_was_queued_and_keeps_its_priority() {
 #[test]
 #[cfg(unix)]
 fn spawned_tasks_run_on_the_loops_thread_and_never_inside_a_turn() {
+    use std::sync::{Arc, Mutex};
+
     run(async || {
         let (log, here) = (Arc::new(Mutex::new(vec![])), thread::current().id());
         let push = |entry| log.lock().unwrap().push(entry);
@@ -115,7 +114,7 @@ fn spawned_tasks_run_on_the_loops_thread_and_never_inside_a_turn() {
         // A timer that is noticed in mid-turn makes the loop look for I/O there.
         set_timeout(ms(1), || {});
         thread::sleep(ms(3));
-        post_task(Priority::Background, || {});
+        microtick::post_task(Priority::Background, || {});
         push("macrotask");
         yield_microtask().await;
         push("microtask");
@@ -130,7 +129,7 @@ fn spawned_tasks_run_on_the_loops_thread_and_never_inside_a_turn() {
 fn a_spawned_task_can_give_the_sleeping_loop_work() {
     run(async || {
         let ways: [fn(oneshot::Sender<()>); 4] = [
-            |done| queue_microtask(|| drop(done)),
+            |done| microtick::queue_microtask(|| drop(done)),
             |done| drop(spawn(async { drop(done) })),
             |done| _ = set_immediate(|| drop(done)),
             |done| _ = set_timeout(ms(1), || drop(done)),
@@ -159,7 +158,6 @@ fn tokios_timers_sockets_and_tasks_go_on_while_the_queue_is_never_empty() {
 }
 
 #[test]
-#[cfg(unix)]
 fn a_busy_loop_looks_in_tokio_within_64_turns() {
     watchdog(|| {
         builder().virtual_time().build().unwrap().block_on(async {
@@ -196,6 +194,8 @@ fn our_timers_sockets_and_posts_go_on_while_tokio_is_never_idle() {
 #[test]
 #[cfg(unix)]
 fn data_that_came_during_a_stall_beats_its_timeout() {
+    use microtick::time::timeout;
+
     // The second stall ends by noticing the timer in mid-turn, where tokio cannot look.
     let endings: [fn(); 2] = [|| {}, || _ = set_immediate(|| {})];
     for end_stall in endings {

@@ -49,7 +49,7 @@ fn an_idle_loop_has_no_wake_ups_and_anything_ends_its_sleep() {
 /// Rounded as tokio's are, every one of these would take over a millisecond. Load can only delay
 /// them, so this goes on until it has seen one that was not.
 #[test]
-#[cfg(target_os = "linux")]
+#[cfg(any(target_os = "linux", windows))]
 fn our_timers_are_not_rounded_to_tokios_millisecond() {
     run(async || {
         let delay = Duration::from_micros(100);

@@ -6,7 +6,7 @@ use microtick::net::{TcpListener, TcpStream};
 use microtick::process::{ChildStderr, ChildStdin, ChildStdout};
 use microtick::{fs, spawn};
 use static_assertions::assert_impl_all;
-use tokio::io::{AsyncBufRead, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
+use tokio::io::{AsyncBufRead, AsyncRead, AsyncWrite, AsyncWriteExt};
 use tokio_util::codec::{Framed, FramedRead, FramedWrite, LengthDelimitedCodec};
 
 assert_impl_all!(&TcpStream: AsyncRead, AsyncWrite);
@@ -61,6 +61,7 @@ async fn a_file_is_written_and_read() {
 async fn a_pipe_is_copied_through_a_child() {
     use microtick::io::Async;
     use microtick::process::{Command, Stdio};
+    use tokio::io::AsyncReadExt;
 
     let mut command = Command::new("cat");
     let child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn();

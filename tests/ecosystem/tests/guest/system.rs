@@ -70,6 +70,18 @@ fn a_child_process_needs_no_thread() {
 }
 
 #[test]
+#[cfg(windows)]
+fn a_child_process_is_read_and_waited_for() {
+    run(&[], async || {
+        let mut command = tokio::process::Command::new("cmd");
+        let output = command.args(["/c", "echo hello& exit 3"]).output().await;
+        let output = output.unwrap();
+        assert_eq!(output.stdout, b"hello\r\n");
+        assert_eq!(output.status.code(), Some(3));
+    });
+}
+
+#[test]
 #[cfg(unix)]
 fn a_signal_needs_no_thread() {
     use rustix::process::{Signal, getpid, kill_process};

@@ -200,6 +200,11 @@ impl fmt::Display for Diagnostic {
 
 pub(crate) fn remedy_for_long_turn(culprit: &Origin) -> &'static str {
     match culprit {
+        // There is no `spawn_blocking` to advise.
+        Origin::Task(_) | Origin::Callback(_) | Origin::Foreign if cfg!(target_family = "wasm") => {
+            "Do the work in a task that awaits `microtick::yield_now()` between its steps, or in a \
+             worker"
+        }
         Origin::Task(_) => {
             "If it loops on another crate's stream, channel or file, wrap that in \
              `microtick::cooperative`. If it computes, await `microtick::yield_if_busy()` or \

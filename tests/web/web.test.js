@@ -214,6 +214,16 @@ inBoth("it works beside wasm-bindgen-futures", async ({ scope }) => {
   assert.equal(await call(scope, "beside_wasm_bindgen_futures"), 5050);
 });
 
+// winit
+
+inPage("a winit app's tasks get its window, clicks and frames, under a flood", async ({ scope }) => {
+  await call(scope, "winit_app");
+  assert.deepEqual(await entriesOf(scope, 3), ["returned", "frame with no window", "window"]);
+  await scope.click("canvas");
+  const afterClick = ["pressed", "microtask", "released", "frame", "redraw"];
+  assert.deepEqual(await entriesOf(scope, 7), [...afterClick, "exiting", "tasks dropped"]);
+});
+
 // The life of a loop
 
 inBoth("every kind of work from outside wakes the loop", async ({ scope }) => {

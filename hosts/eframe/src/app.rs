@@ -47,7 +47,7 @@ impl<A> Hosted<A> {
 impl<A: App> App for Hosted<A> {
     /// Pumps here because eframe calls this, and not `ui`, while the window is hidden.
     fn logic(&mut self, context: &Context, frame: &mut Frame) {
-        if self.tasks.is_some() {
+        if self.tasks.is_some() && cfg!(not(target_family = "wasm")) {
             host::pump(BUDGET);
         }
         host::dispatch(|| {

@@ -60,7 +60,8 @@ pub use crate::native::{run_native, run_native_with};
 /// Gives eframe an app that has a microtick loop on its thread.
 ///
 /// Every wake is a repaint, and tasks run only then: a task gets one await further with each, and
-/// while the window is hidden eframe makes ten a second. `run_native` has no such limit.
+/// while the window is hidden eframe makes ten a second. `run_native` has no such limit, and nor has
+/// this on the web, where it is the creator to give to `WebRunner::start`.
 ///
 /// The loop is current from `create` on. Each call of [`App::ui`] is a macrotask, follows a frame,
 /// and sees at most one click. The loop is dropped just before the app is, after [`App::on_exit`],
@@ -83,8 +84,14 @@ pub fn hosted_with<'app, A: App + 'app>(
         let (woken, painted) = (creation.egui_ctx.clone(), creation.egui_ctx.clone());
         let frames = Arc::new(Frames::default());
         let requested = Arc::clone(&frames);
+        #[cfg(not(target_family = "wasm"))]
+        let builder = builder.host(move || frames::repaint_all(&woken));
+        #[cfg(target_family = "wasm")]
+        let builder = microtick_web::hosted(builder, move |work| {
+            work.run();
+            frames::repaint_all(&woken);
+        });
         let tasks = builder
-            .host(move || frames::repaint_all(&woken))
             .frames(move || requested.request(&painted))
             .build()?;
         let app = Hosted::new(&creation.egui_ctx, Some(tasks), frames, || create(creation))?;

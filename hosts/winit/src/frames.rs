@@ -6,8 +6,9 @@
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 use std::sync::{Arc, Weak};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
+use web_time::Instant;
 use winit::window::{Window, WindowId};
 
 use crate::alarm::Alarm;
@@ -63,6 +64,10 @@ impl Frames {
 
     pub(crate) fn request(&self) {
         if self.state.get() == State::Idle {
+            // A browser paces redraws itself, and states no rate.
+            if cfg!(target_family = "wasm") && !self.live_windows().is_empty() {
+                return self.due();
+            }
             self.state.set(State::AwaitingRefresh);
             // Counting from the last refresh, not from the last frame, keeps delays from adding up.
             let refresh = self.next_refresh.get().max(Instant::now());

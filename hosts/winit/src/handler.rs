@@ -34,6 +34,8 @@ pub(crate) enum Signal {
     Wake,
     PumpOverdue,
     FrameDue,
+    #[cfg(target_family = "wasm")]
+    Work(microtick_web::Work),
 }
 
 impl<T> Event<T> {
@@ -107,6 +109,8 @@ impl<T: 'static, A: ApplicationHandler<T>> ApplicationHandler<Event<T>> for Host
                 Signal::Wake => this.pumps.wake(),
                 Signal::PumpOverdue => this.pumps.overdue(),
                 Signal::FrameDue => this.frames.due(),
+                #[cfg(target_family = "wasm")]
+                Signal::Work(work) => work.run(),
             }),
         }
     }

@@ -35,12 +35,19 @@
 //! }
 //! ```
 
+#[cfg_attr(target_family = "wasm", path = "web/alarm.rs")]
 mod alarm;
 mod closing;
 mod error;
 mod frames;
 mod handler;
+#[cfg_attr(
+    target_family = "wasm",
+    expect(dead_code, reason = "the browser says when to pump")
+)]
 mod pumps;
+#[cfg(target_family = "wasm")]
+mod web;
 
 use std::rc::Rc;
 use std::sync::Arc;
@@ -58,6 +65,8 @@ use crate::frames::Frames;
 pub use crate::handler::Event;
 use crate::handler::{ACTIVE_EVENT_LOOP, CLOSING, FRAMES, Hosted, Signal};
 use crate::pumps::Pumps;
+#[cfg(target_family = "wasm")]
+pub use crate::web::{run_app, run_app_with};
 
 /// Runs `app` until it exits, with a microtick loop on this thread.
 ///
@@ -67,6 +76,7 @@ use crate::pumps::Pumps;
 /// # Errors
 ///
 /// Fails if winit does, or if this thread has a microtick loop already.
+#[cfg(not(target_family = "wasm"))]
 pub fn run_app(app: impl ApplicationHandler) -> Result<(), Error> {
     let event_loop = EventLoop::with_user_event().build()?;
     run_app_with(event_loop, microtick::EventLoop::builder(), app)
@@ -79,11 +89,21 @@ pub fn run_app(app: impl ApplicationHandler) -> Result<(), Error> {
 /// # Errors
 ///
 /// As for [`run_app`].
+#[cfg(not(target_family = "wasm"))]
 pub fn run_app_with<T: Send + 'static>(
     event_loop: EventLoop<Event<T>>,
     builder: Builder,
     app: impl ApplicationHandler<T>,
 ) -> Result<(), Error> {
+    let mut hosted = host(&event_loop, builder, app)?;
+    Ok(event_loop.run_app(&mut hosted)?)
+}
+
+fn host<T: Send + 'static, A: ApplicationHandler<T>>(
+    event_loop: &EventLoop<Event<T>>,
+    builder: Builder,
+    app: A,
+) -> Result<Hosted<A>, Error> {
     let sender = || {
         let proxy = event_loop.create_proxy();
         // Sending fails only once winit has exited, when nothing is left to do.
@@ -92,14 +112,19 @@ pub fn run_app_with<T: Send + 'static>(
     let alarm = Rc::new(Alarm::start(sender())?);
     let frames = Rc::new(Frames::new(Rc::clone(&alarm)));
     let pumps = Pumps::new(cfg!(windows).then_some(alarm));
+    let send = sender();
+    #[cfg(not(target_family = "wasm"))]
+    let builder = builder.host(pumps.waker(send));
+    // Tasks have to run inside winit's handler, where they can be lent its event loop.
+    #[cfg(target_family = "wasm")]
+    let builder = microtick_web::hosted(builder, move |work| send(Signal::Work(work)));
     let tasks = builder
-        .host(pumps.waker(sender()))
         .frames({
             let frames = Rc::clone(&frames);
             move || frames.request()
         })
         .build()?;
-    Ok(event_loop.run_app(&mut Hosted::new(app, tasks, pumps, frames))?)
+    Ok(Hosted::new(app, tasks, pumps, frames))
 }
 
 /// Lends winit's [`ActiveEventLoop`] to a task or callback, for example to exit.

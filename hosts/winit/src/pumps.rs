@@ -10,9 +10,10 @@
 use std::rc::Rc;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use microtick::host::{self, Pumped};
+use web_time::Instant;
 
 use crate::alarm::Alarm;
 use crate::handler::Signal;

@@ -13,6 +13,7 @@ mod interpreter;
 mod javascript;
 mod life;
 mod timers;
+mod window;
 
 #[cfg(doctest)]
 #[doc = include_str!("../../../docs/web.md")]
@@ -64,4 +65,12 @@ fn button() -> web_sys::HtmlElement {
     let document = web_sys::window().unwrap().document().unwrap();
     let button = document.query_selector("button").unwrap();
     button.unwrap().unchecked_into()
+}
+
+struct LogOnDrop(&'static str);
+
+impl Drop for LogOnDrop {
+    fn drop(&mut self) {
+        log(self.0);
+    }
 }

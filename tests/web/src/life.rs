@@ -9,7 +9,7 @@ use microtick::{Emitter, EventLoop, Observer, channel, spawn, spawn_keepalive, s
 use microtick_web::{Work, hosted};
 use wasm_bindgen::prelude::*;
 
-use crate::{from_outside, log, ms, run};
+use crate::{LogOnDrop, from_outside, log, ms, run};
 
 type Done = Box<dyn FnOnce() + Send>;
 type Way<'a> = &'a dyn Fn(Done) -> Box<dyn FnOnce()>;
@@ -83,14 +83,6 @@ pub fn record() -> js_sys::Promise {
         recording.write_trace(&mut json).unwrap();
         String::from_utf8(json).unwrap()
     })
-}
-
-struct LogOnDrop(&'static str);
-
-impl Drop for LogOnDrop {
-    fn drop(&mut self) {
-        log(self.0);
-    }
 }
 
 /// Drops a loop that has asked the browser for one of everything.

@@ -1,0 +1,34 @@
+//! Holding back a window's closing until a task has agreed to it.
+
+use microtick::host::{self, CloseGuard};
+use slint::platform::WindowEvent;
+use slint::{CloseRequestResponse, ComponentHandle};
+
+/// Has a task answer each request to close the window of `component`.
+///
+/// The window stays open while `confirm` runs, and closes if that returns `true`. Requests that
+/// come meanwhile are dropped. `hide` and [`slint::quit_event_loop`] are not such requests.
+///
+/// A window has one [`on_close_requested`](slint::Window::on_close_requested) callback, which this
+/// sets. If `confirm` holds the component, it should be by a [`slint::Weak`], or that is never
+/// dropped.
+#[track_caller]
+pub fn confirm_close(
+    component: &(impl ComponentHandle + 'static),
+    confirm: impl AsyncFn() -> bool + 'static,
+) {
+    let (guard, weak) = (CloseGuard::new(confirm), component.as_weak());
+    component.window().on_close_requested(move || {
+        let weak = weak.clone();
+        let close = move || {
+            if let Some(component) = weak.upgrade() {
+                (component.window()).dispatch_event(WindowEvent::CloseRequested);
+            }
+        };
+        // The task may agree while this callback still runs, and Slint does not re-enter it.
+        match host::dispatch(|| guard.may_close(|| _ = microtick::set_immediate(close))) {
+            true => CloseRequestResponse::HideWindow,
+            false => CloseRequestResponse::KeepWindowShown,
+        }
+    });
+}

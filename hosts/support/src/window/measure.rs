@@ -9,6 +9,8 @@ use std::time::{Duration, Instant};
 use futures_lite::AsyncReadExt;
 
 use super::Session;
+use super::desktop::Manager;
+use super::probe::TITLE;
 
 /// The scenario in which the app uses the bare toolkit and [`read_on_tokio`].
 pub const TOKIO: &str = "measure tokio";
@@ -17,6 +19,7 @@ pub(super) const UNLOADED: &str = "measure unloaded";
 pub(super) const FLOODED: &str = "measure flooded";
 pub(super) const JOBS_AT_REST: &str = "measure jobs at rest";
 pub(super) const JOBS_ANIMATING: &str = "measure jobs animating";
+pub(super) const JOBS_MINIMISED: &str = "measure jobs minimised";
 pub(super) const RESULT: &str = "result ";
 
 const SAMPLES: usize = 21;
@@ -42,15 +45,25 @@ pub fn report(toolkit: &str) {
         "1,000 blocking jobs in a row in ms, animating / at rest",
         [JOBS_ANIMATING, JOBS_AT_REST],
     );
+    if Manager::chosen() != Manager::Absent {
+        compare::<3>(
+            toolkit,
+            "1,000 blocking jobs in a row in ms, minimised / at rest",
+            [JOBS_MINIMISED, JOBS_AT_REST],
+        );
+    }
 }
 
 /// Each round runs both scenarios, so that a drift in the machine touches both.
 fn compare<const ROUNDS: usize>(toolkit: &str, what: &str, scenarios: [&str; 2]) {
     let run = |scenario| {
-        Session::start(scenario)
-            .expect(RESULT)
-            .parse::<f64>()
-            .unwrap()
+        let mut app = Session::start(scenario);
+        if scenario == JOBS_MINIMISED {
+            app.expect("ready");
+            app.minimise(TITLE);
+            app.let_go_on();
+        }
+        app.expect(RESULT).parse::<f64>().unwrap()
     };
     let rounds = [(); ROUNDS].map(|()| scenarios.map(run));
     let [ours, other] = [0, 1].map(|side| median(rounds.map(|round| round[side])));

@@ -42,7 +42,8 @@ pub fn builder() -> Builder {
         .grace_period(WATCHDOG)
         .on_diagnostic(|diagnostic| match diagnostic {
             Diagnostic::Panic { .. } => println!("diagnostic {:?}", diagnostic.to_string()),
-            // A busy machine causes some of these.
+            // Each blocking dialog causes one, and so may a busy machine.
+            Diagnostic::LongTurn { .. } => {}
             _ => eprintln!("{diagnostic}"),
         })
 }
@@ -190,9 +191,11 @@ impl Probe {
                 jobs_in_a_row(JOBS).await;
                 println!("paints during the jobs: {}", self.paints.get() - paints);
             }
-            measure::JOBS_AT_REST | measure::JOBS_ANIMATING => {
-                if self.scenario == measure::JOBS_ANIMATING {
-                    spawn(animate());
+            measure::JOBS_AT_REST | measure::JOBS_ANIMATING | measure::JOBS_MINIMISED => {
+                match self.scenario.as_str() {
+                    measure::JOBS_ANIMATING => drop(spawn(animate())),
+                    measure::JOBS_MINIMISED => receive_byte().await,
+                    _ => {}
                 }
                 time::sleep(3 * NAP).await;
                 let start = Instant::now();

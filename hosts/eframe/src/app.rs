@@ -84,6 +84,11 @@ impl<A: App> App for Hosted<A> {
         host::dispatch(|| self.app.on_exit());
     }
 
+    #[cfg(target_arch = "wasm32")]
+    fn as_any_mut(&mut self) -> Option<&mut dyn std::any::Any> {
+        self.app.as_any_mut()
+    }
+
     fn auto_save_interval(&self) -> Duration {
         self.app.auto_save_interval()
     }

@@ -99,7 +99,7 @@ impl Loop {
     }
 
     /// Takes a task that has just ended out of the table, and tells whoever wants its outcome.
-    #[inline]
+    #[inline(always)]
     fn retire_task(&self, index: u32, panic: Uncollected) {
         let task = self.tasks.borrow_mut().remove(index);
         let task = task.expect("a task keeps its slot until it ends");
@@ -117,8 +117,15 @@ impl Loop {
 
     #[inline]
     pub(crate) fn report_uncollected(&self, task: &TaskRef, panic: Uncollected) {
-        if let Some(payload) = panic {
-            self.handle_panic(Origin::Task(task.info()), *payload);
+        #[cold]
+        #[inline(never)]
+        fn report(state: &Loop, task: &TaskRef, panic: Uncollected) {
+            if let Some(payload) = panic {
+                state.handle_panic(Origin::Task(task.info()), *payload);
+            }
+        }
+        if panic.is_some() {
+            report(self, task, panic);
         }
     }
 

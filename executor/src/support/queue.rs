@@ -38,6 +38,17 @@ impl<T: Copy + PartialEq> Queue<T> {
 
     #[inline]
     pub(crate) fn push(&mut self, entry: T) {
+        if self.entries.len() == self.entries.capacity() {
+            self.make_room_and_push(entry);
+        } else {
+            self.entries.push(entry);
+        }
+    }
+
+    /// One call at the very end spares a wake from saving registers, which is 8 instructions.
+    #[cold]
+    #[inline(never)]
+    fn make_room_and_push(&mut self, entry: T) {
         self.push_and_retain(entry, |_| true);
     }
 

@@ -98,7 +98,7 @@ impl Loop {
         match is_plain.then(|| self.tasks().claim_if_next(task)).flatten() {
             Some(claim) => {
                 self.microtasks.countdown.set(0);
-                self.poll_task(claim, task);
+                self.poll_task(claim, task.index(), task);
                 // Rule 1: what it has queued goes ahead of its `next_tick` callbacks.
                 if self.tasks().has_queued() {
                     self.drain_after_resume();
@@ -157,12 +157,12 @@ impl Loop {
                 return false;
             };
             countdown.update(|left| left - 1);
-            if index == CALLBACK {
+            if tasks.is_callback(index) {
                 drop(tasks);
                 self.run_first_of(&self.microtasks.callbacks);
             } else if let Some((claim, key)) = tasks.claim(self.id.get(), index) {
                 drop(tasks);
-                self.poll_task(claim, key);
+                self.poll_task(claim, index, key);
             }
         }
     }

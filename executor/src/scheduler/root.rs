@@ -38,7 +38,7 @@ impl Loop {
             self.run_turn(Macrotask::Root(key.index()), || {
                 self.poll_within_probes(&mut || {
                     if let Some(claim) = task.claim_future() {
-                        self.poll_task(claim, key);
+                        self.poll_task(claim, key.index(), key);
                         self.time_macrotask(|| Origin::Task(task.info()));
                     }
                 });

@@ -88,13 +88,13 @@ impl Loop {
     }
 
     #[inline(always)]
-    pub(super) fn poll_task(&self, claim: Claim, key: TaskKey) {
+    pub(super) fn poll_task(&self, claim: Claim, index: u32, key: TaskKey) {
         hooks::interleave();
         self.polls.update(|polls| polls + 1);
-        self.stopwatch.note_task(key.index());
+        self.stopwatch.note_task(index);
         let waker = ManuallyDrop::new(waker_of(key));
         if let Poll::Ready(panic) = claim.poll(&mut Context::from_waker(&waker)) {
-            self.retire_task(key.index(), panic);
+            self.retire_task(index, panic);
         }
     }
 

@@ -3,7 +3,7 @@
 use std::mem;
 
 /// Small enough to stay in the cache, and large enough that moving down is rare.
-const LEAST_CAPACITY: usize = 128;
+const LEAST_CAPACITY: usize = 256;
 
 /// First in, first out. It takes half the instructions of a `VecDeque`, which has to wrap round.
 pub(crate) struct Queue<T> {

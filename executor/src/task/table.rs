@@ -100,6 +100,12 @@ impl Tasks {
         self.queue.pop()
     }
 
+    /// For an entry of the queue. Only [`CALLBACK`] has no slot, so this is its bounds check too.
+    #[inline]
+    pub(crate) fn is_callback(&self, entry: u32) -> bool {
+        entry as usize >= self.slots.len()
+    }
+
     /// Gives a task a slot, in which it waits for a wake.
     pub(crate) fn insert(&mut self, loop_id: LoopId, task: TaskRef) -> TaskKey {
         let index = self.occupy_with(task, State::Waiting);

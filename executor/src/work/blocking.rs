@@ -83,6 +83,7 @@ pub(super) fn look_up(lookup: platform::io::Lookup) -> platform::io::PendingLook
 }
 
 /// Runs an operation that can fail anyway, and so can fail for want of a loop or a thread too.
+#[cfg(not(loom))]
 pub(crate) async fn run_io<T: Send + 'static>(
     location: &'static Location<'static>,
     at_exit: AtExit,

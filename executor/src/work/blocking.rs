@@ -83,7 +83,7 @@ pub(super) fn look_up(lookup: platform::io::Lookup) -> platform::io::PendingLook
 }
 
 /// Runs an operation that can fail anyway, and so can fail for want of a loop or a thread too.
-#[cfg(not(loom))]
+#[cfg_attr(loom, expect(dead_code, reason = "a model has no files"))]
 pub(crate) async fn run_io<T: Send + 'static>(
     location: &'static Location<'static>,
     at_exit: AtExit,

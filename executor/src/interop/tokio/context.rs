@@ -7,6 +7,8 @@ use std::{future, io, mem};
 
 use tokio::runtime::{self, Handle, Runtime};
 
+use crate::support::OnDrop;
+
 pub(super) struct Context {
     handle: Handle,
     /// A runtime with no driver and no task, whose `block_on` goes round each poll.
@@ -15,7 +17,7 @@ pub(super) struct Context {
     /// that yields at once, like any other wake. The guest's own runtime may be on another thread.
     wrapper: Option<Runtime>,
     /// Holds the guard that keeps the handle entered. That borrows the handle, which a future may do.
-    entered: Option<Pin<Box<dyn Future<Output = ()>>>>,
+    _entered: Pin<Box<dyn Future<Output = ()>>>,
     /// Not once the thread is ending, and has destroyed tokio's thread-locals.
     is_usable: Cell<bool>,
 }
@@ -26,14 +28,20 @@ impl Context {
         let wrapper = runtime::Builder::new_current_thread().build()?;
         let owned = handle.clone();
         let mut entered = Box::pin(async move {
-            let _guard = owned.enter();
+            let mut guard = Some(owned.enter());
+            // Dropping the guard panics unless its runtime is the current one.
+            let _on_drop = OnDrop(|| {
+                if !Handle::try_current().is_ok_and(|current| current.id() == owned.id()) {
+                    mem::forget(guard.take());
+                }
+            });
             future::pending().await
         });
         _ = (entered.as_mut()).poll(&mut task::Context::from_waker(Waker::noop()));
         Ok(Self {
             handle: handle.clone(),
             wrapper: Some(wrapper),
-            entered: Some(entered),
+            _entered: entered,
             is_usable: Cell::new(true),
         })
     }
@@ -73,10 +81,6 @@ impl Drop for Context {
         // A plain drop panics inside another runtime.
         if let Some(wrapper) = self.wrapper.take() {
             wrapper.shutdown_background();
-        }
-        // The guard panics unless its runtime is the current one.
-        if !Handle::try_current().is_ok_and(|current| current.id() == self.handle.id()) {
-            mem::forget(self.entered.take());
         }
     }
 }

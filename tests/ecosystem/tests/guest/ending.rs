@@ -156,6 +156,24 @@ fn a_thread_local_may_own_the_loop_whichever_is_destroyed_first() {
     });
 }
 
+#[cfg(target_os = "linux")]
+#[test]
+fn a_loop_that_outlives_tokios_thread_locals_leaves_no_descriptor_open() {
+    thread_local!(static LOOP: RefCell<Option<EventLoop>> = const { RefCell::new(None) });
+    in_child_process(|| {
+        let open_after_a_thread = || {
+            let own_a_loop = || {
+                LOOP.take();
+                LOOP.set(Some(builder().build().unwrap()));
+            };
+            thread::spawn(own_a_loop).join().unwrap();
+            std::fs::read_dir("/proc/self/fd").unwrap().count()
+        };
+        // tokio keeps the first runtime's pipe for signals.
+        assert_eq!(open_after_a_thread(), open_after_a_thread());
+    });
+}
+
 #[test]
 fn tokios_blocking_jobs_are_waited_for_from_a_thread_local_too() {
     thread_local!(static LOOP: RefCell<Option<EventLoop>> = const { RefCell::new(None) });

@@ -2,5 +2,6 @@
 
 mod allocations;
 mod bursts;
-#[cfg(target_os = "linux")]
+// seccompiler knows only 64-bit processors.
+#[cfg(all(target_os = "linux", target_pointer_width = "64"))]
 mod system_calls;

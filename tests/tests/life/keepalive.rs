@@ -155,7 +155,9 @@ fn another_task_s_panic_waits_for_them() {
         spawn_keepalive(save(log.clone()));
         set_immediate(|| panic!("on purpose"));
     };
+    // Printing a backtrace takes real time, under a sanitizer more than the default grace.
+    let builder = virtual_time().grace_period(ms(120_000));
     // What `#[microtick::test]` expands to, since there a panic in the grace period unwinds.
-    let message = panic_message(|| microtick::__private::run_test(virtual_time(), test));
+    let message = panic_message(|| microtick::__private::run_test(builder, test));
     assert_eq!((&*message, log.take()), ("on purpose", vec!["saved"]));
 }

@@ -53,7 +53,8 @@ impl Random {
             // Some bugs need several late timers, and others one among many that are punctual.
             None => [1.0 / f64::from(2 << rng.u8(..3)); KINDS],
             Some(Census(counts)) => counts.map(|count| {
-                let aim = AIMS[rng.usize(..AIMS.len())];
+                // `usize` would give a seed another run on a 32-bit target.
+                let aim = AIMS[rng.u64(..AIMS.len() as u64) as usize];
                 (f64::from(aim) / f64::from(count + 1)).min(HIGHEST_CHANCE)
             }),
         };

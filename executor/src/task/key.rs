@@ -6,18 +6,24 @@ struct Layout {
     loop_bits: u32,
     generation_bits: u32,
     index_bits: u32,
+    /// An index that fits in this many bits leaves the rest of its field to the generation. The
+    /// generation's own field is then all ones, which no other key has.
+    low_index_bits: Option<u32>,
 }
 
 const WIDE: Layout = Layout {
     loop_bits: 20,
     generation_bits: 16,
     index_bits: 28,
+    low_index_bits: None,
 };
-/// A generation only saves a spurious poll, so it gives way first.
+/// A generation only saves a spurious poll, so it gives way first. Most programs use only the low
+/// slots, and reuse them all the time.
 const NARROW: Layout = Layout {
     loop_bits: 8,
     generation_bits: 2,
     index_bits: 22,
+    low_index_bits: Some(12),
 };
 const LAYOUT: Layout = if usize::BITS >= 64 { WIDE } else { NARROW };
 
@@ -28,23 +34,44 @@ const fn mask(bits: u32) -> u64 {
 impl Layout {
     #[inline]
     const fn pack(self, loop_id: u32, generation: u16, index: u32) -> u64 {
-        let high = (loop_id as u64) << self.generation_bits | generation as u64;
-        high << self.index_bits | index as u64
+        let (generation, index) = (generation as u64, index as u64);
+        let (middle, low) = match self.low_index_bits {
+            Some(bits) if index <= mask(bits) => {
+                (mask(self.generation_bits), generation << bits | index)
+            }
+            _ => (generation, index),
+        };
+        ((loop_id as u64) << self.generation_bits | middle) << self.index_bits | low
     }
 
     #[inline]
-    const fn unpack(self, bits: u64) -> (u32, u16, u32) {
-        let high = bits >> self.index_bits;
-        (
-            (high >> self.generation_bits) as u32,
-            (high & mask(self.generation_bits)) as u16,
-            (bits & mask(self.index_bits)) as u32,
-        )
+    const fn unpack(self, key: u64) -> (u32, u16, u32) {
+        let high = key >> self.index_bits;
+        let (middle, low) = (
+            high & mask(self.generation_bits),
+            key & mask(self.index_bits),
+        );
+        let (generation, index) = match self.low_index_bits {
+            Some(bits) if middle == mask(self.generation_bits) => (low >> bits, low & mask(bits)),
+            _ => (middle, low),
+        };
+        let loop_id = high >> self.generation_bits;
+        (loop_id as u32, generation as u16, index as u32)
+    }
+
+    /// How many tasks have the slot `index` before a key comes round again.
+    #[inline]
+    const fn generations(self, index: u32) -> u64 {
+        match self.low_index_bits {
+            None => 1 << self.generation_bits,
+            Some(bits) if index as u64 <= mask(bits) => 1 << (self.index_bits - bits),
+            Some(_) => mask(self.generation_bits),
+        }
     }
 
     #[inline]
-    const fn next_generation(self, generation: u16) -> u16 {
-        generation.wrapping_add(1) & mask(self.generation_bits) as u16
+    const fn next_generation(self, generation: u16, index: u32) -> u16 {
+        ((generation as u64 + 1) % self.generations(index)) as u16
     }
 }
 
@@ -108,8 +135,8 @@ impl TaskKey {
     }
 
     #[inline]
-    pub(super) fn next_generation(generation: u16) -> u16 {
-        LAYOUT.next_generation(generation)
+    pub(super) fn next_generation(generation: u16, index: u32) -> u16 {
+        LAYOUT.next_generation(generation, index)
     }
 }
 
@@ -120,10 +147,13 @@ mod tests {
     #[test]
     fn every_field_survives_packing_at_both_widths() {
         for (layout, width) in [(NARROW, 32), (WIDE, 64)] {
-            let edges = |bits| [0, 1, mask(bits) / 2, mask(bits) / 2 + 1, mask(bits)];
-            for loop_id in edges(layout.loop_bits) {
-                for generation in edges(layout.generation_bits) {
-                    for index in edges(layout.index_bits) {
+            let edges = |last: u64| [0, 1, last / 2, last / 2 + 1, last];
+            for loop_id in edges(mask(layout.loop_bits)) {
+                for index in edges(mask(layout.index_bits))
+                    .into_iter()
+                    .chain([4095, 4096])
+                {
+                    for generation in edges(layout.generations(index as u32) - 1) {
                         let fields = (loop_id as u32, generation as u16, index as u32);
                         let bits = layout.pack(fields.0, fields.1, fields.2);
                         assert!(u128::from(bits) < 1 << width);
@@ -136,9 +166,10 @@ mod tests {
 
     #[test]
     fn a_generation_wraps_within_its_field() {
-        assert_eq!(NARROW.next_generation(2), 3);
-        assert_eq!(NARROW.next_generation(3), 0);
-        assert_eq!(WIDE.next_generation(u16::MAX), 0);
+        for (layout, index, last) in [(NARROW, 4095, 1023), (NARROW, 4096, 2), (WIDE, 0, 65535)] {
+            assert_eq!(layout.next_generation(last - 1, index), last);
+            assert_eq!(layout.next_generation(last, index), 0);
+        }
     }
 
     #[test]

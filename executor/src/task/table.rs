@@ -142,7 +142,7 @@ impl Tasks {
         let index = self.first_vacant;
         let slot = &mut self.slots[index as usize];
         self.first_vacant = slot.next_vacant;
-        slot.generation = TaskKey::next_generation(slot.generation);
+        slot.generation = TaskKey::next_generation(slot.generation, index);
         slot.state = state;
         (index, slot)
     }

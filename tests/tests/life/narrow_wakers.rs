@@ -1,9 +1,10 @@
-//! The limits of a 32-bit waker, which has 8 bits for its loop, 2 for a generation and 22 for a task.
+//! The limits of a 32-bit waker, which has 8 bits for its loop and 24 for a slot and its generation.
 
 use std::cell::Cell;
-use std::future::pending;
+use std::future::{pending, poll_fn};
 use std::rc::Rc;
 use std::sync::{Arc, Barrier};
+use std::task::Poll;
 use std::thread;
 
 use microtick::{EventLoop, block_on, spawn, yield_now};
@@ -45,6 +46,27 @@ fn one_task_too_many_panics_and_the_rest_still_run() {
         assert!(message.contains("at most 4194304 tasks"), "{message}");
         event_loop.run();
         assert_eq!(ended.get(), MOST_TASKS);
+    });
+}
+
+#[test]
+fn a_stale_waker_reaches_the_1024th_task_in_its_slot_and_none_before() {
+    block_on(async {
+        let stale = spawn(current_waker()).await.unwrap();
+        for successor in 1..=1024 {
+            let polls = Rc::new(Cell::new(0));
+            let counter = polls.clone();
+            let task = spawn(poll_fn(move |_| {
+                counter.update(|polls| polls + 1);
+                Poll::<()>::Pending
+            }));
+            microtick::yield_microtask().await;
+            stale.wake_by_ref();
+            microtick::yield_microtask().await;
+            assert_eq!(polls.get(), if successor < 1024 { 1 } else { 2 });
+            task.abort();
+            _ = task.await;
+        }
     });
 }
 

@@ -244,8 +244,14 @@ impl DirectionState {
 
     /// See [`Waiters::wait`].
     #[inline]
-    pub(crate) fn wait(&mut self, id: WaiterId, waker: &mut Option<Waker>, turn: u64) -> Wakers {
-        self.waiters.wait(id, waker, turn)
+    pub(crate) fn wait(
+        &mut self,
+        id: WaiterId,
+        waker: &mut Option<Waker>,
+        turn: u64,
+        has_ended: impl Fn(WaiterId) -> bool,
+    ) -> Wakers {
+        self.waiters.wait(id, waker, turn, has_ended)
     }
 
     /// See [`Waiters::wait_alone`].

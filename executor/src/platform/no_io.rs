@@ -19,6 +19,7 @@ pub(crate) struct Hooks {
     pub(crate) queue: fn(SourceKey),
     pub(crate) before_first_watch: fn(),
     pub(crate) look_up: fn(Lookup) -> PendingLookup,
+    pub(crate) has_ended: fn(usize, usize) -> bool,
     pub(crate) on_wait: Option<fn(SourceKey)>,
     pub(crate) on_close: Option<fn(SourceKey)>,
 }

@@ -79,6 +79,7 @@ impl Loop {
             },
             before_first_watch: || super::with(Loop::queue_posts_and_due_timers),
             look_up,
+            has_ended: super::waker::has_ended,
             on_wait: None,
             on_close: None,
         });

@@ -26,6 +26,15 @@ pub(crate) fn key_of(waker: &Waker) -> Option<TaskKey> {
     ptr::eq(waker.vtable(), &VTABLE).then(|| TaskKey::from_bits(waker.data().addr()))
 }
 
+/// Whether a waker with these addresses is that of a task of this thread's loop that has ended.
+pub(super) fn has_ended(data: usize, vtable: usize) -> bool {
+    let key = TaskKey::from_bits(data);
+    vtable == ptr::from_ref(&VTABLE).addr()
+        && super::with(|state| {
+            key.loop_id() == state.id.get() && state.tasks.borrow().has_ended(key)
+        })
+}
+
 fn clone(data: *const ()) -> RawWaker {
     RawWaker::new(data, &VTABLE)
 }

@@ -242,6 +242,14 @@ impl Tasks {
         self.get(index).map(TaskRef::info)
     }
 
+    /// Whether a wake of `key` would find neither a task nor a deferred slot.
+    pub(crate) fn has_ended(&self, key: TaskKey) -> bool {
+        self.slots.get(key.index() as usize).is_none_or(|slot| {
+            slot.generation != key.generation()
+                || matches!(slot.state, State::Vacant | State::Leaving)
+        })
+    }
+
     pub(crate) fn is_running(&self, index: u32) -> bool {
         self.get(index).is_some_and(TaskRef::is_busy)
     }

@@ -22,7 +22,8 @@ per_thread! {
     static REACTOR: ManuallyDrop<RefCell<Reactor>> = ManuallyDrop::new(RefCell::new(Reactor::new()));
 }
 
-/// Borrows the reactor. `f` must not call, clone or drop a waker, nor call a hook.
+/// Borrows the reactor. `f` must not call, clone or drop a waker, nor call a hook but
+/// [`Hooks::has_ended`].
 #[inline(always)]
 pub(crate) fn with<R>(f: impl FnOnce(&mut Reactor) -> R) -> R {
     REACTOR.with(|reactor| f(&mut reactor.borrow_mut()))
@@ -39,7 +40,7 @@ pub type Lookup = Box<dyn FnOnce() -> Addresses + Send>;
 /// A look-up under way on another thread.
 pub type PendingLookup = Pin<Box<dyn Future<Output = Addresses>>>;
 
-/// What sources ask of the loop. Each is called with nothing borrowed.
+/// What sources ask of the loop. Each but `has_ended` is called with nothing borrowed.
 #[derive(Clone, Copy, Debug)]
 pub struct Hooks {
     /// Queues a source's macrotask now, without waiting for the poller.
@@ -48,6 +49,9 @@ pub struct Hooks {
     pub before_first_watch: fn(),
     /// Runs a look-up as a blocking job.
     pub look_up: fn(Lookup) -> PendingLookup,
+    /// Whether a waker with these addresses is that of a task that has ended. It must not use a
+    /// source.
+    pub has_ended: fn(data: usize, vtable: usize) -> bool,
     /// Called when an operation starts to wait on a source.
     pub on_wait: Option<fn(SourceKey)>,
     /// Called when a source is dropped.
@@ -258,11 +262,17 @@ impl Reactor {
             self.watch(key, direction)?;
             source = &mut self.sources[key.0.index()];
         }
+        let has_ended = |id| match (id, &self.hooks) {
+            (WaiterId::Poller(data, vtable), Some(hooks)) => (hooks.has_ended)(data, vtable),
+            _ => false,
+        };
         Ok(Waiting {
             on_wait: self.hooks.as_ref().and_then(|hooks| hooks.on_wait),
             needs_macrotask: obstacle == Obstacle::Turn
                 && source.request_turn(direction, Cause::Ready),
-            swept: source.direction(direction).wait(id, waker, self.turn),
+            swept: source
+                .direction(direction)
+                .wait(id, waker, self.turn, has_ended),
         })
     }
 

@@ -84,7 +84,14 @@ impl Waiters {
 
     /// Has `id` wait in the place that it has, or else at the back. It swaps `waker` for the one
     /// that this replaces, and returns those that a sweep for cancelled waiters has to wake.
-    pub(crate) fn wait(&mut self, id: WaiterId, waker: &mut Option<Waker>, turn: u64) -> Wakers {
+    /// `has_ended` tells the sweep of waiters that cannot come back.
+    pub(crate) fn wait(
+        &mut self,
+        id: WaiterId,
+        waker: &mut Option<Waker>,
+        turn: u64,
+        has_ended: impl Fn(WaiterId) -> bool,
+    ) -> Wakers {
         if self.wait_alone(id, waker) {
             return Wakers::None;
         }
@@ -92,7 +99,7 @@ impl Waiters {
         if let Some(first) = self.only.take() {
             queue.push(first, self.waker.take(), turn);
         }
-        Wakers::Several(queue.wait(id, waker, turn))
+        Wakers::Several(queue.wait(id, waker, turn, has_ended))
     }
 
     /// As [`Self::wait`], but does nothing and returns `false` if another has a place.

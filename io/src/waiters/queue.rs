@@ -78,9 +78,10 @@ impl Queue {
         id: WaiterId,
         waker: &mut Option<Waker>,
         turn: u64,
+        has_ended: impl Fn(WaiterId) -> bool,
     ) -> Vec<Waker> {
         let Some(place) = self.places.get_mut(&id) else {
-            let swept = self.sweep_if_due(turn);
+            let swept = self.sweep_if_due(turn, has_ended);
             self.push(id, waker.take(), turn);
             return swept;
         };
@@ -143,14 +144,14 @@ impl Queue {
         Some(waker)
     }
 
-    fn sweep_if_due(&mut self, turn: u64) -> Vec<Waker> {
+    fn sweep_if_due(&mut self, turn: u64, has_ended: impl Fn(WaiterId) -> bool) -> Vec<Waker> {
         if self.newcomers < NEWCOMERS {
             return Vec::new();
         }
         let mut first = self.order.len().saturating_sub(self.newcomers);
         self.newcomers = 0;
         if self.order.len() > 2 * self.survivors {
-            self.remove_abandoned_places(turn);
+            self.remove_abandoned_places(turn, has_ended);
             (first, self.survivors) = (0, self.order.len());
         }
         (first..self.order.len())
@@ -161,11 +162,16 @@ impl Queue {
             .collect()
     }
 
-    fn remove_abandoned_places(&mut self, turn: u64) {
+    /// The place of a task that has ended goes at once. A later task can get the same waker, and
+    /// would pass for a very slow return, after which every place would be kept as long.
+    fn remove_abandoned_places(&mut self, turn: u64, has_ended: impl Fn(WaiterId) -> bool) {
         let now = self.moment(turn);
+        let is_abandoned = |id, place: &Place| {
+            place.is_abandoned(now, self.slowest_return) || (place.waker.is_none() && has_ended(id))
+        };
         self.order.retain(|(number, id)| match self.places.get(id) {
             Some(place) if place.number != *number => false,
-            Some(place) if place.is_abandoned(now, self.slowest_return) => {
+            Some(place) if is_abandoned(*id, place) => {
                 self.places.remove(id);
                 false
             }

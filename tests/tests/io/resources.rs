@@ -165,7 +165,8 @@ fn loops_made_and_dropped_leave_no_descriptor_and_no_memory() {
 
 #[test]
 fn readers_aborted_on_a_quiet_socket_leave_no_memory() {
-    const READERS: u64 = 100_000;
+    // They take turns in one slot, so this many have every waker that it gives, several times over.
+    const READERS: u64 = 300_000;
 
     async fn churn(stream: &Rc<TcpStream>, readers: u64) {
         for _ in 0..readers {
@@ -182,8 +183,8 @@ fn readers_aborted_on_a_quiet_socket_leave_no_memory() {
         let (ours, _peer) = with_peer();
         let ours = Rc::new(ours);
         let allocated = measure(|| event_loop.block_on(churn(&ours, READERS)));
-        // Less than a byte for each, so nothing is kept for each.
-        assert!(allocated.bytes_max < READERS, "{allocated:?}");
+        // Far less than a byte for each, so nothing is kept for each.
+        assert!(allocated.bytes_max < READERS / 3, "{allocated:?}");
     });
 }
 

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use futures::FutureExt;
 use futures::future::try_join_all;
+use microtick::net::UnixStream;
 use microtick::process::ChildStdin;
 use microtick::time::sleep;
 use microtick::{EventLoop, block_on, spawn};
@@ -32,7 +33,11 @@ fn orphan() -> (u32, Option<ChildStdin>) {
 fn the_loop_reaps_with_no_thread_and_run_does_not_wait() {
     in_child_process(|| {
         let event_loop = EventLoop::new().unwrap();
-        event_loop.block_on(sleep(ms(1)));
+        // The first wait makes the poller's descriptors. A short sleep may be due without one.
+        event_loop.block_on(async {
+            let (quiet, _peer) = UnixStream::pair().unwrap();
+            assert!(quiet.readable().now_or_never().is_none());
+        });
         let before = (threads("").len(), descriptors());
         let (ids, inputs): (Vec<_>, Vec<_>) = (0..20).map(|_| orphan()).unzip();
         event_loop.run();

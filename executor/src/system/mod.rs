@@ -7,6 +7,8 @@ pub mod fs;
 #[cfg(not(target_family = "wasm"))]
 pub mod io;
 #[cfg(not(any(loom, target_family = "wasm")))]
+mod line_buffer;
+#[cfg(not(any(loom, target_family = "wasm")))]
 pub mod process;
 #[cfg(all(feature = "signal", not(any(loom, target_family = "wasm"))))]
 pub mod signal;

@@ -1,0 +1,88 @@
+//! Bytes that have been read, and splitting them into lines.
+
+use std::io::{self, BufRead};
+
+/// The room for the first read. It doubles while reads fill it.
+const MIN_READ: usize = 8 << 10;
+/// What a pipe holds, on Linux.
+const MAX_READ: usize = 64 << 10;
+
+/// Input that has been read and not yet consumed. It does no I/O of its own: read into
+/// [`unfilled`](Self::unfilled), and then call [`advance`](Self::advance).
+#[derive(Clone, Default)]
+pub(super) struct LineBuffer {
+    /// The part past `filled` stays initialised, so that a read need not zero it.
+    bytes: Vec<u8>,
+    consumed: usize,
+    filled: usize,
+    /// How many unread bytes are known to hold no newline, so that a long line is searched once.
+    searched: usize,
+}
+
+impl LineBuffer {
+    pub(super) const fn new() -> Self {
+        Self {
+            bytes: Vec::new(),
+            consumed: 0,
+            filled: 0,
+            searched: 0,
+        }
+    }
+
+    pub(super) fn unread(&self) -> &[u8] {
+        &self.bytes[self.consumed..self.filled]
+    }
+
+    /// Drops the first `count` unread bytes, or all if there are fewer.
+    pub(super) fn consume(&mut self, count: usize) {
+        self.consumed += count.min(self.unread().len());
+        self.searched = self.searched.saturating_sub(count);
+        // Gives back what a very long line took.
+        if self.bytes.len() > 2 * MAX_READ && self.unread().len() <= MAX_READ {
+            self.bytes = self.unread().to_vec();
+            (self.consumed, self.filled) = (0, self.bytes.len());
+        }
+    }
+
+    /// Room for one read. It is never empty.
+    pub(super) fn unfilled(&mut self) -> &mut [u8] {
+        let was_full = self.filled == self.bytes.len();
+        if self.consumed > 0 {
+            self.bytes.copy_within(self.consumed..self.filled, 0);
+            (self.consumed, self.filled) = (0, self.unread().len());
+        }
+        if was_full {
+            let wanted = self.filled + (2 * self.bytes.len()).clamp(MIN_READ, MAX_READ);
+            self.bytes.resize(wanted.max(self.bytes.len()), 0);
+        }
+        &mut self.bytes[self.filled..]
+    }
+
+    /// Appends the `count` bytes that a read has put in [`unfilled`](Self::unfilled).
+    pub(super) fn advance(&mut self, count: usize) {
+        self.filled += count;
+    }
+
+    /// Takes the first line, with its newline, if all of it is here. At the end of the input a line
+    /// needs no newline. One that is not UTF-8 is taken too, and gives `InvalidData`.
+    pub(super) fn take_line(&mut self, is_at_end: bool) -> Option<io::Result<String>> {
+        let mut unsearched = &self.unread()[self.searched..];
+        let skipped = unsearched.skip_until(b'\n');
+        self.searched += skipped.expect("reading a slice cannot fail");
+        let line = &self.unread()[..self.searched];
+        if *line.last()? != b'\n' && !is_at_end {
+            return None;
+        }
+        let line = str::from_utf8(line).map(String::from);
+        self.consume(self.searched);
+        Some(line.map_err(|error| io::Error::new(io::ErrorKind::InvalidData, error)))
+    }
+}
+
+/// Removes a final `\n` or `\r\n`.
+pub(super) fn strip_newline(mut line: String) -> String {
+    if let Some(text) = line.strip_suffix('\n') {
+        line.truncate(text.strip_suffix('\r').unwrap_or(text).len());
+    }
+    line
+}

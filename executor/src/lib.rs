@@ -99,7 +99,7 @@ pub use work::{
     yield_now,
 };
 #[cfg(not(target_family = "wasm"))]
-pub use work::{Cancelled, spawn_blocking, spawn_blocking_with};
+pub use work::{Cancelled, spawn_blocking, spawn_blocking_daemon, spawn_blocking_with};
 
 /// The loop's clock, and timers on it.
 ///

@@ -1,36 +1,98 @@
-//! Giving blocking jobs their grace when the process exits.
+//! The process's exit: it waits for blocking work, names what it cuts off, and then does not claim
+//! success.
 
 #![allow(unsafe_code)]
 
+use std::collections::BTreeMap;
 use std::ffi::c_int;
-use std::io::{self, Write};
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, Once};
-use std::time::Duration;
-use std::{fmt, thread};
+use std::fmt::Display;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::{Mutex, MutexGuard, Once};
+use std::{mem, ptr};
 
-use slab::Slab;
+use super::output::print_error_in_time;
+use super::{FreshAfterFork, exit_guard};
 
-use super::job::{AtExit, JobInfo};
-use super::{FreshAfterFork, pool};
+/// The status of a process that has cut work off, and would otherwise have had 0.
+const FAILURE: c_int = 1;
 
-/// How long the exit waits for standard error to take a report.
-const REPORT_TIMEOUT: Duration = Duration::from_secs(1);
+#[derive(Default)]
+struct Exit {
+    reports: Mutex<BTreeMap<u64, Report>>,
+    has_cut_off: AtomicBool,
+}
 
-// SAFETY: this is C's declaration, and any function of that type may be registered.
+struct Report {
+    message: Box<dyn Display + Send>,
+    is_failure: bool,
+}
+
+static EXIT: FreshAfterFork<Exit> = FreshAfterFork::new();
+
+fn reports() -> MutexGuard<'static, BTreeMap<u64, Report>> {
+    let reports = &EXIT.get().reports;
+    reports.lock().expect("nothing panics under the lock")
+}
+
+/// Waits for the work that holds up the exit, and prints what is lost. Says whether work was cut off.
+fn finish_jobs() -> bool {
+    let mut lines = exit_guard::wait_for_all();
+    let mut has_cut_off = !lines.is_empty();
+    for report in mem::take(&mut *reports()).into_values() {
+        lines.push(report.message.to_string());
+        has_cut_off |= report.is_failure;
+    }
+    print_error_in_time(lines);
+    EXIT.get().has_cut_off.fetch_or(has_cut_off, Relaxed) || has_cut_off
+}
+
+/// Ends the process, having waited while the other threads are sure to be alive.
+pub(crate) fn exit(code: i32) -> ! {
+    let must_fail = finish_jobs() && code == 0;
+    std::process::exit(if must_fail { FAILURE } else { code })
+}
+
+/// Makes the exit status tell that work was cut off, which has been reported already.
+pub(crate) fn fail_at_exit() {
+    install_handler();
+    EXIT.get().has_cut_off.store(true, Relaxed);
+}
+
+// SAFETY: these are C's declarations. Any function of its type may be a handler.
 unsafe extern "C" {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    safe fn on_exit(handler: extern "C" fn(c_int, *mut ()), argument: *mut ()) -> c_int;
+    #[cfg(not(all(target_os = "linux", target_env = "gnu")))]
     safe fn atexit(handler: extern "C" fn()) -> c_int;
+    fn fflush(stream: *mut ()) -> c_int;
+    safe fn _exit(status: c_int) -> !;
 }
 
 /// Has [`finish_jobs`] run when `main` returns, and on Unix in `std::process::exit`.
 pub(super) fn install_handler() {
-    extern "C" fn handler() {
-        if other_threads_live() {
-            finish_jobs();
+    extern "C" fn handler(status: c_int, _: *mut ()) {
+        if other_threads_live() && finish_jobs() && status == 0 {
+            // SAFETY: a null pointer stands for all of C's streams, which `_exit` does not flush.
+            unsafe { fflush(ptr::null_mut()) };
+            // A handler may not call `exit`, so this is the only way to another status.
+            _exit(FAILURE);
         }
     }
     static INSTALLED: Once = Once::new();
-    // It fails only for want of memory.
-    INSTALLED.call_once(|| _ = atexit(handler));
+    // Registering fails only for want of memory.
+    INSTALLED.call_once(|| {
+        #[cfg(all(target_os = "linux", target_env = "gnu"))]
+        on_exit(handler, ptr::null_mut());
+        // Only glibc tells a handler the status.
+        #[cfg(not(all(target_os = "linux", target_env = "gnu")))]
+        {
+            extern "C" fn without_status() {
+                handler(0, ptr::null_mut());
+            }
+            atexit(without_status);
+        }
+    });
 }
 
 /// Windows ends the other threads, wherever they are, before it runs a DLL's handlers or any that
@@ -54,72 +116,27 @@ pub(super) fn other_threads_live() -> bool {
     true
 }
 
-/// Waits for the jobs that the exit would cut off, and reports those that outlast their grace.
-pub(crate) fn finish_jobs() {
-    let mut report: String = pool::wind_down().iter().map(describe).collect();
-    report.extend(
-        exit_reports()
-            .iter_mut()
-            .filter_map(|(_, line)| line.take()),
-    );
-    if !report.is_empty() {
-        print_in_time(report);
-    }
-}
-
-/// A line for standard error, if the process exits before this is dropped.
-///
-/// It stands for an error that no call has returned, whose owner `process::exit` would not drop.
-pub(crate) struct ExitReport(usize);
+/// A line for standard error, if the process exits before this is dropped. It is for what
+/// `process::exit` would lose in silence, since that drops nothing.
+pub(crate) struct ExitReport(u64);
 
 impl ExitReport {
-    pub(crate) fn new(message: impl fmt::Display) -> Self {
-        let line = format!("microtick: {message}\n");
-        Self(exit_reports().insert(Some(line)))
+    /// With `is_failure`, it tells of work that is cut off, and so changes the exit status.
+    pub(crate) fn new(message: impl Display + Send + 'static, is_failure: bool) -> Self {
+        static NEXT: AtomicU64 = AtomicU64::new(0);
+        install_handler();
+        let (number, message) = (NEXT.fetch_add(1, Relaxed), Box::new(message));
+        let report = Report {
+            message,
+            is_failure,
+        };
+        reports().insert(number, report);
+        Self(number)
     }
 }
 
 impl Drop for ExitReport {
     fn drop(&mut self) {
-        exit_reports().try_remove(self.0);
+        reports().remove(&self.0);
     }
-}
-
-fn exit_reports() -> MutexGuard<'static, Slab<Option<String>>> {
-    static LINES: FreshAfterFork<Mutex<Slab<Option<String>>>> = FreshAfterFork::new();
-    LINES.get().lock().expect("nothing panics under the lock")
-}
-
-fn describe(job: &JobInfo) -> String {
-    let (what, remedy) = match job.at_exit {
-        AtExit::Finish => ("write", "Await it, or its `flush`, before exiting"),
-        _ => (
-            "blocking job",
-            "Await it before exiting, have it check the flag of `spawn_blocking_with`",
-        ),
-    };
-    format!(
-        "microtick: the {what} from {} was cut off, because it had not ended {:?} after the \
-         process began to exit. {remedy}, or raise `Builder::grace_period`\n",
-        job.location, job.grace_period
-    )
-}
-
-/// Standard error may be the very pipe that a job is stuck on, so another thread does the writing.
-fn print_in_time(report: String) {
-    // Not a channel, whose wait needs thread-locals that have been destroyed by now.
-    let printed = Arc::new((Mutex::new(false), Condvar::new()));
-    let print = {
-        let printed = printed.clone();
-        move || {
-            _ = io::stderr().write_all(report.as_bytes());
-            *printed.0.lock().expect("nothing panics under the lock") = true;
-            printed.1.notify_one();
-        }
-    };
-    if thread::Builder::new().spawn(print.clone()).is_err() {
-        print();
-    }
-    let is_printed = printed.0.lock().expect("nothing panics under the lock");
-    drop((printed.1).wait_timeout_while(is_printed, REPORT_TIMEOUT, |is_printed| !*is_printed));
 }

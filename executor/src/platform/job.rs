@@ -1,27 +1,40 @@
-//! What the pool knows of a blocking job.
+//! What a blocking job shares with its loop and with the process's exit.
 
-use std::panic::Location;
-use std::sync::Arc;
+use std::sync::Mutex;
 use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
-/// What the process's exit does about a job.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum AtExit {
-    /// Nothing, because the job only reads.
-    Abandon,
-    /// It waits for the job, if that has begun.
-    FinishIfBegun,
-    /// It waits for the job, which holds output that was accepted and so cannot be cancelled.
-    Finish,
+/// How long an end waits before it says what it is waiting for.
+pub(crate) const SILENT_WAIT: Duration = Duration::from_secs(5);
+
+#[derive(Debug, Default)]
+pub(crate) struct JobFlags {
+    /// Asks a job that can stop early to do so.
+    pub(crate) is_cancelled: AtomicBool,
+    /// Keeps a job that has not begun from running.
+    pub(crate) is_aborted: AtomicBool,
 }
 
-#[derive(Clone)]
-#[cfg_attr(loom, expect(dead_code, reason = "a model's process does not exit"))]
-pub(crate) struct JobInfo {
-    pub(crate) location: &'static Location<'static>,
-    pub(crate) at_exit: AtExit,
-    /// The longest that the exit waits.
-    pub(crate) grace_period: Duration,
-    pub(crate) is_cancelled: Arc<AtomicBool>,
+/// How long a loop's end and the process's exit may wait for that loop's work, both together.
+pub(crate) struct GracePeriod {
+    /// `Duration::MAX` if there is no limit.
+    pub(crate) limit: Duration,
+    spent: Mutex<Duration>,
+}
+
+impl GracePeriod {
+    pub(crate) fn new(limit: Duration) -> Self {
+        let spent = Mutex::default();
+        Self { limit, spent }
+    }
+
+    #[cfg_attr(loom, expect(dead_code, reason = "a model's process does not exit"))]
+    pub(crate) fn left(&self) -> Duration {
+        let spent = self.spent.lock().expect("nothing panics under the lock");
+        self.limit.saturating_sub(*spent)
+    }
+
+    pub(crate) fn spend(&self, time: Duration) {
+        *self.spent.lock().expect("nothing panics under the lock") += time;
+    }
 }

@@ -5,12 +5,20 @@
 
 mod clock;
 #[cfg(not(any(loom, target_family = "wasm")))]
+#[cfg_attr(unix, path = "descriptor/unix.rs")]
+#[cfg_attr(windows, path = "descriptor/windows.rs")]
+pub(crate) mod descriptor;
+#[cfg(not(any(loom, target_family = "wasm")))]
 mod exit;
+#[cfg(not(any(loom, target_family = "wasm")))]
+pub(crate) mod exit_guard;
 #[cfg(not(any(loom, target_family = "wasm")))]
 mod fork;
 #[cfg(not(target_family = "wasm"))]
 mod helper_thread;
 mod job;
+#[cfg(any(loom, target_family = "wasm"))]
+mod no_exit;
 #[cfg(any(loom, target_family = "wasm"))]
 pub(crate) mod no_io;
 #[cfg_attr(target_family = "wasm", path = "console.rs")]
@@ -28,7 +36,9 @@ mod unwind;
 pub(crate) use clock::Clock;
 #[cfg(not(target_family = "wasm"))]
 pub(crate) use helper_thread::HelperThread;
-pub(crate) use job::{AtExit, JobInfo};
+pub(crate) use job::{GracePeriod, JobFlags, SILENT_WAIT};
+#[cfg(any(loom, target_family = "wasm"))]
+pub(crate) use no_exit::{ExitReport, fail_at_exit};
 pub(crate) use output::{print_error, show_panics};
 pub(crate) use side::*;
 pub(crate) use unwind::{Payload, catch, discard, message};

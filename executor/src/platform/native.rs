@@ -7,7 +7,7 @@ use std::time::Duration;
 
 pub(crate) use microtick_io::driver as io;
 
-pub(crate) use super::exit::{ExitReport, finish_jobs};
+pub(crate) use super::exit::{ExitReport, exit, fail_at_exit};
 pub(crate) use super::fork::FreshAfterFork;
 pub(crate) use super::pool::run_blocking;
 pub(crate) use super::unmodelled::*;

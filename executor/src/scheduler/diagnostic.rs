@@ -70,8 +70,14 @@ pub enum Diagnostic {
     GracePeriodExpired {
         /// The task.
         task: TaskInfo,
-        /// How long the loop runs for such tasks.
+        /// How long the loop runs for such tasks, or [`Duration::MAX`] if that has no limit.
         grace_period: Duration,
+    },
+    /// The loop's end has waited five seconds for keep-alive tasks, and goes on waiting.
+    #[non_exhaustive]
+    SlowExit {
+        /// The oldest of those that have not ended.
+        task: TaskInfo,
     },
     /// A turn took over a second while other work waited, or longer than the threshold of
     /// [`Builder::long_turn`](crate::Builder::long_turn).
@@ -82,10 +88,11 @@ pub enum Diagnostic {
         /// The task or callback that took the most of it.
         culprit: Origin,
     },
-    /// A write failed, and its file or its future was dropped before any call returned the error.
+    /// A write was cancelled, ran on, and failed.
     #[non_exhaustive]
     LostWrite {
-        /// The file, unless it came from [`File::from_std`](crate::fs::File::from_std).
+        /// The file, unless it is a standard stream or came from
+        /// [`File::from_std`](crate::fs::File::from_std).
         path: Option<PathBuf>,
         /// Where the file was opened.
         location: &'static Location<'static>,
@@ -167,11 +174,24 @@ impl fmt::Display for Diagnostic {
                  what the timer does, give it a thread of its own, or call `time::advance`",
                 (jobs.iter().map(ToString::to_string).collect::<Vec<_>>()).join("; ")
             ),
+            Self::GracePeriodExpired {
+                task,
+                grace_period: Duration::MAX,
+            } => write!(
+                f,
+                "{task} is a keep-alive task, but is dropped unfinished: it was spawned while the \
+                 loop dropped its work. Spawn it before the loop ends"
+            ),
             Self::GracePeriodExpired { task, grace_period } => write!(
                 f,
                 "{task} is a keep-alive task, but is dropped unfinished: it outlasted the grace \
                  period of {grace_period:?}, or was spawned after it. Await it before the loop is \
                  dropped, or raise `Builder::grace_period`"
+            ),
+            Self::SlowExit { task } => write!(
+                f,
+                "the loop's end is waiting for {task}, which is a keep-alive task. If it may never \
+                 end, start it with `spawn`, or set `Builder::grace_period`"
             ),
             Self::LongTurn { elapsed, culprit } => write!(
                 f,
@@ -190,8 +210,8 @@ impl fmt::Display for Diagnostic {
                 }
                 write!(
                     f,
-                    ": {message}. To handle the error, await the write, and a `File`'s `flush`, \
-                     before dropping it"
+                    ": {message}. It was cancelled, so no call returned the error: await the write \
+                     to handle that"
                 )
             }
         }

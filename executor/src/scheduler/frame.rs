@@ -89,6 +89,22 @@ impl Loop {
         self.frames.borrow_mut().ask_host = Some(request);
     }
 
+    /// Has the loop make the frames from now on, for a host that has stopped. They no longer
+    /// render, since the host's window may have gone.
+    pub(super) fn take_over_frames(&self) {
+        let mut frames = self.frames.borrow_mut();
+        let Some(ask_host) = frames.ask_host.take() else {
+            return;
+        };
+        let render = frames.render.take();
+        frames.has_asked_host = false;
+        drop(frames);
+        self.call(Origin::Foreign, || drop((ask_host, render)));
+        if self.is_frame_requested() {
+            self.request_frame(|_| {});
+        }
+    }
+
     /// Of the latest frame.
     pub(crate) fn frame_timestamp(&self) -> Instant {
         self.frames.borrow().timestamp.unwrap_or_else(Instant::now)

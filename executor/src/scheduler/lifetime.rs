@@ -10,7 +10,7 @@ use microtick_timers::driver as timers;
 use super::frame::Frames;
 use super::idle::IdleQueue;
 use super::{Callback, Driver, Job, Loop, Macrotask, OnPanic, OnStarvation, Origin, Priority};
-use crate::platform::{self, IN_MODEL};
+use crate::platform::{self, CAN_SLEEP, IN_MODEL};
 use crate::task::{LoopId, Tasks};
 
 /// What a `Builder` sets. Its methods say what each is for.
@@ -21,12 +21,14 @@ pub(crate) struct Settings {
     pub(crate) on_starvation: OnStarvation,
     pub(crate) on_panic: OnPanic,
     pub(crate) post_limit: usize,
-    pub(crate) grace_period: Duration,
+    pub(crate) grace_period: Option<Duration>,
     /// `Duration::MAX` when a probe times the turns instead.
     pub(crate) long_turn: Duration,
 }
 
 impl Settings {
+    pub(crate) const GRACE_OF_A_TEST: Duration = Duration::from_secs(5);
+
     pub(crate) const DEFAULT: Self = Self {
         is_virtual: IN_MODEL,
         starvation_limit: Duration::from_secs(1),
@@ -37,7 +39,11 @@ impl Settings {
         },
         // Enough for any burst, and at about 100 bytes a post, little enough to notice a flood in time.
         post_limit: 1 << 20,
-        grace_period: Duration::from_secs(5),
+        // A page must not hang, and a model is a test.
+        grace_period: match CAN_SLEEP && !IN_MODEL {
+            true => None,
+            false => Some(Self::GRACE_OF_A_TEST),
+        },
         long_turn: Duration::from_secs(1),
     };
 }
@@ -103,6 +109,7 @@ impl Loop {
         platform::io::stop();
         self.tasks.replace(Tasks::new());
         self.joiners.take();
+        self.keepalive.reset();
         self.macrotasks.reset();
         self.frames.replace(Frames::new());
         self.idle.replace(IdleQueue::new());

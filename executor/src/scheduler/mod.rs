@@ -35,7 +35,6 @@ mod wait;
 mod waker;
 
 use std::cell::{Cell, RefCell};
-use std::collections::VecDeque;
 use std::mem::ManuallyDrop;
 use std::rc::Rc;
 use std::task::Waker;
@@ -64,7 +63,6 @@ pub(crate) use wait::{Driver, Look};
 pub(crate) use waker::{key_of, waker_of};
 
 use crate::platform::{HOW_TO_GET_A_LOOP, show_panics};
-use crate::task::cell::TaskRef;
 use crate::task::{LoopId, Tasks};
 
 per_thread! {
@@ -85,8 +83,7 @@ pub(crate) struct Loop {
     tasks: RefCell<Tasks>,
     /// Other libraries' wakers that wait on join handles.
     joiners: RefCell<slab::Slab<Waker>>,
-    /// Some may have ended.
-    keepalive: RefCell<VecDeque<TaskRef>>,
+    keepalive: keepalive::KeepAlive,
     microtasks: checkpoint::Microtasks,
     macrotasks: macrotask::Macrotasks,
     callbacks: RefCell<Slab<Job>>,
@@ -117,7 +114,7 @@ impl Loop {
             polls: Cell::new(0),
             tasks: RefCell::new(Tasks::new()),
             joiners: RefCell::new(slab::Slab::new()),
-            keepalive: RefCell::new(VecDeque::new()),
+            keepalive: keepalive::KeepAlive::new(),
             microtasks: checkpoint::Microtasks::new(),
             macrotasks: macrotask::Macrotasks::new(),
             callbacks: RefCell::new(Slab::new()),

@@ -60,6 +60,13 @@ impl Panics {
         }
     }
 
+    pub(super) fn has_handler(&self) -> bool {
+        let handler = self.handler.take();
+        let has_handler = handler.is_some();
+        self.handler.set(handler);
+        has_handler
+    }
+
     pub(super) fn take_handler(&self) -> Option<Box<dyn Any>> {
         Some(Box::new(self.handler.take()?))
     }

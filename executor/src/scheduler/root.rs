@@ -65,7 +65,7 @@ impl Loop {
     }
 
     fn has_work_to_stay_for(&self) -> bool {
-        self.tasks().live() > 0
+        self.tasks().live() > self.daemon_tasks()
             || self.has_scheduled_jobs()
             || timers::any_referenced()
             || self.is_frame_requested()

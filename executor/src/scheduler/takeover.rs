@@ -9,6 +9,8 @@ use super::{Callback, CallbackQueue, Loop, Settings};
 /// A blocking job that has no thread yet.
 pub(crate) struct BlockingJob {
     pub(crate) location: &'static Location<'static>,
+    /// It cannot begin until some earlier job has ended.
+    pub(crate) is_gated: bool,
     /// Gives it to the pool. The argument is dropped once the job has posted its end.
     pub(crate) start: Box<dyn FnOnce(Guard) -> io::Result<()>>,
 }
@@ -18,9 +20,6 @@ type Guard = Box<dyn Send>;
 pub(crate) trait JobKeeper {
     /// Takes a job, to start it later or to drop it.
     fn keep(&self, job: BlockingJob);
-
-    /// The next job will block until the earlier ones that `lead` have ended.
-    fn order_next(&self, leads: bool);
 }
 
 impl Loop {

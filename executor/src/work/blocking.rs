@@ -1,25 +1,23 @@
 //! Running blocking work on other threads.
 
-use std::io;
 use std::panic::Location;
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Acquire;
 
-use super::job::Job;
+use super::job::{Job, JobKind};
 use super::{JoinHandle, spawn_at};
-use crate::platform::{self, AtExit};
-use crate::scheduler::{self, Via};
+use crate::platform::{self, JobFlags};
+use crate::scheduler::{self, Loop, Via};
+use crate::support::OnDrop;
 
 /// Runs `job` on a pool of at most 512 threads. Its end is a macrotask.
 ///
-/// The handle is that of a task which waits for the job. Aborting it, or dropping the loop, keeps a
-/// job that has not begun from running, but cannot stop one that has: for that, use
-/// [`spawn_blocking_with`]. While a job is out, `run` does not return and a virtual clock does not
-/// jump.
+/// The handle is that of a task which waits for the job. Aborting it keeps a job that has not
+/// begun from running, but cannot stop one that has: for that, use [`spawn_blocking_with`]. While a
+/// job is out, `run` does not return and a virtual clock does not jump.
 ///
-/// Dropping the loop does not wait for a job that has begun. The process's exit does, for at most
-/// the loop's [grace period](crate::Builder::grace_period).
+/// A job that was not aborted runs even if its loop is dropped, and the process's exit waits for
+/// it. For one that may never end, use [`spawn_blocking_daemon`].
 ///
 /// If the pool has no thread and cannot start one, the handle gives a panic that says so.
 ///
@@ -57,37 +55,65 @@ pub fn spawn_blocking_with<T: Send + 'static>(
 ) -> JoinHandle<T> {
     scheduler::require_loop("`spawn_blocking_with`");
     let location = Location::caller();
-    let job = Job::start(location, AtExit::FinishIfBegun, job).map(|job| job.via(Via::Job));
-    let wait = async move { job.unwrap_or_else(|error| panic!("{error}")).await };
+    spawn_at(start(location, JobKind::User, job), location)
+}
+
+/// As [`spawn_blocking`], for a job that may never end, such as a blocking read of a terminal.
+///
+/// Nothing waits for it but its handle: not the process's exit, `run`, or the virtual clock. The
+/// exit ends it wherever it is.
+///
+/// ```
+/// microtick::block_on(async {
+///     microtick::spawn_blocking_daemon(|| loop { std::thread::park() });
+/// });
+/// ```
+///
+/// # Panics
+///
+/// If this thread has no event loop.
+#[track_caller]
+pub fn spawn_blocking_daemon<T: Send + 'static>(
+    job: impl FnOnce() -> T + Send + 'static,
+) -> JoinHandle<T> {
+    scheduler::require_loop("`spawn_blocking_daemon`");
+    let location = Location::caller();
+    let result = start(location, JobKind::Daemon, |_| job());
+    scheduler::with(Loop::add_daemon_task);
+    let counted = OnDrop(|| scheduler::with(Loop::remove_daemon_task));
+    let wait = async move {
+        let _counted = counted;
+        result.await
+    };
     spawn_at(wait, location)
+}
+
+/// Starts `job` at once, and gives the future of the task that waits for it.
+fn start<T: Send + 'static>(
+    location: &'static Location<'static>,
+    kind: JobKind,
+    job: impl FnOnce(&Cancelled) -> T + Send + 'static,
+) -> impl Future<Output = T> {
+    let job = Job::start(location, kind, None, job).map(|job| job.via(Via::Job));
+    async move { job.unwrap_or_else(|error| panic!("{error}")).await }
 }
 
 /// Tells a job of [`spawn_blocking_with`] that its result is no longer wanted.
 ///
 /// A clone shares the flag, for threads that the job starts.
 #[derive(Clone, Debug)]
-pub struct Cancelled(pub(super) Arc<AtomicBool>);
+pub struct Cancelled(pub(super) Arc<JobFlags>);
 
 impl Cancelled {
     /// Whether the job's task was aborted, its loop was dropped, or the process is exiting.
     #[inline]
     pub fn is_cancelled(&self) -> bool {
-        self.0.load(Acquire)
+        self.0.is_cancelled.load(Acquire)
     }
 }
 
 /// Resolves a name for a socket.
 pub(super) fn look_up(lookup: platform::io::Lookup) -> platform::io::PendingLookup {
-    let start = || Job::start(Location::caller(), AtExit::Abandon, |_| lookup());
+    let start = || Job::start(Location::caller(), JobKind::Query, None, |_| lookup());
     Box::pin(async { start()?.via(Via::Lookup).await })
-}
-
-/// Runs an operation that can fail anyway, and so can fail for want of a loop or a thread too.
-#[cfg_attr(loom, expect(dead_code, reason = "a model has no files"))]
-pub(crate) async fn run_io<T: Send + 'static>(
-    location: &'static Location<'static>,
-    at_exit: AtExit,
-    operation: impl FnOnce() -> io::Result<T> + Send + 'static,
-) -> io::Result<T> {
-    Job::start(location, at_exit, |_| operation())?.await
 }

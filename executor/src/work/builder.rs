@@ -92,11 +92,20 @@ impl Builder {
         self
     }
 
-    /// Sets how long dropping the loop waits for its [keep-alive tasks](crate::spawn_keepalive), and
-    /// how long the process's exit waits for its blocking jobs. The default is five seconds.
+    /// Limits how long the loop's end waits for its [keep-alive tasks](crate::spawn_keepalive) and
+    /// the process's exit for its blocking jobs and changes to files, all together.
+    ///
+    /// What the limit cuts off is named, and the process's exit status is then not 0. By default
+    /// there is no limit, but a test, a loom model and a web page have five seconds.
     pub fn grace_period(mut self, period: Duration) -> Self {
-        self.settings.grace_period = period;
+        self.settings.grace_period = Some(period);
         self
+    }
+
+    /// A test must not hang, so it has a limit even if none was set.
+    pub(super) fn with_grace_of_a_test(self) -> Self {
+        let period = self.settings.grace_period;
+        self.grace_period(period.unwrap_or(Settings::GRACE_OF_A_TEST))
     }
 
     /// For a probe that reports long turns in the scheduler's place.

@@ -3,11 +3,11 @@
 use std::marker::PhantomData;
 use std::mem::ManuallyDrop;
 use std::panic::Location;
-use std::{fmt, io};
+use std::{fmt, io, thread};
 
 use super::{Builder, Handle};
 use crate::platform::CAN_SLEEP;
-use crate::scheduler::{self, Caller, Loop, OnPanic, OnStarvation, Settings, run_root};
+use crate::scheduler::{self, Caller, Diagnostic, Loop, OnPanic, OnStarvation, Settings, run_root};
 use crate::task::cell;
 
 /// Runs `future` to its end on this thread's loop. With none, it makes one and drops it afterwards.
@@ -41,10 +41,22 @@ pub fn run_main<F: IntoFuture>(builder: Builder, future: F) -> F::Output {
     output
 }
 
-/// What `#[microtick::test]` expands to: any uncollected panic, and starvation, fail the test.
+/// What `#[microtick::test]` expands to: any uncollected panic, starvation, and work that outlasts
+/// the grace period fail the test.
 #[track_caller]
 pub fn run_test<F: IntoFuture>(builder: Builder, make: impl FnOnce() -> F) -> F::Output {
-    run_test_at(Location::caller(), builder, make)
+    let mut grace_period = None;
+    let output = run_test_at(Location::caller(), builder, || {
+        grace_period = Some(scheduler::with(Loop::grace_period));
+        make()
+    });
+    // The process's exit would wait for these jobs too, but could not fail this test.
+    #[cfg(not(any(loom, target_family = "wasm")))]
+    if let Some(grace_period) = grace_period {
+        let cut_off = crate::platform::exit_guard::wait_for_loop(&grace_period);
+        assert!(cut_off.is_empty(), "{}", cut_off.join("\n"));
+    }
+    output
 }
 
 #[track_caller]
@@ -54,8 +66,12 @@ pub(crate) fn run_test_at<F: IntoFuture>(
     make: impl FnOnce() -> F,
 ) -> F::Output {
     let strict = builder
-        // Only the printing macros are captured by the test harness.
-        .on_diagnostic(|diagnostic| eprintln!("microtick: {diagnostic}"))
+        .with_grace_of_a_test()
+        .on_diagnostic(|diagnostic| match diagnostic {
+            Diagnostic::GracePeriodExpired { .. } if !thread::panicking() => panic!("{diagnostic}"),
+            // Only the printing macros are captured by the test harness.
+            _ => eprintln!("microtick: {diagnostic}"),
+        })
         .on_panic(OnPanic::Propagate)
         .starvation(Settings::DEFAULT.starvation_limit, OnStarvation::Panic);
     let event_loop = expect_built(strict.build());

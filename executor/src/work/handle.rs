@@ -50,7 +50,7 @@ impl Handle {
     }
 
     /// Whether its loop is this thread's.
-    pub(super) fn is_current(&self) -> bool {
+    pub(crate) fn is_current(&self) -> bool {
         scheduler::with(|state| state.exists() && Arc::ptr_eq(&self.inbox, &state.inbox()))
     }
 

@@ -3,17 +3,32 @@
 use std::panic::{self, Location};
 use std::pin::Pin;
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::Release;
+use std::sync::atomic::Ordering::{Acquire, Release};
 use std::task::{Context, Poll, ready};
 use std::{fmt, io};
 
+use super::gate::Gate;
 use super::{Cancelled, Handle, UncollectedPanic};
-use crate::platform::{self, AtExit, JobInfo};
-use crate::platform::{Payload, catch};
+#[cfg(not(loom))]
+use crate::platform::exit_guard::{ExitGuard, Work};
+use crate::platform::{self, JobFlags, Payload, catch};
 use crate::remote::Post;
-use crate::scheduler::{self, Via, with_waker_via};
+use crate::scheduler::{self, Loop, Via, with_waker_via};
 use crate::support::oneshot;
+
+/// What keeps a job from running, and who waits for it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum JobKind {
+    /// It changes nothing. It is skipped once nobody awaits it, and no exit waits for it.
+    Query,
+    /// It changes a file. It always runs, and the exit waits for it.
+    #[cfg_attr(loom, expect(dead_code, reason = "a model has no files"))]
+    Change,
+    /// It runs unless its task is aborted, and the exit waits for it.
+    User,
+    /// It runs unless its task is aborted, and nothing but its future waits for it.
+    Daemon,
+}
 
 type Outcome<T> = Result<T, UncollectedPanic>;
 
@@ -23,53 +38,62 @@ type Outcome<T> = Result<T, UncollectedPanic>;
 pub(crate) struct Job<T> {
     outcome: oneshot::Receiver<Outcome<T>>,
     /// Taken when the job has ended, after which there is nothing to cancel.
-    is_cancelled: Option<Arc<AtomicBool>>,
+    flags: Option<(JobKind, Arc<JobFlags>)>,
     via: Via,
 }
 
 impl<T: Send + 'static> Job<T> {
-    /// Gives `work` to the pool. Every blocking job starts here, those of files included.
+    /// Gives `work` to the pool, once `gate` opens. Every blocking job starts here.
     pub(crate) fn start(
         location: &'static Location<'static>,
-        at_exit: AtExit,
+        kind: JobKind,
+        gate: Option<Gate>,
         work: impl FnOnce(&Cancelled) -> T + Send + 'static,
     ) -> io::Result<Self> {
-        let info = job_info(location, at_exit)?;
-        let (end, mut job) = Self::elsewhere(location)?;
-        job.is_cancelled = Some(info.is_cancelled.clone());
-        let cancelled = Cancelled(info.is_cancelled.clone());
+        let (end, mut job) = Self::new(location, kind != JobKind::Daemon || is_simulated())?;
+        let flags = Arc::<JobFlags>::default();
+        job.flags = Some((kind, flags.clone()));
+        #[cfg(not(loom))]
+        let guard = match kind {
+            JobKind::Query | JobKind::Daemon => None,
+            JobKind::Change => Some(Work::Change(location)),
+            JobKind::User => Some(Work::Job(location, flags.clone())),
+        }
+        .map(|work| ExitGuard::new(work, scheduler::with(Loop::grace_period)));
         // A job that a simulation keeps back stands for one that has begun, and is slow.
-        let may_be_skipped = at_exit != AtExit::Finish && !is_simulated();
-        give_to_pool(info, move || {
-            if may_be_skipped && cancelled.is_cancelled() {
+        let may_be_skipped = !is_simulated();
+        give_to_pool(location, gate, move || {
+            #[cfg(not(loom))]
+            let _guard = guard.inspect(ExitGuard::enter);
+            if may_be_skipped && flags.is_aborted.load(Acquire) {
                 // What the closure owns is dropped before the job is over.
                 if let Err(payload) = catch(|| drop(work)) {
-                    end.fail(payload);
+                    end.finish(Err(payload));
                 }
-                return;
-            }
-            match catch(|| work(&cancelled)) {
-                Ok(result) => end.finish(result),
-                Err(payload) => end.fail(payload),
+            } else {
+                end.finish(catch(|| work(&Cancelled(flags))));
             }
         })?;
         Ok(job)
     }
 
-    /// A job that takes no thread of its own: whoever holds its end finishes it.
-    pub(crate) fn elsewhere(location: &'static Location<'static>) -> io::Result<(JobEnd<T>, Self)> {
+    /// Unless `is_counted`, neither `run` nor the virtual clock waits for it.
+    fn new(
+        location: &'static Location<'static>,
+        is_counted: bool,
+    ) -> io::Result<(JobEnd<T>, Self)> {
         require_loop()?;
         let (sender, outcome) = oneshot::channel();
         let end = JobEnd {
             handle: Handle::current(),
-            number: scheduler::with(|state| state.add_blocking_job(location)),
+            number: is_counted.then(|| scheduler::with(|state| state.add_blocking_job(location))),
             location,
             sender: Some(sender),
             outcome: None,
         };
         let job = Self {
             outcome,
-            is_cancelled: None,
+            flags: None,
             via: Via::File,
         };
         Ok((end, job))
@@ -79,6 +103,22 @@ impl<T: Send + 'static> Job<T> {
     pub(crate) fn via(mut self, via: Via) -> Self {
         self.via = via;
         self
+    }
+}
+
+#[cfg(not(loom))]
+impl Job<()> {
+    /// A job with no work and no thread, which ends when `gate` opens.
+    pub(crate) fn empty(
+        location: &'static Location<'static>,
+        gate: Option<Gate>,
+    ) -> io::Result<Self> {
+        let (end, job) = Self::new(location, true)?;
+        match gate {
+            Some(gate) => gate.then(|| end.finish(Ok(()))),
+            None => end.finish(Ok(())),
+        }
+        Ok(job)
     }
 }
 
@@ -105,45 +145,33 @@ pub(crate) fn forbid_simulation(what: &str) -> io::Result<()> {
     ))
 }
 
-/// Tells a simulation that the next job waits for the earlier ones that `lead`, so that it does not
-/// start that one first.
-#[cfg(all(feature = "sim", not(loom)))]
-pub(crate) fn order_next_job(leads: bool) {
-    if let Some(chooser) = scheduler::with(scheduler::Loop::chooser) {
-        chooser.jobs().inspect(|keeper| keeper.order_next(leads));
-    }
-}
-
-fn give_to_pool(info: JobInfo, job: impl FnOnce() + Send + 'static) -> io::Result<()> {
+#[cfg_attr(not(all(feature = "sim", not(loom))), expect(unused_variables))]
+fn give_to_pool(
+    location: &'static Location<'static>,
+    gate: Option<Gate>,
+    job: impl FnOnce() + Send + 'static,
+) -> io::Result<()> {
     #[cfg(all(feature = "sim", not(loom)))]
-    if let Some(chooser) = scheduler::with(scheduler::Loop::chooser)
+    if let Some(chooser) = scheduler::with(Loop::chooser)
         && let Some(keeper) = chooser.jobs()
     {
-        let location = info.location;
-        let start = Box::new(|guard| {
-            platform::run_blocking(info, || {
-                job();
-                drop(guard);
-            })
+        keeper.keep(scheduler::BlockingJob {
+            location,
+            is_gated: gate.is_some(),
+            start: Box::new(|guard| run_behind(gate, Box::new(|| (job(), drop(guard)).0))),
         });
-        keeper.keep(scheduler::BlockingJob { location, start });
         return Ok(());
     }
-    platform::run_blocking(info, job)
+    run_behind(gate, Box::new(job))
 }
 
-/// What the pool has to know of work that this thread's loop gives it.
-pub(crate) fn job_info(
-    location: &'static Location<'static>,
-    at_exit: AtExit,
-) -> io::Result<JobInfo> {
-    require_loop()?;
-    Ok(JobInfo {
-        location,
-        at_exit,
-        grace_period: scheduler::with(|state| state.grace_period()),
-        is_cancelled: Arc::default(),
-    })
+fn run_behind(gate: Option<Gate>, job: Box<dyn FnOnce() + Send>) -> io::Result<()> {
+    let Some(gate) = gate else {
+        return platform::run_blocking(job);
+    };
+    // What holds the gate is a job too, so the pool has a thread, and cannot refuse.
+    gate.then(|| _ = platform::run_blocking(job));
+    Ok(())
 }
 
 /// Fails, as a socket does, unless this thread has a loop.
@@ -162,20 +190,30 @@ impl<T> Future for Job<T> {
 
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<T> {
         let poll = |waker: &_| self.outcome.poll(&mut Context::from_waker(waker));
-        // Only the process's exit keeps a job that is still awaited from running.
+        // Only a simulated crash keeps a job that is still awaited from running.
         let Some(outcome) = ready!(with_waker_via(self.via, cx.waker(), poll)) else {
             return Poll::Pending;
         };
-        self.is_cancelled = None;
+        self.flags = None;
         Poll::Ready(outcome.unwrap_or_else(|panic| panic::resume_unwind(panic.collect())))
     }
 }
 
 impl<T> Drop for Job<T> {
     fn drop(&mut self) {
-        if let Some(is_cancelled) = &self.is_cancelled {
-            is_cancelled.store(true, Release);
-        }
+        let Some((kind, flags)) = &self.flags else {
+            return;
+        };
+        let is_aborted = match kind {
+            JobKind::Query => true,
+            JobKind::Change => false,
+            // The loop's end drops the task too, without having aborted it.
+            JobKind::User | JobKind::Daemon => {
+                scheduler::with(Loop::running_task).is_some_and(|task| task.is_aborted())
+            }
+        };
+        flags.is_aborted.store(is_aborted, Release);
+        flags.is_cancelled.store(true, Release);
     }
 }
 
@@ -186,22 +224,19 @@ impl<T> fmt::Debug for Job<T> {
 }
 
 /// The working thread's side of a job. However it is dropped, the loop hears that the job is over.
-pub(crate) struct JobEnd<T: Send + 'static> {
+struct JobEnd<T: Send + 'static> {
     handle: Handle,
-    number: usize,
+    /// The loop's number for it, if it is counted.
+    number: Option<usize>,
     location: &'static Location<'static>,
     sender: Option<oneshot::Sender<Outcome<T>>>,
     outcome: Option<Outcome<T>>,
 }
 
 impl<T: Send + 'static> JobEnd<T> {
-    pub(crate) fn finish(mut self, result: T) {
-        self.outcome = Some(Ok(result));
-    }
-
-    fn fail(mut self, payload: Payload) {
-        let panic = UncollectedPanic::new(payload, self.location, self.handle.clone());
-        self.outcome = Some(Err(panic));
+    fn finish(mut self, result: Result<T, Payload>) {
+        let keep = |payload| UncollectedPanic::new(payload, self.location, self.handle.clone());
+        self.outcome = Some(result.map_err(keep));
     }
 }
 
@@ -212,8 +247,11 @@ impl<T: Send + 'static> Drop for JobEnd<T> {
         }
         let delivery = Delivery(self.sender.take().zip(self.outcome.take()));
         let mut end = Post::new(self.location, || drop(delivery));
-        end.job = Some(self.number);
-        _ = self.handle.inbox.post_job_end(end);
+        end.job = self.number;
+        _ = match self.number {
+            Some(_) => self.handle.inbox.post_job_end(end),
+            None => self.handle.inbox.post_past_limit(end),
+        };
     }
 }
 

@@ -7,6 +7,8 @@ pub(crate) mod budget;
 mod builder;
 mod callback;
 mod event_loop;
+#[cfg(not(target_family = "wasm"))]
+mod gate;
 mod handle;
 mod iterative_drop;
 #[cfg(not(target_family = "wasm"))]
@@ -20,22 +22,20 @@ mod uncollected;
 mod waiter;
 mod yielding;
 
-#[cfg(not(any(loom, target_family = "wasm")))]
-pub(crate) use blocking::run_io;
 #[cfg(not(target_family = "wasm"))]
-pub use blocking::{Cancelled, spawn_blocking, spawn_blocking_with};
+pub use blocking::{Cancelled, spawn_blocking, spawn_blocking_daemon, spawn_blocking_with};
 pub use budget::{YieldIfBusy, yield_if_busy};
 pub use builder::Builder;
 pub(crate) use callback::schedule;
 pub use callback::{CallbackId, post_task, set_immediate};
 pub(crate) use event_loop::run_test_at;
 pub use event_loop::{EventLoop, block_on, run_main, run_test};
+#[cfg(not(any(loom, target_family = "wasm")))]
+pub(crate) use gate::Gate;
 pub use handle::{Handle, PostError};
 pub(crate) use iterative_drop::{IterativeDrop, drop_iteratively};
 #[cfg(not(any(loom, target_family = "wasm")))]
-pub(crate) use job::{Job, JobEnd, forbid_simulation, job_info, require_loop};
-#[cfg(all(feature = "sim", not(any(loom, target_family = "wasm"))))]
-pub(crate) use job::{is_simulated, order_next_job};
+pub(crate) use job::{Job, JobKind, forbid_simulation, is_simulated, require_loop};
 pub use microtask::{next_tick, queue_microtask};
 #[cfg(all(unix, not(loom)))]
 pub(crate) use poller::Notifier;

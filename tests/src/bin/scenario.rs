@@ -52,6 +52,7 @@ fn tool(steps: &[String]) -> std::io::Result<()> {
 #[cfg(not(loom))]
 mod scenarios {
     use std::cell::Cell;
+    use std::future::pending;
     use std::io::Write;
     use std::sync::mpsc;
     use std::time::Duration;
@@ -61,11 +62,16 @@ mod scenarios {
     use microtick::fs::{self, File};
     use microtick::io::{stderr, stdin, stdout};
     use microtick::time::{sleep, timeout};
-    use microtick::{EventLoop, OnPanic, spawn, spawn_blocking, spawn_blocking_with};
+    use microtick::{
+        EventLoop, OnPanic, spawn, spawn_blocking, spawn_blocking_daemon, spawn_blocking_with,
+        spawn_keepalive,
+    };
     use microtick_tests::ms;
 
-    /// Longer than the tests' watchdog waits, so an exit that waits for nothing fails its test.
-    const LONG_GRACE: Duration = Duration::from_secs(1000);
+    /// Longer than the tests' watchdog waits.
+    const FOR_EVER: Duration = Duration::from_secs(1000);
+    /// Longer than an exit waits in silence.
+    const SLOW: Duration = Duration::from_millis(5500);
     const POOL_THREADS: usize = 512;
 
     pub(crate) fn run(name: &str, path: String) {
@@ -74,9 +80,10 @@ mod scenarios {
             return leave_behind(builder.host(|| {}).build().unwrap());
         }
         let builder = match name {
-            "stuck-job" | "stuck-output" => builder.grace_period(ms(50)),
+            "stuck-job" | "stuck-output" | "stuck-task" => builder.grace_period(ms(50)),
+            "one-limit" => builder.grace_period(ms(1000)),
             "virtual-input" => builder.virtual_time(),
-            _ => builder.grace_period(LONG_GRACE),
+            _ => builder,
         };
         builder.build().unwrap().block_on(async {
             match name {
@@ -90,23 +97,80 @@ mod scenarios {
                     microtick::process::exit(0);
                 }
                 "exit-in-job" => _ = spawn_blocking(|| process::exit(0)).await,
-                "stuck-job" => begin(|_| thread::sleep(LONG_GRACE)),
+                "stuck-job" => begin(|_| thread::sleep(FOR_EVER)),
                 "late-panic" => begin(|cancelled| {
                     until_cancelled(cancelled);
                     panic!("too late");
                 }),
                 "queued-writes" => queue_writes(path).await,
-                "full-device" | "full-device-and-exit" => {
-                    let mut file = File::create("/dev/full").await.unwrap();
-                    file.write_all(b"lost").await.unwrap();
+                "lost-write" | "lost-write-and-exit" => {
+                    let mut file = File::open(std::env::current_exe().unwrap()).await.unwrap();
+                    assert!(file.write(b"lost").now_or_never().is_none());
                     if name.ends_with("exit") {
                         microtick::process::exit(0);
                     }
                 }
-                "unflushed" => stdout().write_all(b"a").await.unwrap(),
-                "flushed" => {
-                    stdout().write_all(b"a").await.unwrap();
-                    stdout().flush().await.unwrap_err();
+                "full-output" => _ = stdout().write_all(b"a").await.unwrap_err(),
+                "save-at-once" => _ = spawn_blocking(|| std::fs::write(path, "saved")),
+                "slow-task" => {
+                    _ = spawn_keepalive(async {
+                        sleep(SLOW).await;
+                        fs::write(path, "saved").await
+                    })
+                }
+                "slow-job" => {
+                    _ = spawn_blocking(|| {
+                        thread::sleep(SLOW);
+                        std::fs::write(path, "saved")
+                    })
+                }
+                "slow-reader" => assert!(stdout().write(&[b'x'; 200_000]).now_or_never().is_none()),
+                "stuck-task" => _ = spawn_keepalive(pending::<()>()),
+                "stuck-task-and-exit" => {
+                    spawn_keepalive(pending::<()>());
+                    microtick::process::exit(path.parse().unwrap());
+                }
+                "stuck-task-and-std-exit" => {
+                    spawn_keepalive(pending::<()>());
+                    process::exit(path.parse().unwrap());
+                }
+                "one-limit" => {
+                    // It would end within a grace period of its own.
+                    spawn_keepalive(pending::<()>());
+                    spawn_blocking(|| thread::sleep(ms(1800)));
+                }
+                "daemon" => _ = spawn_blocking_daemon(|| thread::sleep(FOR_EVER)),
+                "pending-create" => {
+                    assert!(timeout(ms(20), File::create(&path)).await.is_err());
+                    assert!(timeout(ms(20), fs::write(&path, "unheard")).await.is_err());
+                }
+                "two-writers" => {
+                    let write = async |byte| {
+                        for _ in 0..10 {
+                            stdout().write_all(&vec![byte; 100_000]).await.unwrap();
+                        }
+                    };
+                    let other = spawn(write(b'a'));
+                    write(b'b').await;
+                    other.await.unwrap();
+                }
+                "std-first" => {
+                    let mut text = String::new();
+                    std::io::stdin().read_line(&mut text).unwrap();
+                    stdin().read_line(&mut text).await.unwrap();
+                    print!("{text}");
+                }
+                "shared-input" => {
+                    let copy_lines = async || {
+                        let mut lines = stdin().lines();
+                        while let Some(line) = lines.next_line().await.unwrap() {
+                            println!("{line}");
+                        }
+                    };
+                    let other_loop = spawn_blocking(move || microtick::block_on(copy_lines()));
+                    let other_task = spawn(copy_lines());
+                    copy_lines().await;
+                    other_task.await.and(other_loop.await).unwrap();
                 }
                 "pending-open" => assert!(timeout(ms(20), File::open(path)).await.is_err()),
                 "no-thread" => without_threads().await,
@@ -124,24 +188,29 @@ mod scenarios {
                 "cancelled-input" => cancel_input().await,
                 "handles" => change_handles().await,
                 "back-to-std" => {
-                    assert!(stdin().read(&mut [0]).now_or_never().is_none());
+                    let mut input = stdin();
+                    let line = &mut String::new();
+                    assert!(timeout(ms(20), input.read_line(line)).await.is_err());
                     println!("ready");
+                    sleep(ms(50)).await;
                     print!("{}", std::io::read_to_string(std::io::stdin()).unwrap());
                 }
                 "endless-input" => {
                     let endless = async { while stdin().read(&mut [0]).await.is_ok() {} };
                     assert!(timeout(ms(20), endless).await.is_err());
                 }
-                "endless-output" | "stuck-output" => {
+                "stuck-output" => assert!(
+                    timeout(ms(20), stdout().write(&vec![0; 1 << 20]))
+                        .await
+                        .is_err()
+                ),
+                "endless-output" => {
                     let endless = async { while stdout().write_all(&[0; 999]).await.is_ok() {} };
                     assert!(timeout(ms(200), endless).await.is_err());
                 }
                 "broken-pipe" => {
                     stdin().read_to_end(&mut Vec::new()).await.unwrap();
-                    let (mut first, mut second) = (stdout(), stdout());
-                    first.write_all(b"a").await.unwrap();
-                    let second = async { second.write_all(b"b").await.and(second.flush().await) };
-                    let errors = futures::join!(first.flush(), second);
+                    let errors = (stdout().write(b"a").await, stdout().write(b"b").await);
                     eprint!(
                         "{:?} {:?}",
                         errors.0.unwrap_err().kind(),
@@ -201,24 +270,30 @@ mod scenarios {
         });
     }
 
-    /// Leaves two writes and a job in the queue of a pool that is full.
+    /// Leaves two writes and two jobs in the queue of a pool that is full.
     async fn queue_writes(directory: String) {
         let mut file = File::create(format!("{directory}/file")).await.unwrap();
         (0..POOL_THREADS).for_each(|_| begin(until_cancelled));
-        file.write_all(b"accepted").await.unwrap();
+        assert!(file.write(b"begun").now_or_never().is_none());
         assert!(
             fs::write(format!("{directory}/whole"), "polled")
                 .now_or_never()
                 .is_none()
         );
-        spawn_blocking(move || std::fs::write(format!("{directory}/job"), ""));
+        let save = |name| {
+            let path = format!("{directory}/{name}");
+            spawn_blocking(|| std::fs::write(path, "saved"))
+        };
+        save("job");
+        save("aborted").abort();
     }
 
     async fn without_threads() {
         println!("{}", spawn_blocking(|| ()).await.unwrap_err());
         println!("{}", fs::metadata(".").await.unwrap_err());
-        println!("{}", stdout().write(b"x").await.unwrap_err());
-        println!("{}", stdin().read(&mut [0]).await.unwrap_err());
+        println!("{}", fs::write("never", "").await.unwrap_err());
+        let mut file = File::from(std::fs::File::open(".").unwrap());
+        println!("{}", file.write(b"x").await.unwrap_err());
         let endless = async { while fs::metadata(".").await.is_err() {} };
         assert!(timeout(ms(5), endless).await.is_err());
     }

@@ -267,7 +267,7 @@ impl Program {
                 self.ledger.tally.borrow_mut().children += 1;
             }
             0..6 => {
-                apart(system::use_a_file(length, is_dropped_early)).await;
+                apart(system::use_a_file(self.below(1 << 30) as u64)).await;
                 self.ledger.tally.borrow_mut().files += 1;
             }
             _ => {

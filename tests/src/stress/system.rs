@@ -1,14 +1,14 @@
 //! What a random program does with channels, files and child processes. Each checks its own result,
 //! and may be aborted at any await.
 
-use std::io::SeekFrom;
 use std::process::Stdio;
 use std::{env, fs, process};
 
-use futures::{AsyncSeekExt, AsyncWriteExt};
+use futures::AsyncWriteExt;
 use microtick::channel::Receiver;
-use microtick::fs::File;
 use microtick::process::Command;
+
+use crate::TwinFiles;
 
 /// Receives each sender's numbers, which count up from 0, until the channel ends.
 pub(super) async fn receive_in_order(mut receiver: Receiver<(usize, usize)>, counts: [usize; 2]) {
@@ -20,17 +20,11 @@ pub(super) async fn receive_in_order(mut receiver: Receiver<(usize, usize)>, cou
     assert_eq!(next, counts, "the channel ended early");
 }
 
-/// Writes a file, and either reads it back or drops it with its writes under way.
-pub(super) async fn use_a_file(length: usize, is_dropped_early: bool) {
-    let mut file = File::from_std(nameless_file());
-    let written: Vec<u8> = (0..length).map(|index| index as u8).collect();
-    file.write_all(&written).await.unwrap();
-    if !is_dropped_early {
-        let mut read = Vec::new();
-        file.seek(SeekFrom::Start(0)).await.unwrap();
-        file.read_to_end(&mut read).await.unwrap();
-        assert!(read == written, "a file did not keep what was written");
-    }
+/// Does the same to a file of ours and to one of std's, with cancelled calls among the rest.
+pub(super) async fn use_a_file(seed: u64) {
+    TwinFiles::on_files(seed, nameless_file(), nameless_file())
+        .run(12)
+        .await;
 }
 
 /// However the program ends, it leaves nothing behind.

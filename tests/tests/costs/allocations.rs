@@ -56,6 +56,27 @@ fn a_sleep_does_not_allocate_on_either_clock() {
     });
 }
 
+#[test]
+fn an_open_file_keeps_no_buffer() {
+    use futures::{AsyncReadExt, AsyncWriteExt};
+
+    let _event_loop = EventLoop::new().unwrap();
+    let (mut files, mut bytes) = (Vec::with_capacity(100), vec![7; 1 << 20]);
+    let kept = measure(|| {
+        block_on(async {
+            for _ in 0..100 {
+                let file = tempfile::NamedTempFile::new().unwrap();
+                std::fs::write(&file, &bytes).unwrap();
+                let mut file = microtick::fs::File::from(file.into_file());
+                file.read_exact(&mut bytes).await.unwrap();
+                file.write_all(&bytes[..100_000]).await.unwrap();
+                files.push(file);
+            }
+        });
+    });
+    assert!(kept.bytes_current < 100 * 4096, "{kept:?}");
+}
+
 /// Far below what keeping anything for each of a million operations would take.
 fn assert_flat(what: &str, allocated: AllocationInfo) {
     assert!(allocated.bytes_max < 64 << 10, "{what}: {allocated:?}");

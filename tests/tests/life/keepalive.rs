@@ -87,19 +87,34 @@ fn other_work_runs_only_until_the_last_of_them_has_ended() {
 }
 
 #[test]
-fn the_grace_period_is_five_seconds_unless_it_is_set() {
-    for (builder, grace) in [
-        (virtual_time(), 5000),
-        (virtual_time().grace_period(ms(60_000)), 60_000),
-    ] {
-        let (event_loop, reports) = reporting_loop(builder);
-        let in_time = spawn_keepalive(sleep(ms(grace)));
-        let (late, line) = (spawn_keepalive(sleep(ms(grace + 1))), line!());
+fn there_is_no_limit_unless_one_is_set() {
+    let (event_loop, reports) = reporting_loop(virtual_time());
+    let slow = spawn_keepalive(sleep(ms(100_000_000)));
+    drop(event_loop);
+    assert!(block_on(slow).is_ok() && reports.take().is_empty());
+
+    let (event_loop, reports) = reporting_loop(virtual_time().grace_period(ms(60_000)));
+    let in_time = spawn_keepalive(sleep(ms(60_000)));
+    let (late, line) = (spawn_keepalive(sleep(ms(60_001))), line!());
+    drop(event_loop);
+    assert!(block_on(in_time).is_ok());
+    assert!(block_on(late).unwrap_err().is_cancelled());
+    assert_eq!(cut_off(&reports), [line]);
+}
+
+#[test]
+fn frames_go_on_after_the_host_has_stopped_making_them() {
+    watchdog(|| {
+        let event_loop = virtual_time().frames(|| {}).build().unwrap();
+        let animation = spawn_keepalive(async {
+            for _ in 0..3 {
+                microtick::next_frame().await;
+            }
+        });
+        host::dispatch(|| {});
         drop(event_loop);
-        assert!(block_on(in_time).is_ok());
-        assert!(block_on(late).unwrap_err().is_cancelled());
-        assert_eq!(cut_off(&reports), [line]);
-    }
+        assert!(block_on(animation).is_ok());
+    });
 }
 
 #[test]

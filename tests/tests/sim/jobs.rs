@@ -85,13 +85,14 @@ fn a_crash_loses_a_job_that_has_not_ended() {
 }
 
 #[test]
-fn files_are_late_too() {
+fn files_are_late_too_and_keep_their_order() {
     let path = env::temp_dir().join(format!("microtick-sim-{}", std::process::id()));
     let found = outcomes(simulator().exhaustive(1), async || {
         fs::write(&path, "old").await.unwrap();
         let write = spawn(fs::write(path.clone(), "new"));
         sleep(ms(10)).await;
-        let text = fs::read_to_string(&path).await.unwrap();
+        let text = std::fs::read_to_string(&path).unwrap();
+        assert_eq!(fs::read_to_string(&path).await.unwrap(), "new");
         write.await.unwrap().unwrap();
         text
     });
@@ -100,13 +101,13 @@ fn files_are_late_too() {
 }
 
 #[test]
-fn a_late_write_of_a_dropped_file_is_still_ahead_of_what_follows() {
-    use futures::AsyncWriteExt;
+fn a_late_write_that_was_cancelled_is_still_ahead_of_what_follows() {
+    use futures::{AsyncWriteExt, FutureExt};
 
     let path = env::temp_dir().join(format!("microtick-sim-file-{}", std::process::id()));
     let found = outcomes(simulator().exhaustive(2), async || {
         let mut file = fs::File::create(&path).await.unwrap();
-        file.write_all(b"whole").await.unwrap();
+        assert!(file.write(b"whole").now_or_never().is_none());
         drop(file);
         microtick::io::stdout().flush().await.unwrap();
         fs::read_to_string(&path).await.unwrap()

@@ -1,25 +1,25 @@
 //! `fs::File`.
 
-use std::io::{self, ErrorKind, IoSlice, Read, Seek, SeekFrom, Write};
+use std::io::{self, ErrorKind, IoSlice, SeekFrom};
 use std::path::PathBuf;
 
 use futures::{AsyncReadExt, AsyncSeekExt, AsyncWriteExt, FutureExt};
 use microtick::fs::{self, File};
 use microtick::time::{Instant, timeout};
-use microtick::{Diagnostic, EventLoop, block_on, set_immediate};
-use microtick_tests::{Log, ms, reporting_loop, virtual_loop, watchdog};
+use microtick::{Diagnostic, EventLoop, block_on};
+use microtick_tests::{ms, reporting_loop, virtual_loop, watchdog};
 use tempfile::{TempDir, tempdir};
 
 use crate::support::{after_a_macrotask, assert_times_out, run};
 
-fn holding(contents: &[u8]) -> (TempDir, PathBuf) {
+pub(crate) fn holding(contents: &[u8]) -> (TempDir, PathBuf) {
     let directory = tempdir().unwrap();
     let path = directory.path().join("file");
     std::fs::write(&path, contents).unwrap();
     (directory, path)
 }
 
-async fn open_both_ways(path: &PathBuf) -> File {
+pub(crate) async fn open_both_ways(path: &PathBuf) -> File {
     File::options()
         .read(true)
         .write(true)
@@ -28,87 +28,13 @@ async fn open_both_ways(path: &PathBuf) -> File {
         .unwrap()
 }
 
-async fn read_up_to(file: &mut File, length: usize) -> Vec<u8> {
+pub(crate) async fn read_up_to(file: &mut File, length: usize) -> Vec<u8> {
     let mut bytes = Vec::new();
     file.take(length as u64)
         .read_to_end(&mut bytes)
         .await
         .unwrap();
     bytes
-}
-
-/// An operation that is polled once and dropped must either return or have no effect.
-#[test]
-fn random_operations_and_cancellations_match_stds_file() {
-    run(async || {
-        for seed in 0..30 {
-            let mut random = fastrand::Rng::with_seed(seed);
-            let start: Vec<u8> = (0..50_000).map(|_| random.u8(..)).collect();
-            let ((_ours, path), (_stds, model_path)) = (holding(&start), holding(&start));
-            let mut file = open_both_ways(&path).await;
-            let model = std::fs::File::options()
-                .read(true)
-                .write(true)
-                .open(&model_path);
-            let mut model = model.unwrap();
-            for step in 0..100 {
-                let length = 1 << random.usize(..15);
-                let mut bytes = vec![random.u8(..); length];
-                let target = match random.u8(..3) {
-                    0 => SeekFrom::Start(random.u64(..60_000)),
-                    1 => SeekFrom::Current(random.i64(-9_000..9_000)),
-                    _ => SeekFrom::End(random.i64(-60_000..100)),
-                };
-                match random.u8(..10) {
-                    0..=2 => {
-                        bytes.clear();
-                        (&model)
-                            .take(length as u64)
-                            .read_to_end(&mut bytes)
-                            .unwrap();
-                        assert!(
-                            read_up_to(&mut file, length).await == bytes,
-                            "{seed}, {step}"
-                        );
-                    }
-                    3 => {
-                        file.write_all(&bytes).await.unwrap();
-                        model.write_all(&bytes).unwrap();
-                    }
-                    4 => assert_eq!(file.seek(target).await.ok(), model.seek(target).ok()),
-                    5 => {
-                        let size = random.u64(..60_000);
-                        file.set_len(size).await.unwrap();
-                        model.set_len(size).unwrap();
-                    }
-                    6 => {
-                        let count = file
-                            .read(&mut bytes)
-                            .now_or_never()
-                            .map_or(0, Result::unwrap);
-                        let mut expected = vec![0; count];
-                        model.read_exact(&mut expected).unwrap();
-                        assert!(bytes[..count] == expected, "{seed}, {step}");
-                    }
-                    7 => {
-                        let count = file.write(&bytes).now_or_never().map_or(0, Result::unwrap);
-                        model.write_all(&bytes[..count]).unwrap();
-                    }
-                    8 => assert!(file.seek(target).now_or_never().is_none()),
-                    _ => {
-                        let length = file.metadata().await.unwrap().len();
-                        assert_eq!(length, model.metadata().unwrap().len());
-                    }
-                }
-            }
-            let position = file.into_std().await.unwrap().stream_position().unwrap();
-            assert_eq!(position, model.stream_position().unwrap(), "{seed}");
-            assert!(
-                std::fs::read(path).unwrap() == std::fs::read(model_path).unwrap(),
-                "{seed}"
-            );
-        }
-    });
 }
 
 #[test]
@@ -196,20 +122,19 @@ fn a_file_outlives_its_loop_with_a_job_out() {
 }
 
 #[test]
-fn a_writes_error_is_returned_once_or_else_reported_once() {
+fn a_writes_error_is_its_own_or_if_it_was_cancelled_is_reported_once() {
     watchdog(|| {
         let (directory, path) = holding(b"");
         let (event_loop, reports) = reporting_loop(EventLoop::builder());
         let line = event_loop.block_on(async {
             let (mut read_only, line) = (File::open(&path).await.unwrap(), line!());
-            read_only.write_all(b"a").await.unwrap();
-            read_only.flush().await.unwrap_err();
+            read_only.write_all(b"a").await.unwrap_err();
             read_only.flush().await.unwrap();
-            read_only.write_all(b"b").await.unwrap();
-            read_only.sync_data().await.unwrap_err();
+            assert!(read_only.write(b"b").now_or_never().is_none());
+            read_only.write(b"b").await.unwrap_err();
             fs::write(directory.path(), "c").await.unwrap_err();
             assert!(reports.take().is_empty());
-            read_only.write_all(b"d").await.unwrap();
+            assert!(read_only.write(b"d").now_or_never().is_none());
             line
         });
         event_loop.run();
@@ -239,26 +164,17 @@ fn a_writes_error_is_returned_once_or_else_reported_once() {
 }
 
 #[test]
-fn an_operations_end_is_a_macrotask_and_the_buffer_gives_32_reads_a_turn() {
+fn an_operations_end_is_a_macrotask_even_if_the_file_is_cached() {
     run(async || {
         let (_directory, path) = holding(&[0; 100]);
         let mut file = after_a_macrotask(open_both_ways(&path)).await;
-        after_a_macrotask(file.read_exact(&mut [0])).await.unwrap();
-        let log = Log::new();
-        set_immediate(log.pusher("immediate"));
-        for _ in 1..40 {
-            file.read_exact(&mut [0]).await.unwrap();
-            log.push("read");
+        for _ in 0..3 {
+            after_a_macrotask(file.read(&mut [0])).await.unwrap();
+            after_a_macrotask(file.seek(SeekFrom::Start(0)))
+                .await
+                .unwrap();
+            after_a_macrotask(file.write(b"a")).await.unwrap();
         }
-        assert_eq!(
-            log.take().iter().position(|&entry| entry == "immediate"),
-            Some(31)
-        );
-        after_a_macrotask(file.seek(SeekFrom::Start(0)))
-            .await
-            .unwrap();
-        let write = async { file.write_all(b"a").await.and(file.flush().await) };
-        after_a_macrotask(write).await.unwrap();
     });
 }
 
@@ -324,9 +240,9 @@ fn a_fifo_loses_nothing_to_a_cancelled_read_and_holds_up_no_other_file() {
         assert!(timeout(ms(5), ours.read(&mut [0; 9])).await.is_err());
         peer.write_all(b"ab").await.unwrap();
         assert_eq!(read_up_to(&mut ours, 1).await, b"a");
-        ours.write_all(&[b'c'; 200_000]).await.unwrap();
+        assert!(ours.write(&[b'c'; 200_000]).now_or_never().is_none());
         fs::metadata(&path).await.unwrap();
-        assert_eq!(read_up_to(&mut peer, 200_000).await.len(), 200_000);
         assert_eq!(read_up_to(&mut ours, 1).await, b"b");
+        assert!(read_up_to(&mut peer, 200_000).await == [b'c'; 200_000]);
     });
 }

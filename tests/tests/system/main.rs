@@ -3,6 +3,7 @@
 #![cfg(not(loom))]
 
 mod auto_traits;
+mod awaited;
 mod children;
 mod exit;
 mod files;
@@ -12,3 +13,5 @@ mod paths;
 mod pool;
 mod streams;
 mod support;
+mod twin_files;
+mod twin_streams;

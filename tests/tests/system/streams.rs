@@ -1,13 +1,13 @@
 //! The standard streams, as pipes, files and terminals.
 
-use std::io::{self, BufRead, BufReader, Read, Write};
+use std::io::{self, BufRead, BufReader, Write};
 use std::process::{Child, Command, Stdio};
 use std::{fs, thread};
 
 use microtick_tests::{ms, watchdog};
 use tempfile::tempdir;
 
-use crate::support::{printed, scenario};
+use crate::support::{failed, printed, scenario};
 
 fn piped(name: &str) -> Child {
     let mut command = scenario(name);
@@ -86,16 +86,13 @@ fn cancelling_and_changing_handles_lose_no_input() {
     });
 }
 
+/// On Windows a read that has begun cannot be cancelled, and keeps its input for the next handle.
+#[cfg(unix)]
 #[test]
-fn input_that_comes_after_its_handle_was_dropped_is_left_to_std() {
+fn input_that_comes_after_a_read_was_cancelled_is_left_to_std() {
     watchdog(|| {
         let mut child = piped("back-to-std");
-        child
-            .stdout
-            .as_mut()
-            .unwrap()
-            .read_exact(&mut [0; 6])
-            .unwrap();
+        io::Read::read_exact(child.stdout.as_mut().unwrap(), &mut [0; 6]).unwrap();
         child.stdin.take().unwrap().write_all(b"for std").unwrap();
         assert_eq!(printed(child.wait_with_output().unwrap()).0, "for std");
     });
@@ -155,13 +152,59 @@ fn a_reader_that_never_reads_holds_up_the_exit_only_for_the_grace() {
         let (_never_read, writer) = io::pipe().unwrap();
         let mut command = scenario("stuck-output");
         command.stdout(writer.try_clone().unwrap());
-        let (_, errors) = printed(command.output().unwrap());
+        let errors = failed(command.output().unwrap());
         assert!(
             errors.contains("the write from") && errors.contains("scenario.rs:"),
             "{errors}"
         );
         // The report has nowhere to go either.
-        succeed(command.stderr(writer));
+        assert_eq!(command.stderr(writer).status().unwrap().code(), Some(1));
+    });
+}
+
+#[cfg(unix)]
+#[test]
+fn a_write_that_found_no_room_has_not_begun_and_does_not_hold_up_the_exit() {
+    watchdog(|| {
+        let (_never_read, writer) = io::pipe().unwrap();
+        succeed(scenario("endless-output").stdout(writer));
+    });
+}
+
+#[test]
+fn large_writes_of_two_tasks_are_not_mixed() {
+    watchdog(|| {
+        let output = answer("two-writers", &[]);
+        let is_whole = |block: &[u8]| block == [block[0]; 100_000];
+        assert!(output.len() == 2_000_000 && output.as_bytes().chunks(100_000).all(is_whole));
+    });
+}
+
+#[test]
+fn what_std_has_read_ahead_is_not_skipped() {
+    watchdog(|| {
+        let mut child = piped("std-first");
+        // It stays open, so that only std's buffer has anything to give.
+        let mut input = child.stdin.take().unwrap();
+        input.write_all(b"first\nsecond\n").unwrap();
+        assert_eq!(
+            printed(child.wait_with_output().unwrap()).0,
+            "first\nsecond\n"
+        );
+    });
+}
+
+#[test]
+fn tasks_and_threads_that_share_the_input_get_each_line_once() {
+    watchdog(|| {
+        let text = numbers(20_000);
+        let output = answer(
+            "shared-input",
+            &Vec::from_iter(text.as_bytes().chunks(30_001)),
+        );
+        let mut lines = Vec::from_iter(output.lines().map(|line| line.parse::<u32>().unwrap()));
+        lines.sort_unstable();
+        assert!(lines.into_iter().eq(0..20_000));
     });
 }
 
@@ -197,17 +240,10 @@ fn streams_that_were_left_non_blocking_work() {
 #[cfg(unix)]
 #[test]
 fn a_terminal_is_served_line_by_line_and_keeps_its_flags() {
-    use rustix::fs::{Mode, OFlags, fcntl_getfl, open};
-    use rustix::pty::{OpenptFlags, grantpt, openpt, ptsname, unlockpt};
+    use rustix::fs::fcntl_getfl;
 
     watchdog(|| {
-        let user = fs::File::from(openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY).unwrap());
-        grantpt(&user).and(unlockpt(&user)).unwrap();
-        let (name, flags) = (
-            ptsname(&user, Vec::new()).unwrap(),
-            OFlags::RDWR | OFlags::NOCTTY,
-        );
-        let terminal = open(name, flags | OFlags::CLOEXEC, Mode::empty()).unwrap();
+        let (user, terminal) = crate::support::terminal();
         let (before, share) = (fcntl_getfl(&terminal), || terminal.try_clone().unwrap());
         let mut child = scenario("lines")
             .stdin(share())

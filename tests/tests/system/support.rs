@@ -48,6 +48,14 @@ pub(crate) fn printed(output: Output) -> (String, String) {
     (String::from_utf8(output.stdout).unwrap(), stderr)
 }
 
+/// The standard error of a program that cut work off.
+#[track_caller]
+pub(crate) fn failed(output: Output) -> String {
+    let stderr = String::from_utf8(output.stderr).unwrap();
+    assert_eq!(output.status.code(), Some(1), "{stderr}");
+    stderr
+}
+
 /// Blocks until `condition` holds. The watchdog is its limit.
 pub(crate) fn wait_until(mut condition: impl FnMut() -> bool) {
     while !condition() {
@@ -70,4 +78,31 @@ pub(crate) fn fifo(directory: &tempfile::TempDir) -> std::path::PathBuf {
     let path = directory.path().join("fifo");
     rustix::fs::mkfifoat(rustix::fs::CWD, &path, rustix::fs::Mode::RWXU).unwrap();
     path
+}
+
+/// The user's side of a new terminal, and the program's.
+#[cfg(unix)]
+pub(crate) fn terminal() -> (std::fs::File, std::fs::File) {
+    use rustix::fs::{Mode, OFlags, open};
+    use rustix::pty::{OpenptFlags, grantpt, openpt, ptsname, unlockpt};
+
+    let user = openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY).unwrap();
+    rustix::io::fcntl_setfd(&user, rustix::io::FdFlags::CLOEXEC).unwrap();
+    grantpt(&user).and(unlockpt(&user)).unwrap();
+    let flags = OFlags::RDWR | OFlags::NOCTTY | OFlags::CLOEXEC;
+    let terminal = open(ptsname(&user, Vec::new()).unwrap(), flags, Mode::empty());
+    (user.into(), terminal.unwrap().into())
+}
+
+/// Leaves this thread, and the threads and children that it starts, without the calls that only
+/// Linux has for reading and writing with no wait.
+#[cfg(all(target_os = "linux", target_pointer_width = "64"))]
+pub(crate) fn refuse_nonblocking_calls() {
+    use seccompiler::{BpfProgram, SeccompAction, SeccompFilter};
+
+    let rules = [libc::SYS_preadv2, libc::SYS_pwritev2].map(|call| (call, Vec::new()));
+    let refuse = SeccompAction::Errno(libc::ENOSYS as u32);
+    let processor = std::env::consts::ARCH.try_into().unwrap();
+    let filter = SeccompFilter::new(rules.into(), SeccompAction::Allow, refuse, processor);
+    seccompiler::apply_filter(&BpfProgram::try_from(filter.unwrap()).unwrap()).unwrap();
 }

@@ -25,10 +25,6 @@ pub(super) struct Jobs {
     held: BTreeMap<(u64, u64), (BlockingJob, Life)>,
     started: u64,
     running: Vec<Running>,
-    /// If the next job waits for the leading ones, as a file's does, whether it leads too.
-    next_leads: Option<bool>,
-    /// When the last of those ends.
-    leaders_end: u64,
 }
 
 struct Running {
@@ -60,6 +56,10 @@ impl Jobs {
         Some(self.held.first_key_value()?.0.0)
     }
 
+    fn last_end(&self) -> Option<u64> {
+        Some(self.held.last_key_value()?.0.0)
+    }
+
     /// Takes out the jobs of lives that are over.
     pub(super) fn take_unless(&mut self, is_alive: impl Fn(Life) -> bool) -> Vec<BlockingJob> {
         let (kept, taken): (BTreeMap<_, _>, _) =
@@ -72,8 +72,9 @@ impl Jobs {
 impl JobKeeper for Run {
     fn keep(&self, job: BlockingJob) {
         let (now, actor, location) = (self.now(), self.actor(), job.location);
-        let leads = self.simulation.jobs.borrow_mut().next_leads.take();
-        let earliest = leads.map_or(now, |_| now.max(self.simulation.jobs.borrow().leaders_end));
+        // The loop waits for each job that it starts, so none may start ahead of one that it needs.
+        let last_end = self.simulation.jobs.borrow().last_end();
+        let earliest = now.max(last_end.filter(|_| job.is_gated).unwrap_or_default());
         let mut delay = None;
         if !self.simulation.is_over.get() {
             self.step(Action::StartJob);
@@ -91,15 +92,7 @@ impl JobKeeper for Run {
         let jobs = &mut *self.simulation.jobs.borrow_mut();
         jobs.started += 1;
         let end = delay.map_or(earliest, |delay| now + delay);
-        if leads == Some(true) {
-            jobs.leaders_end = end;
-        }
         jobs.held.insert((end, jobs.started), (job, actor.life));
-    }
-
-    fn order_next(&self, leads: bool) {
-        let next_leads = &mut self.simulation.jobs.borrow_mut().next_leads;
-        *next_leads = Some(leads || *next_leads == Some(true));
     }
 }
 

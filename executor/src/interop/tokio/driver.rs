@@ -162,9 +162,7 @@ impl Driver for Guest {
         let Runner::Nobody(Some(runtime)) = self.runner.replace(Runner::Nobody(None)) else {
             return self.inner.release_work(state);
         };
-        state.call(Origin::Foreign, || {
-            self.shutdown.run(runtime, self.grace_period);
-        });
+        state.call(Origin::Foreign, || self.shutdown.run(runtime));
         true
     }
 }

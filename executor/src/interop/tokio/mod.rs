@@ -17,7 +17,6 @@ use std::cell::{Cell, RefCell};
 use std::io;
 use std::rc::Rc;
 use std::task::Waker;
-use std::time::Duration;
 
 use tokio::runtime::{self, Handle, Runtime};
 
@@ -91,7 +90,6 @@ struct Guest {
     #[cfg(feature = "tokio-virtual-time")]
     clock: Option<clock::Clock>,
     shutdown: Shutdown,
-    grace_period: Duration,
     /// Last, so that the handle is entered while all else is dropped.
     context: Context,
 }
@@ -118,7 +116,7 @@ impl Guest {
         builder.enable_all();
         #[cfg(feature = "tokio-virtual-time")]
         let clock = state.is_virtual().then(|| clock::Clock::new(&mut builder));
-        let shutdown = Shutdown::new(&mut builder);
+        let shutdown = Shutdown::new(&mut builder, state.grace_period());
         let runtime = builder.build()?;
         let context = Context::enter(runtime.handle())?;
         #[cfg(feature = "tokio-virtual-time")]
@@ -139,7 +137,6 @@ impl Guest {
             #[cfg(feature = "tokio-virtual-time")]
             clock,
             shutdown,
-            grace_period: state.grace_period(),
             context,
         });
         state.set_driver(guest.clone());

@@ -1,42 +1,100 @@
-//! Shutting tokio down, with a grace period for its blocking jobs.
+//! Shutting tokio down, so that each of its blocking jobs runs and is waited for.
 //!
-//! `Runtime::shutdown_timeout` ends by joining their threads. On Windows that never returns in a
-//! thread-local's destructor, so there the threads are counted instead.
+//! `Runtime::shutdown_timeout` cannot serve. It drops jobs that have not begun, and it waits for the
+//! others before it drops the tasks that they may be waiting for. tokio has no hook for a job, so
+//! each thread of its pool holds up the exit instead.
 
-use std::sync::{Arc, Condvar, Mutex};
-use std::time::Duration;
+use std::cell::Cell;
+use std::sync::{Arc, Condvar, Mutex, MutexGuard};
+use std::time::{Duration, Instant};
 
 use tokio::runtime::{Builder, Runtime};
 
+use crate::platform::GracePeriod;
+use crate::platform::exit_guard::{self, ExitGuard, Work};
+
+/// A thread ends after this long without a job. `process::exit` has to wait for that, so it is
+/// short. It still spares a busy program the start of a thread for each job.
+const KEEP_ALIVE: Duration = Duration::from_millis(100);
 const UNPOISONED: &str = "nothing panics under the lock";
 
-/// How many of tokio's blocking threads have not finished their work, if they are counted.
-pub(super) struct Shutdown(Option<Arc<(Mutex<usize>, Condvar)>>);
+thread_local!(static GUARD: Cell<Option<ExitGuard>> = const { Cell::new(None) });
 
-impl Shutdown {
-    pub(super) fn new(builder: &mut Builder) -> Self {
-        let threads = cfg!(windows).then(Arc::<(Mutex<usize>, Condvar)>::default);
-        if let Some(threads) = &threads {
-            let (started, stopped) = (threads.clone(), threads.clone());
-            // Unlike `on_thread_start`, this runs before the thread, which may have a write to make.
-            builder.thread_name_fn(move || {
-                *started.0.lock().expect(UNPOISONED) += 1;
-                "tokio-rt-worker".into()
-            });
-            builder.on_thread_stop(move || {
-                *stopped.0.lock().expect(UNPOISONED) -= 1;
-                stopped.1.notify_all();
-            });
-        }
-        Self(threads)
+pub(super) struct Shutdown {
+    pool: Arc<Pool>,
+    grace_period: Arc<GracePeriod>,
+}
+
+#[derive(Default)]
+struct Pool {
+    state: Mutex<State>,
+    changed: Condvar,
+}
+
+#[derive(Default)]
+struct State {
+    /// One for each thread that has been asked for, and has not started yet.
+    starting: Vec<ExitGuard>,
+    running: usize,
+    /// The last job has begun, and so have all before it.
+    is_drained: bool,
+}
+
+impl Pool {
+    fn lock(&self) -> MutexGuard<'_, State> {
+        self.state.lock().expect(UNPOISONED)
     }
 
-    pub(super) fn run(&self, runtime: Runtime, grace_period: Duration) {
-        let Some((count, stopped)) = self.0.as_deref() else {
-            return runtime.shutdown_timeout(grace_period);
-        };
+    fn update(&self, change: impl FnOnce(&mut State)) {
+        change(&mut self.lock());
+        self.changed.notify_all();
+    }
+}
+
+impl Shutdown {
+    pub(super) fn new(builder: &mut Builder, grace_period: Arc<GracePeriod>) -> Self {
+        let pool = Arc::<Pool>::default();
+        let (named, started, stopped) = (pool.clone(), pool.clone(), pool.clone());
+        let grace_of_threads = grace_period.clone();
+        builder.thread_keep_alive(KEEP_ALIVE);
+        // Unlike `on_thread_start`, this runs before `spawn_blocking` returns.
+        builder.thread_name_fn(move || {
+            let guard = ExitGuard::new(Work::Tokio, grace_of_threads.clone());
+            named.lock().starting.push(guard);
+            "tokio-rt-worker".into()
+        });
+        builder.on_thread_start(move || {
+            let mut state = started.lock();
+            state.running += 1;
+            GUARD.set(state.starting.pop().inspect(ExitGuard::enter));
+        });
+        builder.on_thread_stop(move || {
+            GUARD.take();
+            stopped.update(|state| state.running -= 1);
+        });
+        Self { pool, grace_period }
+    }
+
+    pub(super) fn run(&self, runtime: Runtime) {
+        self.let_all_jobs_begin(&runtime);
         runtime.shutdown_background();
-        let count = count.lock().expect(UNPOISONED);
-        drop(stopped.wait_timeout_while(count, grace_period, |count| *count > 0));
+        exit_guard::wait_for_guest(&self.grace_period);
+    }
+
+    /// Jobs begin in order, so it is enough to wait for one more.
+    fn let_all_jobs_begin(&self, runtime: &Runtime) {
+        let has_queue = |state: &mut State| {
+            !state.is_drained && (state.running > 0 || !state.starting.is_empty())
+        };
+        if !has_queue(&mut self.pool.lock()) {
+            return;
+        }
+        let (pool, start) = (self.pool.clone(), Instant::now());
+        runtime.spawn_blocking(move || pool.update(|state| state.is_drained = true));
+        let (changed, limit) = (&self.pool.changed, self.grace_period.left());
+        let waited = changed.wait_timeout_while(self.pool.lock(), limit, has_queue);
+        // A thread that starts from now on finds no job. One that could not be started never will.
+        waited.expect(UNPOISONED).0.starting.clear();
+        self.grace_period.spend(start.elapsed());
     }
 }

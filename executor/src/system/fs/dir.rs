@@ -13,10 +13,10 @@ use std::{fmt, io};
 
 use futures_core::Stream;
 
-use super::{change, query};
-use crate::platform::AtExit;
-use crate::work::Job;
+use super::functions::on_path;
+use super::order::Access;
 use crate::work::budget::Budget;
+use crate::work::{Job, JobKind};
 
 /// How many entries one job reads: enough that changing threads costs little beside them.
 const BATCH: usize = 256;
@@ -35,8 +35,8 @@ const BATCH: usize = 256;
 /// ```
 #[track_caller]
 pub fn read_dir(path: impl AsRef<Path>) -> impl Future<Output = io::Result<ReadDir>> {
-    let (path, location) = (path.as_ref().to_owned(), Location::caller());
-    query(move || {
+    let location = Location::caller();
+    on_path(path, Access::Query, move |path, _| {
         let listing = Listing {
             batch: Batch::read(fs::read_dir(path)?),
             job: None,
@@ -90,9 +90,8 @@ impl Listing {
             let Some(rest) = self.batch.rest.take() else {
                 return Poll::Ready(None);
             };
-            self.job = Some(Job::start(self.location, AtExit::Abandon, |_| {
-                Batch::read(rest)
-            })?);
+            let read = |_: &_| Batch::read(rest);
+            self.job = Some(Job::start(self.location, JobKind::Query, None, read)?);
         }
     }
 }
@@ -146,14 +145,14 @@ impl DirEntry {
     #[track_caller]
     pub fn metadata(&self) -> impl Future<Output = io::Result<Metadata>> + use<> {
         let entry = self.0.clone();
-        query(move || entry.metadata())
+        on_path(self.path(), Access::Query, move |_, _| entry.metadata())
     }
 
     /// The entry's type, without following a symbolic link.
     #[track_caller]
     pub fn file_type(&self) -> impl Future<Output = io::Result<FileType>> + use<> {
         let entry = self.0.clone();
-        query(move || entry.file_type())
+        on_path(self.path(), Access::Query, move |_, _| entry.file_type())
     }
 }
 
@@ -193,12 +192,12 @@ impl DirBuilder {
     /// Creates the directory at `path`.
     #[track_caller]
     pub fn create<P: AsRef<Path>>(&self, path: P) -> impl Future<Output = io::Result<()>> + use<P> {
-        let (mut builder, path) = (fs::DirBuilder::new(), path.as_ref().to_owned());
+        let mut builder = fs::DirBuilder::new();
         builder.recursive(self.recursive);
         #[cfg(unix)]
         if let Some(mode) = self.mode {
             std::os::unix::fs::DirBuilderExt::mode(&mut builder, mode);
         }
-        change(move || builder.create(path))
+        on_path(path, Access::Change, move |path, _| builder.create(path))
     }
 }

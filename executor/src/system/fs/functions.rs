@@ -1,25 +1,136 @@
 //! The free functions of `std::fs`.
 
 use std::fs::{self, Metadata, Permissions};
-use std::io;
+use std::io::{self, Read, Write};
 use std::panic::Location;
 use std::path::{Path, PathBuf};
 
+use super::File;
+use super::file::text_of;
 use super::lost_write::WriteError;
-use super::{change, query};
+use super::order::{Access, Change, Subject};
+use crate::platform::descriptor::is_storage;
+
+/// Calls `f` in a job. The future keeps `arguments` until it ends, as std's call would: a path may
+/// be a guard that removes its file when it is dropped.
+#[track_caller]
+fn on_paths<T: Send + 'static, const N: usize>(
+    (paths, arguments): ([PathBuf; N], impl Sized),
+    access: Access,
+    f: impl FnOnce([PathBuf; N], &mut Change) -> io::Result<T> + Send + 'static,
+) -> impl Future<Output = io::Result<T>> {
+    let location = Location::caller();
+    async move {
+        let (subject, _kept) = (Subject::paths(&paths, access), arguments);
+        let job = |change: &mut _| f(paths, change);
+        subject.run(location, access, job).await
+    }
+}
+
+#[track_caller]
+pub(super) fn on_path<T: Send + 'static>(
+    path: impl AsRef<Path>,
+    access: Access,
+    f: impl FnOnce(&Path, &mut Change) -> io::Result<T> + Send + 'static,
+) -> impl Future<Output = io::Result<T>> {
+    let paths = ([path.as_ref().to_owned()], path);
+    on_paths(paths, access, |[path], change| f(&path, change))
+}
+
+/// Defines functions whose arguments are all paths, and that only call std's.
+macro_rules! functions {
+    ($($(#[$attribute:meta])* $access:ident fn $name:ident($($path:ident),*) -> $output:ty = $std:path;)*) => {$(
+        $(#[$attribute])*
+        #[doc = concat!("See `", stringify!($std), "`.")]
+        #[track_caller]
+        pub fn $name($($path: impl AsRef<Path>),*) -> impl Future<Output = io::Result<$output>> {
+            let paths = ([$($path.as_ref().to_owned()),*], ($($path,)*));
+            on_paths(paths, Access::$access, |[$($path),*], _| $std($($path),*))
+        }
+    )*};
+}
+
+functions! {
+    /// Whether a path leads to anything.
+    Query fn exists(path) -> bool = std::fs::exists;
+    /// Describes what a path leads to.
+    Query fn metadata(path) -> Metadata = std::fs::metadata;
+    /// Describes a path without following a symbolic link.
+    Query fn symlink_metadata(path) -> Metadata = std::fs::symlink_metadata;
+    /// Makes a path absolute, with no symbolic links.
+    Query fn canonicalize(path) -> PathBuf = std::fs::canonicalize;
+    /// Where a symbolic link points.
+    Query fn read_link(path) -> PathBuf = std::fs::read_link;
+    /// Creates a directory.
+    Change fn create_dir(path) -> () = std::fs::create_dir;
+    /// Creates a directory and its missing parents.
+    Change fn create_dir_all(path) -> () = std::fs::create_dir_all;
+    /// Removes an empty directory.
+    Relink fn remove_dir(path) -> () = std::fs::remove_dir;
+    /// Removes a directory and all that is in it.
+    Relink fn remove_dir_all(path) -> () = std::fs::remove_dir_all;
+    /// Removes a file.
+    Change fn remove_file(path) -> () = std::fs::remove_file;
+    /// Moves a file or directory, and replaces any file at `to`.
+    Relink fn rename(from, to) -> () = std::fs::rename;
+    /// Gives a file a second name.
+    Relink fn hard_link(original, link) -> () = std::fs::hard_link;
+    /// Creates a symbolic link.
+    #[cfg(unix)]
+    Relink fn symlink(original, link) -> () = std::os::unix::fs::symlink;
+    /// Creates a symbolic link to a file.
+    #[cfg(windows)]
+    Relink fn symlink_file(original, link) -> () = std::os::windows::fs::symlink_file;
+    /// Creates a symbolic link to a directory.
+    #[cfg(windows)]
+    Relink fn symlink_dir(original, link) -> () = std::os::windows::fs::symlink_dir;
+}
+
+/// Changes the permissions of a file or directory. See [`std::fs::set_permissions`].
+#[track_caller]
+pub fn set_permissions(
+    path: impl AsRef<Path>,
+    permissions: Permissions,
+) -> impl Future<Output = io::Result<()>> {
+    let set = |path: &Path, _: &mut _| fs::set_permissions(path, permissions);
+    on_path(path, Access::Change, set)
+}
 
 /// Reads a whole file. See [`std::fs::read`].
 #[track_caller]
 pub fn read(path: impl AsRef<Path>) -> impl Future<Output = io::Result<Vec<u8>>> {
-    let path = path.as_ref().to_owned();
-    query(|| fs::read(path))
+    read_whole(path, Ok)
 }
 
 /// Reads a whole file of UTF-8. See [`std::fs::read_to_string`].
 #[track_caller]
 pub fn read_to_string(path: impl AsRef<Path>) -> impl Future<Output = io::Result<String>> {
-    let path = path.as_ref().to_owned();
-    query(|| fs::read_to_string(path))
+    read_whole(path, text_of)
+}
+
+/// A pipe is read as a [`File`], so that a call that has been cancelled takes no more of its input.
+#[track_caller]
+fn read_whole<T: Send + 'static>(
+    path: impl AsRef<Path>,
+    convert: fn(Vec<u8>) -> io::Result<T>,
+) -> impl Future<Output = io::Result<T>> {
+    let location = Location::caller();
+    let whole_or_pipe = on_path(path, Access::Query, move |path, _| {
+        let (mut file, mut bytes) = (fs::File::open(path)?, Vec::new());
+        if !is_storage(&file) {
+            return Ok(Err(File::new(file, None, location)));
+        }
+        file.read_to_end(&mut bytes)?;
+        convert(bytes).map(Ok)
+    });
+    async move {
+        let mut bytes = Vec::new();
+        match whole_or_pipe.await? {
+            Ok(whole) => return Ok(whole),
+            Err(mut pipe) => pipe.read_to_end(&mut bytes).await?,
+        };
+        convert(bytes)
+    }
 }
 
 /// Replaces a file's contents, and creates it if need be. See [`std::fs::write`].
@@ -31,8 +142,13 @@ pub fn write(
     path: impl AsRef<Path>,
     contents: impl AsRef<[u8]>,
 ) -> impl Future<Output = io::Result<()>> {
-    let contents = contents.as_ref().to_owned();
-    write_to(path.as_ref().to_owned(), |path| fs::write(path, contents))
+    let (contents, location) = (contents.as_ref().to_owned(), Location::caller());
+    let written = on_path(path, Access::Change, move |path, change| {
+        let file = change.open(path, || fs::File::create(path));
+        let result = file.and_then(|mut file| file.write_all(&contents));
+        Ok(result.map_err(|error| WriteError::new(error, Some(path), location)))
+    });
+    async { written.await?.map_err(WriteError::claim) }
 }
 
 /// Copies a file's contents and permissions, and gives its length. See [`std::fs::copy`].
@@ -41,153 +157,11 @@ pub fn write(
 /// [`LostWrite`](crate::Diagnostic::LostWrite).
 #[track_caller]
 pub fn copy(from: impl AsRef<Path>, to: impl AsRef<Path>) -> impl Future<Output = io::Result<u64>> {
-    let from = from.as_ref().to_owned();
-    write_to(to.as_ref().to_owned(), |to| fs::copy(from, to))
-}
-
-#[track_caller]
-fn write_to<T: Send + 'static>(
-    path: PathBuf,
-    write: impl FnOnce(&Path) -> io::Result<T> + Send + 'static,
-) -> impl Future<Output = io::Result<T>> {
-    let error = WriteError::new(Some(path.clone()), Location::caller());
-    let written = change(move || Ok((error.keep(write(&path)), error)));
-    async {
-        let (output, error) = written.await?;
-        error.take()?;
-        Ok(output.expect("a write gives an output or an error"))
-    }
-}
-
-/// Whether a path leads to anything. See [`std::fs::exists`].
-#[track_caller]
-pub fn exists(path: impl AsRef<Path>) -> impl Future<Output = io::Result<bool>> {
-    let path = path.as_ref().to_owned();
-    query(|| fs::exists(path))
-}
-
-/// Describes what a path leads to. See [`std::fs::metadata`].
-#[track_caller]
-pub fn metadata(path: impl AsRef<Path>) -> impl Future<Output = io::Result<Metadata>> {
-    let path = path.as_ref().to_owned();
-    query(|| fs::metadata(path))
-}
-
-/// Describes a path without following a symbolic link. See [`std::fs::symlink_metadata`].
-#[track_caller]
-pub fn symlink_metadata(path: impl AsRef<Path>) -> impl Future<Output = io::Result<Metadata>> {
-    let path = path.as_ref().to_owned();
-    query(|| fs::symlink_metadata(path))
-}
-
-/// Makes a path absolute, with no symbolic links. See [`std::fs::canonicalize`].
-#[track_caller]
-pub fn canonicalize(path: impl AsRef<Path>) -> impl Future<Output = io::Result<PathBuf>> {
-    let path = path.as_ref().to_owned();
-    query(|| fs::canonicalize(path))
-}
-
-/// Where a symbolic link points. See [`std::fs::read_link`].
-#[track_caller]
-pub fn read_link(path: impl AsRef<Path>) -> impl Future<Output = io::Result<PathBuf>> {
-    let path = path.as_ref().to_owned();
-    query(|| fs::read_link(path))
-}
-
-/// Creates a directory. See [`std::fs::create_dir`].
-#[track_caller]
-pub fn create_dir(path: impl AsRef<Path>) -> impl Future<Output = io::Result<()>> {
-    let path = path.as_ref().to_owned();
-    change(|| fs::create_dir(path))
-}
-
-/// Creates a directory and its missing parents. See [`std::fs::create_dir_all`].
-#[track_caller]
-pub fn create_dir_all(path: impl AsRef<Path>) -> impl Future<Output = io::Result<()>> {
-    let path = path.as_ref().to_owned();
-    change(|| fs::create_dir_all(path))
-}
-
-/// Removes an empty directory. See [`std::fs::remove_dir`].
-#[track_caller]
-pub fn remove_dir(path: impl AsRef<Path>) -> impl Future<Output = io::Result<()>> {
-    let path = path.as_ref().to_owned();
-    change(|| fs::remove_dir(path))
-}
-
-/// Removes a directory and all that is in it. See [`std::fs::remove_dir_all`].
-#[track_caller]
-pub fn remove_dir_all(path: impl AsRef<Path>) -> impl Future<Output = io::Result<()>> {
-    let path = path.as_ref().to_owned();
-    change(|| fs::remove_dir_all(path))
-}
-
-/// Removes a file. See [`std::fs::remove_file`].
-#[track_caller]
-pub fn remove_file(path: impl AsRef<Path>) -> impl Future<Output = io::Result<()>> {
-    let path = path.as_ref().to_owned();
-    change(|| fs::remove_file(path))
-}
-
-/// Moves a file or directory, and replaces any file at `to`. See [`std::fs::rename`].
-#[track_caller]
-pub fn rename(
-    from: impl AsRef<Path>,
-    to: impl AsRef<Path>,
-) -> impl Future<Output = io::Result<()>> {
-    let (from, to) = (from.as_ref().to_owned(), to.as_ref().to_owned());
-    change(|| fs::rename(from, to))
-}
-
-/// Gives a file a second name. See [`std::fs::hard_link`].
-#[track_caller]
-pub fn hard_link(
-    original: impl AsRef<Path>,
-    link: impl AsRef<Path>,
-) -> impl Future<Output = io::Result<()>> {
-    let (original, link) = (original.as_ref().to_owned(), link.as_ref().to_owned());
-    change(|| fs::hard_link(original, link))
-}
-
-/// Creates a symbolic link. See [`std::os::unix::fs::symlink`].
-#[cfg(unix)]
-#[track_caller]
-pub fn symlink(
-    original: impl AsRef<Path>,
-    link: impl AsRef<Path>,
-) -> impl Future<Output = io::Result<()>> {
-    let (original, link) = (original.as_ref().to_owned(), link.as_ref().to_owned());
-    change(|| std::os::unix::fs::symlink(original, link))
-}
-
-/// Creates a symbolic link to a file. See [`std::os::windows::fs::symlink_file`].
-#[cfg(windows)]
-#[track_caller]
-pub fn symlink_file(
-    original: impl AsRef<Path>,
-    link: impl AsRef<Path>,
-) -> impl Future<Output = io::Result<()>> {
-    let (original, link) = (original.as_ref().to_owned(), link.as_ref().to_owned());
-    change(|| std::os::windows::fs::symlink_file(original, link))
-}
-
-/// Creates a symbolic link to a directory. See [`std::os::windows::fs::symlink_dir`].
-#[cfg(windows)]
-#[track_caller]
-pub fn symlink_dir(
-    original: impl AsRef<Path>,
-    link: impl AsRef<Path>,
-) -> impl Future<Output = io::Result<()>> {
-    let (original, link) = (original.as_ref().to_owned(), link.as_ref().to_owned());
-    change(|| std::os::windows::fs::symlink_dir(original, link))
-}
-
-/// Changes the permissions of a file or directory. See [`std::fs::set_permissions`].
-#[track_caller]
-pub fn set_permissions(
-    path: impl AsRef<Path>,
-    permissions: Permissions,
-) -> impl Future<Output = io::Result<()>> {
-    let path = path.as_ref().to_owned();
-    change(|| fs::set_permissions(path, permissions))
+    let location = Location::caller();
+    let paths = ([from.as_ref(), to.as_ref()].map(Path::to_owned), (from, to));
+    let copied = on_paths(paths, Access::Change, move |[from, to], change| {
+        change.end_if_pipe(&[&from, &to]);
+        Ok(fs::copy(from, &to).map_err(|error| WriteError::new(error, Some(&to), location)))
+    });
+    async { copied.await?.map_err(WriteError::claim) }
 }

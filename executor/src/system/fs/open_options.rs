@@ -8,112 +8,77 @@ use std::panic::Location;
 use std::path::Path;
 use std::{fs, io};
 
-use super::{File, run_on_path};
-use crate::platform::AtExit;
+use super::File;
+use super::functions::on_path;
+use super::order::Access;
 
 /// How to open a [`File`]. See [`std::fs::OpenOptions`].
 #[derive(Clone, Debug)]
-pub struct OpenOptions(fs::OpenOptions);
+pub struct OpenOptions(fs::OpenOptions, Access);
+
+/// Defines methods that call std's. With `changes if`, opening may then create or empty the file.
+macro_rules! setters {
+    ($($(#[$attribute:meta])* $name:ident($value:ident: $type:ty) $(changes if $changes:expr)?;)*) => {$(
+        $(#[$attribute])*
+        pub fn $name(&mut self, $value: $type) -> &mut Self {
+            self.0.$name($value);
+            $(if $changes {
+                self.1 = Access::Change;
+            })?
+            self
+        }
+    )*};
+}
 
 impl OpenOptions {
     /// Options that are all off.
     pub fn new() -> Self {
-        fs::OpenOptions::new().into()
+        Self(fs::OpenOptions::new(), Access::Query)
     }
 
-    /// Whether the file can be read.
-    pub fn read(&mut self, read: bool) -> &mut Self {
-        self.0.read(read);
-        self
-    }
-
-    /// Whether the file can be written.
-    pub fn write(&mut self, write: bool) -> &mut Self {
-        self.0.write(write);
-        self
-    }
-
-    /// Whether each write goes to the end of the file.
-    pub fn append(&mut self, append: bool) -> &mut Self {
-        self.0.append(append);
-        self
-    }
-
-    /// Whether a file that exists is emptied.
-    pub fn truncate(&mut self, truncate: bool) -> &mut Self {
-        self.0.truncate(truncate);
-        self
-    }
-
-    /// Whether a file that is missing is created.
-    pub fn create(&mut self, create: bool) -> &mut Self {
-        self.0.create(create);
-        self
-    }
-
-    /// Whether the file is created, and must not exist yet.
-    pub fn create_new(&mut self, create_new: bool) -> &mut Self {
-        self.0.create_new(create_new);
-        self
-    }
-
-    /// The permission bits of a file that is created, before the umask.
-    #[cfg(unix)]
-    pub fn mode(&mut self, mode: u32) -> &mut Self {
-        self.0.mode(mode);
-        self
-    }
-
-    /// More flags for `open`.
-    #[cfg(unix)]
-    pub fn custom_flags(&mut self, flags: i32) -> &mut Self {
-        self.0.custom_flags(flags);
-        self
-    }
-
-    /// The access rights to ask for, in place of those of `read`, `write` and `append`.
-    #[cfg(windows)]
-    pub fn access_mode(&mut self, access: u32) -> &mut Self {
-        self.0.access_mode(access);
-        self
-    }
-
-    /// What others may do with the file while it is open.
-    #[cfg(windows)]
-    pub fn share_mode(&mut self, share: u32) -> &mut Self {
-        self.0.share_mode(share);
-        self
-    }
-
-    /// More flags for `CreateFile`.
-    #[cfg(windows)]
-    pub fn custom_flags(&mut self, flags: u32) -> &mut Self {
-        self.0.custom_flags(flags);
-        self
-    }
-
-    /// The attributes of a file that is created.
-    #[cfg(windows)]
-    pub fn attributes(&mut self, attributes: u32) -> &mut Self {
-        self.0.attributes(attributes);
-        self
-    }
-
-    /// How far a named pipe's server may act as this process.
-    #[cfg(windows)]
-    pub fn security_qos_flags(&mut self, flags: u32) -> &mut Self {
-        self.0.security_qos_flags(flags);
-        self
+    setters! {
+        /// Whether the file can be read.
+        read(read: bool);
+        /// Whether the file can be written.
+        write(write: bool);
+        /// Whether each write goes to the end of the file.
+        append(append: bool);
+        /// Whether a file that exists is emptied.
+        truncate(truncate: bool) changes if truncate;
+        /// Whether a file that is missing is created.
+        create(create: bool) changes if create;
+        /// Whether the file is created, and must not exist yet.
+        create_new(create_new: bool) changes if create_new;
+        /// The permission bits of a file that is created, before the umask.
+        #[cfg(unix)]
+        mode(mode: u32);
+        /// More flags for `open`.
+        #[cfg(unix)]
+        custom_flags(flags: i32) changes if flags & (libc::O_CREAT | libc::O_TRUNC) != 0;
+        /// The access rights to ask for, in place of those of `read`, `write` and `append`.
+        #[cfg(windows)]
+        access_mode(access: u32);
+        /// What others may do with the file while it is open.
+        #[cfg(windows)]
+        share_mode(share: u32);
+        /// More flags for `CreateFile`.
+        #[cfg(windows)]
+        custom_flags(flags: u32);
+        /// The attributes of a file that is created.
+        #[cfg(windows)]
+        attributes(attributes: u32);
+        /// How far a named pipe's server may act as this process.
+        #[cfg(windows)]
+        security_qos_flags(flags: u32);
     }
 
     /// Opens the file at `path`.
     #[track_caller]
     pub fn open<P: AsRef<Path>>(&self, path: P) -> impl Future<Output = io::Result<File>> + use<P> {
-        let (options, path) = (self.0.clone(), path.as_ref().to_owned());
-        let location = Location::caller();
-        // Opening a FIFO waits for its other end, and one system call cannot be left half done.
-        run_on_path(location, AtExit::Abandon, move || {
-            Ok(File::new(options.open(&path)?, Some(path), location))
+        let (options, location) = (self.0.clone(), Location::caller());
+        on_path(path, self.1, move |path, change| {
+            let std = change.open(path, || options.open(path))?;
+            Ok(File::new(std, Some(path), location))
         })
     }
 }
@@ -126,6 +91,7 @@ impl Default for OpenOptions {
 
 impl From<fs::OpenOptions> for OpenOptions {
     fn from(std: fs::OpenOptions) -> Self {
-        Self(std)
+        // std does not tell which options are set.
+        Self(std, Access::Change)
     }
 }

@@ -34,9 +34,8 @@ pub use child::Child;
 pub use command::Command;
 pub use pipes::{ChildStderr, ChildStdin, ChildStdout};
 
-/// As [`std::process::exit`], but blocking jobs, files and the standard streams get their grace
-/// period on Windows too. On Unix the two are the same.
+/// As [`std::process::exit`], but it waits for blocking jobs and for changes to files on
+/// Windows too. On Unix the two are the same.
 pub fn exit(code: i32) -> ! {
-    crate::platform::finish_jobs();
-    std::process::exit(code)
+    crate::platform::exit(code)
 }

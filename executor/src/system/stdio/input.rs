@@ -1,85 +1,50 @@
-//! The process's buffer of standard input, and the thread that fills it.
+//! What all handles to standard input share: the buffer for lines, and the read that is under way.
 
-use std::io::{self, BufRead, Read};
+use std::cell::Cell;
+use std::collections::BTreeMap;
+use std::io::{self, IoSliceMut, IsTerminal, Read};
 use std::mem;
 use std::panic::Location;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, MutexGuard};
-use std::task::{Context, Poll, Waker};
+use std::task::{Context, Poll, Wake, Waker, ready};
 
-use super::{Stream, retry};
-use crate::platform::{self, AtExit, FreshAfterFork};
+use crate::platform::FreshAfterFork;
 use crate::scheduler::{Via, waker_via};
-use crate::work::Handle;
-use crate::work::job_info;
+use crate::support::OnDrop;
+use crate::system::fs::File;
+use crate::system::line_buffer::LineBuffer;
+use crate::work::budget::Budget;
+use crate::work::{forbid_simulation, require_loop};
 
-/// A read of this much shows that input comes in bulk, and is not being typed.
-const BULK: usize = 8 << 10;
-/// How much is then asked for at once: a whole pipe, on Linux.
-const BULK_READ: usize = 64 << 10;
-
-static INPUT: FreshAfterFork<Mutex<Input>> = FreshAfterFork::new();
+/// What a pipe holds, on Linux.
+const CHUNK: usize = 64 << 10;
 
 #[derive(Default)]
-pub(super) struct Input {
+struct Input {
     /// Shared, so that `poll_fill_buf` can lend bytes that stay here until they are consumed.
-    bytes: Arc<Vec<u8>>,
-    consumed: usize,
-    /// How many of the unread bytes are known to hold no newline.
-    scanned: usize,
-    /// What follows the bytes. It is given once, since a terminal can be read past its end.
-    end: Option<io::Result<()>>,
-    is_reading: bool,
-    is_bulk: bool,
-    waiters: Vec<Waiter>,
-}
-
-struct Waiter {
-    reader: u64,
-    handle: Handle,
-    waker: Waker,
+    buffer: Arc<LineBuffer>,
+    /// A duplicate of the descriptor, for as long as one read takes.
+    file: Option<File>,
+    /// A handle is polling `file`, outside the lock.
+    is_polled: bool,
+    waiters: BTreeMap<u64, Waker>,
 }
 
 fn lock() -> MutexGuard<'static, Input> {
-    INPUT
-        .get()
-        .lock()
-        .expect("no user code runs under the lock")
+    static INPUT: FreshAfterFork<Mutex<Input>> = FreshAfterFork::new();
+    let input = INPUT.get().lock();
+    input.expect("no user code runs under the lock")
 }
 
-impl Input {
-    pub(super) fn unread(&self) -> &[u8] {
-        &self.bytes[self.consumed..]
-    }
+/// The waker of the read, which any handle may go on with.
+struct AllWaiters;
 
-    /// The buffer, and where its unread bytes start.
-    pub(super) fn share(&self) -> (Arc<Vec<u8>>, usize) {
-        (self.bytes.clone(), self.consumed)
-    }
-
-    pub(super) fn consume(&mut self, count: usize) {
-        self.consumed += count.min(self.unread().len());
-        self.scanned = self.scanned.saturating_sub(count);
-    }
-
-    /// The length of the first line, with its newline, if all of it is here.
-    pub(super) fn line_length(&mut self) -> Option<usize> {
-        let rest = &self.unread()[self.scanned..];
-        let newline = rest.iter().position(|&byte| byte == b'\n');
-        self.scanned += newline.unwrap_or(rest.len());
-        match newline {
-            Some(_) => Some(self.scanned + 1),
-            None => (self.scanned > 0 && matches!(self.end, Some(Ok(())))).then_some(self.scanned),
-        }
-    }
-
-    fn append(&mut self, more: &[u8]) {
-        let bytes = Arc::make_mut(&mut self.bytes);
-        bytes.drain(..mem::take(&mut self.consumed));
-        // Gives back what a very long line took.
-        bytes.shrink_to(BULK_READ.max(2 * (bytes.capacity().min(bytes.len() + more.len()))));
-        bytes.extend_from_slice(more);
+impl Wake for AllWaiters {
+    fn wake(self: Arc<Self>) {
+        let waiters = mem::take(&mut lock().waiters);
+        waiters.into_values().for_each(Waker::wake);
     }
 }
 
@@ -90,6 +55,15 @@ pub(super) struct Reader {
     location: &'static Location<'static>,
 }
 
+/// What became of a call that looks in the buffer first.
+enum Found<T> {
+    InBuffer(T),
+    /// So many bytes were read.
+    Read(usize),
+    /// std's buffer had bytes, which are now in ours.
+    Moved,
+}
+
 impl Reader {
     pub(super) fn new(location: &'static Location<'static>) -> Self {
         static READERS: AtomicU64 = AtomicU64::new(0);
@@ -97,90 +71,162 @@ impl Reader {
         Self { id, location }
     }
 
-    /// Waits until `take` finds what it needs. Gives `None` at the end of the input.
-    pub(super) fn poll_take<T>(
+    /// Takes no more from the descriptor than `buf` has room for.
+    pub(super) fn poll_read(
         &self,
         cx: &mut Context<'_>,
-        mut take: impl FnMut(&mut Input) -> Option<T>,
+        buf: &mut [u8],
+    ) -> Poll<io::Result<usize>> {
+        ready!(begin(cx))?;
+        let take = |buffer: &mut Arc<LineBuffer>, buf: &mut [u8]| {
+            let count = buffer
+                .unread()
+                .read(buf)
+                .ok()
+                .filter(|&count| count > 0 || buf.is_empty())?;
+            Arc::make_mut(buffer).consume(count);
+            Some(count)
+        };
+        loop {
+            if let Found::InBuffer(count) | Found::Read(count) =
+                ready!(self.poll_descriptor(cx, take, buf, false))?
+            {
+                return Poll::Ready(Ok(count));
+            }
+        }
+    }
+
+    /// Fills the buffer until `take` finds what it needs there. That is told if the input has ended,
+    /// and if it finds nothing even then, this gives `None`.
+    #[inline]
+    pub(super) fn poll_buffered<T>(
+        &self,
+        cx: &mut Context<'_>,
+        take: impl Fn(&mut Arc<LineBuffer>, bool) -> Option<T>,
     ) -> Poll<io::Result<Option<T>>> {
-        crate::work::forbid_simulation("standard input")?;
-        let mut attempt = |input: &mut Input| match take(input) {
-            Some(taken) => Some(Ok(Some(taken))),
-            None => Some(input.end.take()?.map(|()| None)),
-        };
-        if let Some(result) = attempt(&mut lock()) {
-            return Poll::Ready(result);
+        ready!(begin(cx))?;
+        let taken = take(&mut lock().buffer, false);
+        match taken {
+            Some(taken) => Poll::Ready(Ok(Some(taken))),
+            None => self.poll_refill(cx, take),
         }
-        // The read is no job of the loop's, which the virtual clock and `run` would wait for.
-        let info = job_info(self.location, AtExit::Abandon)?;
-        let waiter = Waiter {
-            reader: self.id,
-            handle: Handle::current(),
-            waker: waker_via(Via::Stdio, cx.waker()),
-        };
-        self.stop_waiting();
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn poll_refill<T>(
+        &self,
+        cx: &mut Context<'_>,
+        take: impl Fn(&mut Arc<LineBuffer>, bool) -> Option<T>,
+    ) -> Poll<io::Result<Option<T>>> {
+        let mut chunk = vec![0; CHUNK];
+        loop {
+            match ready!(self.poll_descriptor(
+                cx,
+                |buffer, _| take(buffer, false),
+                &mut chunk,
+                true
+            ))? {
+                Found::InBuffer(taken) => return Poll::Ready(Ok(Some(taken))),
+                Found::Read(0) => return Poll::Ready(Ok(take(&mut lock().buffer, true))),
+                Found::Read(_) | Found::Moved => {}
+            }
+        }
+    }
+
+    /// Reads into `buf`, unless `take` finds something in the buffer. If `is_buffered`, the bytes
+    /// join the buffer before another thread can read the next.
+    fn poll_descriptor<T>(
+        &self,
+        cx: &mut Context<'_>,
+        take: impl FnOnce(&mut Arc<LineBuffer>, &mut [u8]) -> Option<T>,
+        buf: &mut [u8],
+        is_buffered: bool,
+    ) -> Poll<io::Result<Found<T>>> {
+        require_loop()?;
+        let waker = waker_via(Via::Stdio, cx.waker());
         let mut input = lock();
-        if let Some(result) = attempt(&mut input) {
-            return Poll::Ready(result);
+        if let Some(taken) = take(&mut input.buffer, buf) {
+            return Poll::Ready(Ok(Found::InBuffer(taken)));
         }
-        if !input.is_reading {
-            platform::run_blocking(info, read)?;
-            input.is_reading = true;
+        let replaced = input.waiters.insert(self.id, waker);
+        let (file, is_polled) = (input.file.take(), mem::replace(&mut input.is_polled, true));
+        drop((input, replaced));
+        if is_polled {
+            return Poll::Pending;
         }
-        input.waiters.push(waiter);
-        Poll::Pending
+
+        let (all_waiters, is_ready) = (Waker::from(Arc::new(AllWaiters)), Cell::new(true));
+        let _let_others_go_on = OnDrop(|| {
+            lock().is_polled = false;
+            if is_ready.get() {
+                let _dropped_outside_the_lock = lock().waiters.remove(&self.id);
+                all_waiters.wake_by_ref();
+            }
+        });
+        let mut file = match file {
+            Some(file) => file,
+            None if move_stds_buffer() => return Poll::Ready(Ok(Found::Moved)),
+            None => File::stdin(self.location)?,
+        };
+        let poll = file.poll_read_into(&mut Context::from_waker(&all_waiters), buf);
+        is_ready.set(poll.is_ready());
+        if poll.is_pending() || file.has_taken_input() {
+            lock().file = Some(file);
+        }
+        let count = ready!(poll)?;
+        if is_buffered {
+            append(&buf[..count]);
+        }
+        Poll::Ready(Ok(Found::Read(count)))
     }
 
     pub(super) fn consume(&self, count: usize) {
-        lock().consume(count);
-    }
-
-    fn stop_waiting(&self) {
-        let mut input = lock();
-        let place = input.waiters.iter().position(|w| w.reader == self.id);
-        let _dropped_outside_the_lock = place.map(|place| input.waiters.remove(place));
-        drop(input);
+        Arc::make_mut(&mut lock().buffer).consume(count);
     }
 }
 
 impl Drop for Reader {
     fn drop(&mut self) {
-        self.stop_waiting();
+        let mut input = lock();
+        let waker = input.waiters.remove(&self.id);
+        let is_last = input.waiters.is_empty();
+        let file = input
+            .file
+            .take_if(|file| is_last && !file.has_taken_input());
+        drop((input, waker, file));
     }
 }
 
-/// Reads once, and tells the waiters.
-fn read() {
-    let mut stdin = io::stdin().lock();
-    let is_bulk = lock().is_bulk;
-    let mut bytes = vec![0; if is_bulk { BULK_READ } else { 0 }];
-    let result = retry(Stream::In, || match is_bulk {
-        true => stdin.read(&mut bytes),
-        false => stdin
-            .fill_buf()
-            .map(|filled| filled.clone_into(&mut bytes))
-            .map(|()| bytes.len()),
-    });
-    let mut input = lock();
-    input.is_reading = false;
-    match result {
-        Ok(0) | Err(_) => input.end = Some(result.map(drop)),
-        // Whoever asked has gone, so the bytes stay in std's buffer, where any reader finds them.
-        Ok(_) if !is_bulk && input.waiters.is_empty() => {}
-        Ok(count) => {
-            input.append(&bytes[..count]);
-            input.is_bulk = count >= BULK;
-            if !is_bulk {
-                stdin.consume(count);
-            }
-        }
+#[inline]
+fn begin(cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+    // A budget of the handle's own would be renewed by each call of `stdin`.
+    ready!(Budget::poll_shared(cx));
+    Poll::Ready(forbid_simulation("standard input"))
+}
+
+fn append(mut bytes: &[u8]) {
+    let input = &mut *lock();
+    let buffer = Arc::make_mut(&mut input.buffer);
+    while let Ok(count @ 1..) = bytes.read(buffer.unfilled()) {
+        buffer.advance(count);
     }
-    let waiters = mem::take(&mut input.waiters);
-    drop((input, stdin));
-    for Waiter { handle, waker, .. } in waiters {
-        // A loop that refuses the post gets a plain wake.
-        if let Err(refused) = handle.post(move || waker.wake()) {
-            refused.into_inner()();
-        }
+}
+
+/// Takes over what `std::io::stdin` has read ahead, and says whether there was any.
+///
+/// std has no way to ask. But with nothing buffered it hands a large read straight to `readv`, and
+/// leaves out the slices past the system's limit. Those before are empty, so that returns at once.
+fn move_stds_buffer() -> bool {
+    const IOV_MAX: usize = 1024;
+    // Windows reads through std anyway. Elsewhere, even an empty read of a terminal may wait.
+    if cfg!(windows) || !cfg!(target_os = "linux") && io::stdin().is_terminal() {
+        return false;
     }
+    let mut bytes = [0; 16 << 10];
+    let empty = std::iter::repeat_with(|| IoSliceMut::new(&mut [])).take(IOV_MAX);
+    let mut slices = Vec::from_iter(empty.chain([IoSliceMut::new(&mut bytes)]));
+    let count = io::stdin().read_vectored(&mut slices).unwrap_or(0);
+    append(&bytes[..count]);
+    count > 0
 }

@@ -11,8 +11,8 @@ use std::task::{Context, Poll, ready};
 use futures_core::Stream;
 use futures_io::{AsyncBufRead, AsyncRead};
 
-use super::input::{Input, Reader};
-use crate::work::budget::Budget;
+use super::input::Reader;
+use crate::system::line_buffer::{LineBuffer, strip_newline};
 
 /// A handle to standard input, be it a terminal, a pipe or a file.
 ///
@@ -36,15 +36,17 @@ pub fn stdin() -> Stdin {
 
 /// Standard input, from [`stdin`]. It is [`AsyncBufRead`], and so needs no `BufReader`.
 ///
-/// All handles share one buffer, so cancelling a read or dropping a handle loses no input. Bytes
-/// that are in that buffer are not seen by [`std::io::stdin`] or by a child process.
+/// A plain read takes no more than it returns, and one that is cancelled takes nothing, so a child
+/// that inherits the input gets the rest. Reading lines needs a buffer, as with std. All handles
+/// share that, so cancelling or dropping one loses nothing, but [`std::io::stdin`] and children do
+/// not see what is in it.
 ///
 /// Input that arrives is a macrotask. A read that is pending holds up neither the process's exit
 /// nor the virtual clock.
 pub struct Stdin {
     reader: Reader,
     /// What `poll_fill_buf` last returned a part of.
-    lent: Option<Arc<Vec<u8>>>,
+    lent: Option<Arc<LineBuffer>>,
 }
 
 impl Stdin {
@@ -72,28 +74,12 @@ impl Stdin {
         io::stdin().is_terminal()
     }
 
+    #[inline]
     fn poll_line(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<Option<String>>> {
-        let line = ready!(self.poll_take(cx, |input| {
-            let length = input.line_length()?;
-            let line = input.unread()[..length].to_vec();
-            input.consume(length);
-            Some(line)
-        }))?;
-        let line = line.map(String::from_utf8).transpose();
-        Poll::Ready(
-            line.map_err(|error| io::Error::new(io::ErrorKind::InvalidData, error.utf8_error())),
-        )
-    }
-
-    fn poll_take<T>(
-        &mut self,
-        cx: &mut Context<'_>,
-        take: impl FnMut(&mut Input) -> Option<T>,
-    ) -> Poll<io::Result<Option<T>>> {
         self.lent = None;
-        // A budget of its own would be renewed by each call of `stdin`.
-        ready!(Budget::poll_shared(cx));
-        self.reader.poll_take(cx, take)
+        let take =
+            |buffer: &mut _, is_at_end| Arc::<LineBuffer>::make_mut(buffer).take_line(is_at_end);
+        Poll::Ready(ready!(self.reader.poll_buffered(cx, take))?.transpose())
     }
 }
 
@@ -103,24 +89,19 @@ impl AsyncRead for Stdin {
         cx: &mut Context<'_>,
         buf: &mut [u8],
     ) -> Poll<io::Result<usize>> {
-        let count = self.poll_take(cx, |input| {
-            let count = input.unread().len().min(buf.len());
-            buf[..count].copy_from_slice(&input.unread()[..count]);
-            input.consume(count);
-            (count > 0 || buf.is_empty()).then_some(count)
-        });
-        count.map_ok(Option::unwrap_or_default)
+        self.lent = None;
+        self.reader.poll_read(cx, buf)
     }
 }
 
 impl AsyncBufRead for Stdin {
     fn poll_fill_buf(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<&[u8]>> {
-        let this = self.get_mut();
-        let share = |input: &mut Input| (!input.unread().is_empty()).then(|| input.share());
-        Poll::Ready(Ok(match ready!(this.poll_take(cx, share))? {
-            Some((bytes, start)) => &this.lent.insert(bytes)[start..],
-            None => &[],
-        }))
+        let Self { reader, lent } = self.get_mut();
+        *lent = None;
+        let share =
+            |buffer: &mut Arc<LineBuffer>, _| (!buffer.unread().is_empty()).then(|| buffer.clone());
+        *lent = ready!(reader.poll_buffered(cx, share))?;
+        Poll::Ready(Ok(lent.as_deref().map_or(&[], LineBuffer::unread)))
     }
 
     fn consume(mut self: Pin<&mut Self>, amount: usize) {
@@ -146,6 +127,7 @@ impl Lines {
     /// # Errors
     ///
     /// As [`Stdin::read_line`].
+    #[inline]
     pub async fn next_line(&mut self) -> io::Result<Option<String>> {
         poll_fn(|cx| Pin::new(&mut *self).poll_next(cx))
             .await
@@ -156,13 +138,9 @@ impl Lines {
 impl Stream for Lines {
     type Item = io::Result<String>;
 
+    #[inline]
     fn poll_next(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Self::Item>> {
         let line = ready!(self.0.poll_line(cx)).transpose();
-        Poll::Ready(line).map_ok(|mut line| {
-            if let Some(text) = line.strip_suffix('\n') {
-                line.truncate(text.strip_suffix('\r').unwrap_or(text).len());
-            }
-            line
-        })
+        Poll::Ready(line).map_ok(strip_newline)
     }
 }

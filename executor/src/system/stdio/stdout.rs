@@ -1,17 +1,19 @@
 //! Handles to standard output and standard error.
 
+use std::fmt;
 use std::io::{self, IoSlice, IsTerminal};
 use std::panic::Location;
 use std::pin::Pin;
+use std::sync::OnceLock;
 use std::task::{Context, Poll, ready};
 
 use futures_io::AsyncWrite;
 
-use super::Stream;
-use super::output::Queue;
-use crate::scheduler::Via;
+use crate::platform::descriptor::{self, AsDescriptor};
+use crate::scheduler::{self, Loop};
+use crate::system::fs::order::Subject;
+use crate::system::fs::writer::{Attempt, Target, Writer};
 use crate::work::budget::Budget;
-use crate::work::{Job, require_loop};
 
 /// A handle to standard output, be it a terminal, a pipe or a file.
 ///
@@ -19,105 +21,71 @@ use crate::work::{Job, require_loop};
 /// use futures_lite::AsyncWriteExt;
 ///
 /// microtick::block_on(async {
-///     let mut stdout = microtick::io::stdout();
-///     stdout.write_all(b"a slow reader does not stall the loop\n").await?;
-///     stdout.flush().await
+///     microtick::io::stdout().write_all(b"a slow reader does not stall the loop\n").await
 /// })?;
 /// # std::io::Result::Ok(())
 /// ```
 #[track_caller]
 pub fn stdout() -> Stdout {
-    Stdout(Writer::new(Stream::Out))
+    static SHARED: OnceLock<(Subject, bool)> = OnceLock::new();
+    Stdout(Output::new(&SHARED, io::stdout()))
 }
 
 /// A handle to standard error, be it a terminal, a pipe or a file.
 #[track_caller]
 pub fn stderr() -> Stderr {
-    Stderr(Writer::new(Stream::Err))
+    static SHARED: OnceLock<(Subject, bool)> = OnceLock::new();
+    Stderr(Output::new(&SHARED, io::stderr()))
 }
 
-/// Standard output, from [`stdout`]. It needs no `BufWriter`.
+/// Standard output, from [`stdout`].
 ///
-/// A write joins a queue that all handles share, and another thread writes that out at once. So
-/// output keeps its order, a write of up to 256 KiB is never split, and a write waits only while
-/// that much is unwritten. The process's exit waits for the queue, for the loop's grace period.
+/// A write that has returned has been made, after whatever `print!` had buffered, and its error is
+/// its own. There is no buffer, so put a `BufWriter` round many small writes.
 ///
-/// `flush` waits until all that was accepted is written. Call it before `println!` or a child
-/// writes to the same place, and to hear of an error, which otherwise comes from a later write. The
-/// thread takes the lock of [`std::io::stdout`], so do not hold that across an `await`.
-#[derive(Debug)]
-pub struct Stdout(Writer);
+/// A write of up to 2 MiB is never mixed with another's. Once part of it has gone out, the rest
+/// follows even if it is cancelled, as a [`File`](crate::fs::File)'s does. Each takes the lock of
+/// [`std::io::stdout`], so do not hold that across an `await`.
+pub struct Stdout(Output);
 
 /// Standard error, from [`stderr`]. It works as [`Stdout`] does.
-///
-/// Where the two lead to one terminal, pipe or file, their output stays in order.
-#[derive(Debug)]
-pub struct Stderr(Writer);
+pub struct Stderr(Output);
 
-#[derive(Debug)]
-struct Writer {
-    stream: Stream,
-    location: &'static Location<'static>,
-    /// The wait for room, or for a flush, whose caller may have given up.
-    wait: Option<(Purpose, Job<()>)>,
-    failures_heard: Option<u64>,
+struct Output {
+    target: Target,
+    is_storage: bool,
+    writer: Writer,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Purpose {
-    Room,
-    Flush,
-}
-
-impl Writer {
+impl Output {
     #[track_caller]
-    fn new(stream: Stream) -> Self {
+    fn new(shared: &OnceLock<(Subject, bool)>, stream: impl AsDescriptor) -> Self {
+        let is_storage =
+            || descriptor::duplicate(&stream).is_ok_and(|it| descriptor::is_storage(&it));
+        let (subject, is_storage) = shared
+            .get_or_init(|| (Subject::open(None), is_storage()))
+            .clone();
+        let (path, location) = (None, Location::caller());
         Self {
-            stream,
-            location: Location::caller(),
-            wait: None,
-            failures_heard: None,
+            target: Target {
+                subject,
+                path,
+                location,
+            },
+            is_storage,
+            writer: Writer::default(),
         }
     }
 
-    fn poll_write(
-        &mut self,
-        cx: &mut Context<'_>,
-        parts: &[IoSlice<'_>],
-    ) -> Poll<io::Result<usize>> {
-        // A budget of its own would be renewed by each call of `stdout`.
-        ready!(Budget::poll_shared(cx));
-        require_loop()?;
-        loop {
-            let mut queue = Queue::of(self.stream);
-            queue.check(self.stream, &mut self.failures_heard)?;
-            let accepted = queue.accept(self.stream, parts, self.location)?;
-            drop(queue);
-            if let Some(count) = accepted {
-                // A flush that began earlier would not cover these bytes.
-                self.wait = None;
-                return Poll::Ready(Ok(count));
-            }
-            ready!(self.poll_drained(cx, Purpose::Room))?;
+    /// A file waits for no reader, and a job for each line would cost many times the write. On the
+    /// virtual clock, a slow reader must not change the run.
+    fn attempt(&self) -> Attempt {
+        let may_block = self.is_storage || scheduler::with(Loop::is_virtual);
+        if may_block {
+            Attempt::Blocking
+        } else {
+            Attempt::Nonblocking
         }
-    }
-
-    fn poll_flush(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        ready!(self.poll_drained(cx, Purpose::Flush))?;
-        Poll::Ready(Queue::of(self.stream).check(self.stream, &mut self.failures_heard))
-    }
-
-    fn poll_drained(&mut self, cx: &mut Context<'_>, purpose: Purpose) -> Poll<io::Result<()>> {
-        let (_, job) = match &mut self.wait {
-            Some(wait) if wait.0 == purpose => wait,
-            wait => {
-                let job = Queue::drained(self.stream, self.location)?;
-                wait.insert((purpose, job.via(Via::Stdio)))
-            }
-        };
-        ready!(Pin::new(job).poll(cx));
-        self.wait = None;
-        Poll::Ready(Ok(()))
     }
 }
 
@@ -130,30 +98,37 @@ macro_rules! impl_writer {
             }
         }
 
-        /// Closing only flushes.
+        /// Flushing and closing only write what `print!` has buffered, or wait for cancelled writes.
         impl AsyncWrite for $handle {
-            fn poll_write(
-                mut self: Pin<&mut Self>,
-                cx: &mut Context<'_>,
-                buf: &[u8],
-            ) -> Poll<io::Result<usize>> {
-                self.0.poll_write(cx, &[IoSlice::new(buf)])
+            fn poll_write(self: Pin<&mut Self>, cx: &mut Context<'_>, buf: &[u8]) -> Poll<io::Result<usize>> {
+                self.poll_write_vectored(cx, &[IoSlice::new(buf)])
             }
 
             fn poll_write_vectored(
-                mut self: Pin<&mut Self>,
+                self: Pin<&mut Self>,
                 cx: &mut Context<'_>,
                 bufs: &[IoSlice<'_>],
             ) -> Poll<io::Result<usize>> {
-                self.0.poll_write(cx, bufs)
+                // A budget of the handle's own would be renewed by each call of `stdout`.
+                ready!(Budget::poll_shared(cx));
+                let (attempt, Output { target, writer, .. }) = (self.0.attempt(), &mut self.get_mut().0);
+                writer.poll_write(cx, bufs, (target, attempt), || $std().lock())
             }
 
-            fn poll_flush(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-                self.0.poll_flush(cx)
+            fn poll_flush(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+                ready!(Budget::poll_shared(cx));
+                let Output { target, writer, .. } = &mut self.get_mut().0;
+                writer.poll_flush(cx, target, $std)
             }
 
-            fn poll_close(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-                self.0.poll_flush(cx)
+            fn poll_close(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+                self.poll_flush(cx)
+            }
+        }
+
+        impl fmt::Debug for $handle {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.debug_struct(stringify!($handle)).finish_non_exhaustive()
             }
         }
     )*};

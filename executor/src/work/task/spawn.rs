@@ -1,12 +1,16 @@
 //! Starting tasks.
 
+use std::fmt;
 use std::marker::PhantomData;
 use std::panic::Location;
+use std::pin::Pin;
 use std::sync::Arc;
+use std::task::{Context, Poll};
 
 use futures_task::{FutureObj, LocalFutureObj, LocalSpawn, Spawn, SpawnError};
 
 use super::JoinHandle;
+use crate::platform::ExitReport;
 use crate::scheduler::{self, Loop};
 use crate::task::{Label, TaskInfo, cell};
 
@@ -46,10 +50,11 @@ pub fn spawn_named<F: IntoFuture + 'static>(
 
 /// As [`spawn`], for work that must not be cut off, such as a save.
 ///
-/// Dropping the loop first runs it until every such task has ended, for at most the
-/// [grace period](crate::Builder::grace_period). Other tasks, timers and I/O run meanwhile too. One
-/// that is then still unfinished is dropped, and reported as
-/// [`Diagnostic::GracePeriodExpired`](crate::Diagnostic::GracePeriodExpired).
+/// Dropping the loop first runs it until every such task has ended. Other tasks, timers, frames and
+/// I/O run meanwhile too. Only a [grace period](crate::Builder::grace_period) limits that wait.
+///
+/// `process::exit` drops no loop, and so cuts the task off. It then names it, and its status is
+/// not 0.
 ///
 /// ```
 /// use std::{cell::Cell, rc::Rc, time::Duration};
@@ -71,9 +76,44 @@ pub fn spawn_named<F: IntoFuture + 'static>(
 #[track_caller]
 pub fn spawn_keepalive<F: IntoFuture + 'static>(future: F) -> JoinHandle<F::Output> {
     scheduler::require_loop("`spawn_keepalive`");
-    let outcome = cell::new(future.into_future(), Location::caller());
+    let location = Location::caller();
+    let task = KeepAlive {
+        future: future.into_future(),
+        _report: ExitReport::new(CutOffByExit(location), true),
+    };
+    let outcome = cell::new(task, location);
     scheduler::with(|state| state.keep_alive_for(outcome.task().clone()));
     JoinHandle::start(outcome)
+}
+
+pin_project_lite::pin_project! {
+    /// Not an `async` block, which would take twice the room of `future`.
+    struct KeepAlive<F> {
+        #[pin]
+        future: F,
+        _report: ExitReport,
+    }
+}
+
+impl<F: Future> Future for KeepAlive<F> {
+    type Output = F::Output;
+
+    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<F::Output> {
+        self.project().future.poll(cx)
+    }
+}
+
+struct CutOffByExit(&'static Location<'static>);
+
+impl fmt::Display for CutOffByExit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(
+            f,
+            "the task spawned at {} is a keep-alive task, but the process exits before its loop has \
+             ended. Return from `main` instead of calling `process::exit`, and join a loop's thread",
+            self.0
+        )
+    }
 }
 
 /// Starts a task on a thread that is known to have a loop.

@@ -137,6 +137,43 @@ fn tokios_blocking_jobs_get_the_grace_period_and_no_more() {
 }
 
 #[test]
+fn a_job_of_tokios_that_has_not_begun_runs_and_may_wait_for_its_tasks_to_go() {
+    watchdog(|| {
+        for builder in WITH_AND_WITHOUT_HOST.repeat(20) {
+            let (event_loop, (saved, saves)) = (builder().build().unwrap(), mpsc::channel());
+            // tokio drops the job of an idle thread that has not woken yet.
+            event_loop
+                .block_on(tokio::task::spawn_blocking(|| {}))
+                .unwrap();
+            let (sender, receiver) = mpsc::channel::<()>();
+            tokio::spawn(async move {
+                let _held = sender;
+                pending::<()>().await;
+            });
+            tokio::task::spawn_blocking(move || saved.send(receiver.iter().count()));
+            drop(event_loop);
+            assert_eq!(saves.try_recv(), Ok(0));
+        }
+    });
+}
+
+#[cfg(unix)]
+#[test]
+fn exit_waits_for_a_job_of_tokios() {
+    let output = in_child_process(|| {
+        builder().build().unwrap().block_on(async {
+            tokio::task::spawn_blocking(|| {
+                thread::sleep(ms(50));
+                // The harness will not get to say it.
+                println!("1 passed");
+            });
+            std::process::exit(0);
+        });
+    });
+    assert!(output.is_some());
+}
+
+#[test]
 fn a_thread_local_may_own_the_loop_whichever_is_destroyed_first() {
     thread_local!(static LOOP: RefCell<Option<EventLoop>> = const { RefCell::new(None) });
     in_child_process(|| {

@@ -75,3 +75,25 @@ async fn a_pipe_is_copied_through_a_child() {
     output.read_to_end(&mut read).await.unwrap();
     assert!(read == payload() && child.wait().await.unwrap().success());
 }
+
+#[microtick::test]
+async fn a_file_seeks_and_a_cancelled_seek_has_not_moved() {
+    use std::io::SeekFrom;
+
+    use microtick_tests::cancel_at;
+    use tokio::io::{AsyncReadExt, AsyncSeekExt, BufReader};
+
+    let mut file = fs::File::from(tempfile::tempfile().unwrap());
+    file.write_all(b"0123456789").await.unwrap();
+    for point in 0..6 {
+        file.rewind().await.unwrap();
+        let moved = cancel_at(point, file.seek(SeekFrom::End(-2))).await;
+        let position = moved.map_or(0, Result::unwrap);
+        assert_eq!(file.stream_position().await.unwrap(), position);
+    }
+    // A `BufReader` calls `start_seek` with no wait before it.
+    assert!(cancel_at(0, file.write(b"abcd")).await.is_none());
+    let mut reader = BufReader::new(file);
+    assert_eq!(reader.seek(SeekFrom::End(-1)).await.unwrap(), 11);
+    assert_eq!(reader.read_u8().await.unwrap(), b'd');
+}

@@ -1,79 +1,56 @@
 //! An open file.
 
-mod transfer;
+mod read;
+mod seek;
+mod write;
 
 use std::fmt;
 use std::fs::{self, FileTimes, Metadata, Permissions};
-use std::future::poll_fn;
-use std::io;
+use std::io::{self, SeekFrom};
+use std::mem;
 #[cfg(unix)]
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, RawFd};
 #[cfg(windows)]
 use std::os::windows::io::{AsHandle, AsRawHandle, BorrowedHandle, RawHandle};
 use std::panic::Location;
-use std::path::{Path, PathBuf};
-use std::pin::Pin;
-use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::Relaxed;
+use std::path::Path;
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::SystemTime;
 
-use futures_io::AsyncWrite;
-
-use self::transfer::{MIN_READ_AHEAD, Operation};
-use super::lost_write::WriteError;
-use super::open_file::{self, OpenFile};
-use super::sequence::{Place, Sequence};
-use super::{OpenOptions, run};
-use crate::platform::AtExit;
+use self::read::Reader;
+pub(super) use self::read::text_of;
+use self::seek::Turn;
+use super::OpenOptions;
+use super::order::{Access, Subject};
+use super::writer::{Target, Writer};
+use crate::platform::descriptor;
 use crate::work::budget::Budget;
 
-/// An open file, which is [`AsyncRead`](futures_io::AsyncRead), [`AsyncWrite`] and
-/// [`AsyncSeek`](futures_io::AsyncSeek). See [`std::fs::File`].
+/// An open file, which is [`AsyncRead`](futures_io::AsyncRead),
+/// [`AsyncWrite`](futures_io::AsyncWrite) and [`AsyncSeek`](futures_io::AsyncSeek). See
+/// [`std::fs::File`].
 ///
-/// # Writing
-///
-/// A write is accepted at once and made by a blocking job, which the next operation waits for. So
-/// its error comes from the next read, write, seek, flush or sync. End with `flush`, and put a
-/// `BufWriter` round many small writes.
-///
-/// What was accepted is written even if the file or its loop is dropped, and before any later
-/// operation on a path. An error that no call returned is a
-/// [`LostWrite`](crate::Diagnostic::LostWrite).
-///
-/// # Reading
-///
-/// A regular file is read ahead, by up to 512 KiB, so a change that another handle makes just past
-/// the position may go unseen until the next seek. The descriptor's own position is ahead too:
-/// [`into_std`](Self::into_std) puts it right.
+/// As std's, it has no buffer: a call that has returned has happened, and its error is its own. Put
+/// a `BufReader` or `BufWriter` round many small calls.
 ///
 /// # Cancelling
 ///
-/// A read, write or seek that has not returned has had no effect.
+/// A read or seek that has not returned has had no effect. A write that has begun runs to its end,
+/// ahead of whatever is started later on this file. Its error is then a
+/// [`LostWrite`](crate::Diagnostic::LostWrite). If this handle's next write starts with the same
+/// bytes, it is taken for the same write, so a retry writes nothing twice.
 pub struct File {
-    open: Arc<OpenFile>,
-    /// Keeps this file's jobs in order, and those of its clones.
-    sequence: Arc<Sequence>,
-    write_error: Arc<WriteError>,
-    operation: Option<Operation>,
-    /// The file's end has moved since `operation` began, so what that found no longer holds.
-    is_outdated: AtomicBool,
-    read_ahead: usize,
-    budget: Budget,
-}
-
-/// A job's access to the file.
-struct Access {
-    // Declared first, so that a dropped `File` is closed before the next job goes ahead.
-    open: Arc<OpenFile>,
-    place: Place,
-}
-
-impl Access {
-    fn with<T>(self, operation: impl FnOnce(&OpenFile) -> T) -> T {
-        self.place.wait_for_earlier();
-        operation(&self.open)
-    }
+    std: Arc<fs::File>,
+    is_storage: bool,
+    target: Target,
+    turn: Turn,
+    reader: Reader,
+    /// Locked only to be reset, which `set_len` has to do with no `&mut`.
+    writer: Mutex<Writer>,
+    read_budget: Budget,
+    write_budget: Budget,
+    /// Where tokio's `start_seek` was to go, and the position if it has. A read or write ends it.
+    pub(crate) started_seek: Option<(SeekFrom, Option<u64>)>,
 }
 
 impl File {
@@ -115,90 +92,84 @@ impl File {
     }
 
     pub(super) fn new(
-        file: fs::File,
-        path: Option<PathBuf>,
+        std: fs::File,
+        path: Option<&Path>,
         location: &'static Location<'static>,
     ) -> Self {
-        let is_storage = open_file::is_storage(&file);
-        Self::from_parts(
-            OpenFile::new(file, is_storage),
-            WriteError::new(path, location),
-        )
+        let is_storage = descriptor::is_storage(&std);
+        let target = Target {
+            subject: Subject::open(is_storage.then_some((&std, path))),
+            path: path.map(Arc::from),
+            location,
+        };
+        Self::from_parts(std, is_storage, target)
     }
 
-    fn from_parts(open: OpenFile, write_error: WriteError) -> Self {
+    /// A duplicate of standard input.
+    pub(in crate::system) fn stdin(location: &'static Location<'static>) -> io::Result<Self> {
+        let mut file = Self::new(descriptor::duplicate(&io::stdin())?, None, location);
+        file.is_storage &= !cfg!(windows);
+        file.reader.is_through_std = cfg!(windows);
+        Ok(file)
+    }
+
+    fn from_parts(std: fs::File, is_storage: bool, target: Target) -> Self {
         Self {
-            open: Arc::new(open),
-            sequence: Arc::default(),
-            write_error: Arc::new(write_error),
-            operation: None,
-            is_outdated: AtomicBool::new(false),
-            read_ahead: MIN_READ_AHEAD,
-            budget: Budget::new(),
+            std: Arc::new(std),
+            is_storage,
+            target,
+            turn: Turn::default(),
+            reader: Reader::default(),
+            writer: Mutex::default(),
+            read_budget: Budget::new(),
+            write_budget: Budget::new(),
+            started_seek: None,
         }
     }
 
-    /// Finishes the writes, and gives std's file at the position that reads have reached.
-    ///
-    /// A pipe has no position, so what a cancelled read took from one is dropped.
-    pub async fn into_std(mut self) -> io::Result<fs::File> {
-        poll_fn(|cx| Pin::new(&mut self).poll_flush(cx)).await?;
-        self.run(AtExit::Abandon, OpenFile::put_back).await?;
-        match Arc::try_unwrap(self.open) {
-            Ok(open) => Ok(open.std),
-            Err(open) => open.std.try_clone(),
-        }
+    /// Gives std's file, once a write that was cancelled has ended.
+    pub async fn into_std(self) -> io::Result<fs::File> {
+        self.run(Access::Query, |_| Ok(())).await?;
+        Arc::try_unwrap(self.std).or_else(|shared| shared.try_clone())
     }
 
-    /// A second handle, which shares the position. Neither of the two reads ahead.
+    /// A second handle, which shares the position.
     pub async fn try_clone(&self) -> io::Result<Self> {
-        let open = self.run(AtExit::Abandon, OpenFile::try_clone).await?;
-        let write_error = WriteError::new(self.write_error.path.clone(), self.location());
-        let mut clone = Self::from_parts(open, write_error);
-        // A terminal is cloned so that a write need not wait for a read.
-        if self.open.is_storage {
-            clone.sequence = self.sequence.clone();
-        }
-        Ok(clone)
+        let std = self.run(Access::Query, fs::File::try_clone).await?;
+        Ok(Self::from_parts(std, self.is_storage, self.target.clone()))
     }
 
-    /// Finishes the writes, and waits until they and the metadata are on the device.
+    /// Waits until the file's contents and metadata are on the device.
     pub async fn sync_all(&self) -> io::Result<()> {
-        self.sync(fs::File::sync_all).await
+        self.run(Access::Sync, fs::File::sync_all).await
     }
 
     /// As [`sync_all`](Self::sync_all), but may leave out the metadata.
     pub async fn sync_data(&self) -> io::Result<()> {
-        self.sync(fs::File::sync_data).await
-    }
-
-    async fn sync(&self, sync: fn(&fs::File) -> io::Result<()>) -> io::Result<()> {
-        let synced = self.run(AtExit::Finish, move |open| sync(&open.std)).await;
-        self.write_error.take().and(synced)
+        self.run(Access::Sync, fs::File::sync_data).await
     }
 
     /// Cuts the file to `size`, or fills it up with zeros. The position stays where it is.
     pub async fn set_len(&self, size: u64) -> io::Result<()> {
-        self.is_outdated.store(true, Relaxed);
-        let set_len = move |open: &OpenFile| open.put_back().and_then(|()| open.std.set_len(size));
-        self.run(AtExit::Finish, set_len).await
+        self.forget_cancelled_write();
+        self.run(Access::Change, move |std| std.set_len(size)).await
     }
 
-    /// Describes the file, with the writes that it has accepted.
+    /// Describes the file.
     pub async fn metadata(&self) -> io::Result<Metadata> {
-        self.run(AtExit::Abandon, |open| open.std.metadata()).await
+        self.run(Access::Query, fs::File::metadata).await
     }
 
     /// Changes the file's permissions.
     pub async fn set_permissions(&self, permissions: Permissions) -> io::Result<()> {
-        self.run(AtExit::Finish, |open| open.std.set_permissions(permissions))
-            .await
+        let set = |std: &fs::File| std.set_permissions(permissions);
+        self.run(Access::Change, set).await
     }
 
     /// Changes the file's timestamps.
     pub async fn set_times(&self, times: FileTimes) -> io::Result<()> {
-        self.run(AtExit::Finish, move |open| open.std.set_times(times))
-            .await
+        let set = move |std: &fs::File| std.set_times(times);
+        self.run(Access::Change, set).await
     }
 
     /// Changes the time at which the file was last modified.
@@ -206,25 +177,21 @@ impl File {
         self.set_times(FileTimes::new().set_modified(time)).await
     }
 
-    fn location(&self) -> &'static Location<'static> {
-        self.write_error.location
-    }
-
-    fn access(&self) -> Access {
-        Access {
-            open: self.open.clone(),
-            place: self.sequence.join(),
-        }
-    }
-
-    /// Runs `operation` after this file's earlier jobs.
     async fn run<T: Send + 'static>(
         &self,
-        at_exit: AtExit,
-        operation: impl FnOnce(&OpenFile) -> io::Result<T> + Send + 'static,
+        access: Access,
+        f: impl FnOnce(&fs::File) -> io::Result<T> + Send + 'static,
     ) -> io::Result<T> {
-        let access = self.access();
-        run(self.location(), at_exit, || access.with(operation)).await
+        let (std, target) = (self.std.clone(), &self.target);
+        let job = move |_: &mut _| f(&std);
+        target.subject.run(target.location, access, job).await
+    }
+
+    /// Once the position or the length has changed, the same bytes are no longer the same write.
+    fn forget_cancelled_write(&self) {
+        let mut writer = self.writer.lock().unwrap_or_else(PoisonError::into_inner);
+        let _dropped_outside_the_lock = mem::take(&mut *writer);
+        drop(writer);
     }
 }
 
@@ -237,34 +204,34 @@ impl From<fs::File> for File {
 
 impl fmt::Debug for File {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.open.std.fmt(f)
+        self.std.fmt(f)
     }
 }
 
 #[cfg(unix)]
 impl AsFd for File {
     fn as_fd(&self) -> BorrowedFd<'_> {
-        self.open.std.as_fd()
+        self.std.as_fd()
     }
 }
 
 #[cfg(unix)]
 impl AsRawFd for File {
     fn as_raw_fd(&self) -> RawFd {
-        self.open.std.as_raw_fd()
+        self.std.as_raw_fd()
     }
 }
 
 #[cfg(windows)]
 impl AsHandle for File {
     fn as_handle(&self) -> BorrowedHandle<'_> {
-        self.open.std.as_handle()
+        self.std.as_handle()
     }
 }
 
 #[cfg(windows)]
 impl AsRawHandle for File {
     fn as_raw_handle(&self) -> RawHandle {
-        self.open.std.as_raw_handle()
+        self.std.as_raw_handle()
     }
 }

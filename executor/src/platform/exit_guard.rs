@@ -1,0 +1,187 @@
+//! The work on other threads that the process's exit waits for.
+
+use std::cell::Cell;
+use std::collections::BTreeMap;
+use std::fmt;
+use std::panic::Location;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::{Relaxed, Release};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard};
+use std::time::{Duration, Instant};
+
+use super::output::print_error_in_time;
+use super::{FreshAfterFork, GracePeriod, JobFlags, SILENT_WAIT, exit};
+
+const UNPOISONED: &str = "nothing panics under the lock";
+
+static GUARDS: FreshAfterFork<Guards> = FreshAfterFork::new();
+static NEXT: AtomicU64 = AtomicU64::new(0);
+
+thread_local! {
+    /// The guard of this thread's work. It has no destructor, so an exit handler can read it.
+    static CURRENT: Cell<Option<u64>> = const { Cell::new(None) };
+}
+
+#[derive(Default)]
+struct Guards {
+    state: Mutex<State>,
+    released: Condvar,
+}
+
+#[derive(Default)]
+struct State {
+    entries: BTreeMap<u64, Entry>,
+    /// Notifying is a system call, so it is left out while nobody waits.
+    waiters: usize,
+}
+
+struct Entry {
+    work: Work,
+    grace_period: Arc<GracePeriod>,
+}
+
+pub(crate) enum Work {
+    Change(&'static Location<'static>),
+    Job(&'static Location<'static>, Arc<JobFlags>),
+    /// A thread of the guest's pool.
+    #[cfg_attr(not(feature = "tokio"), expect(dead_code))]
+    Tokio,
+}
+
+impl Work {
+    fn remedy(&self) -> &'static str {
+        match self {
+            Self::Change(_) => "Check that its device or its reader is not stuck",
+            Self::Job(..) | Self::Tokio => {
+                "If it may never end, start it with `spawn_blocking_daemon`"
+            }
+        }
+    }
+}
+
+impl fmt::Display for Work {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Change(location) => write!(f, "the write from {location}"),
+            Self::Job(location, _) => write!(f, "the blocking job from {location}"),
+            Self::Tokio => f.write_str("a blocking job of tokio's"),
+        }
+    }
+}
+
+fn lock() -> MutexGuard<'static, State> {
+    GUARDS.get().state.lock().expect(UNPOISONED)
+}
+
+fn remove(number: u64) -> Option<Entry> {
+    let mut state = lock();
+    if state.waiters > 0 {
+        GUARDS.get().released.notify_all();
+    }
+    state.entries.remove(&number)
+}
+
+/// Holds up the process's exit until it is dropped.
+pub(crate) struct ExitGuard(u64);
+
+impl ExitGuard {
+    pub(crate) fn new(work: Work, grace_period: Arc<GracePeriod>) -> Self {
+        exit::install_handler();
+        let number = NEXT.fetch_add(1, Relaxed);
+        lock().entries.insert(number, Entry { work, grace_period });
+        Self(number)
+    }
+
+    /// Says that this thread does the work, so that it does not wait for itself if it exits.
+    pub(crate) fn enter(&self) {
+        CURRENT.set(Some(self.0));
+    }
+}
+
+impl Drop for ExitGuard {
+    fn drop(&mut self) {
+        remove(self.0);
+    }
+}
+
+/// Calls `f`, a step of this thread's work that may never end and that an exit can safely cut off.
+pub(crate) fn unguarded<R>(f: impl FnOnce() -> R) -> R {
+    let removed = CURRENT.get().and_then(|n| Some((n, remove(n)?)));
+    let result = f();
+    lock().entries.extend(removed);
+    result
+}
+
+/// Waits for all work that is out, and gives a line for each that outlasts its grace period.
+pub(super) fn wait_for_all() -> Vec<String> {
+    wait_and_give_up(|_| true)
+}
+
+/// As [`wait_for_all`], for the work of the loop that has this grace period.
+pub(crate) fn wait_for_loop(grace_period: &Arc<GracePeriod>) -> Vec<String> {
+    wait_and_give_up(|entry| Arc::ptr_eq(&entry.grace_period, grace_period))
+}
+
+/// Waits for the threads of that loop's guest. One that outlasts the grace period stays guarded,
+/// since it may still end before the process does.
+#[cfg(feature = "tokio")]
+pub(crate) fn wait_for_guest(grace_period: &Arc<GracePeriod>) {
+    let start = Instant::now();
+    wait(|entry| {
+        matches!(entry.work, Work::Tokio) && Arc::ptr_eq(&entry.grace_period, grace_period)
+    });
+    grace_period.spend(start.elapsed());
+}
+
+fn wait_and_give_up(is_awaited: impl Fn(&Entry) -> bool) -> Vec<String> {
+    let describe = |Entry { work, grace_period }| {
+        format!(
+            "{work} was cut off, because it outlasted the grace period of {:?}. {}, or raise \
+             `Builder::grace_period`",
+            grace_period.limit,
+            work.remedy()
+        )
+    };
+    let outlasting = wait(is_awaited).into_iter().filter_map(remove);
+    outlasting.map(describe).collect()
+}
+
+/// Asks jobs to stop early, and waits for each for what is left of its grace period. Gives those
+/// that outlast it. Work that starts meanwhile is left out, or a busy thread could hold it for ever.
+fn wait(is_awaited: impl Fn(&Entry) -> bool) -> Vec<u64> {
+    let (start, mut state) = (Instant::now(), lock());
+    let mut awaited = Vec::new();
+    for (&number, entry) in &state.entries {
+        if is_awaited(entry) && CURRENT.get() != Some(number) {
+            awaited.push((number, entry.grace_period.left()));
+            if let Work::Job(_, flags) = &entry.work {
+                flags.is_cancelled.store(true, Release);
+            }
+        }
+    }
+    state.waiters += 1;
+    let mut silence = SILENT_WAIT;
+    for &(number, limit) in &awaited {
+        while let (Some(entry), elapsed) = (state.entries.get(&number), start.elapsed())
+            && elapsed < limit
+        {
+            if elapsed < silence {
+                let timeout = limit.min(silence) - elapsed;
+                (state, _) =
+                    (GUARDS.get().released.wait_timeout(state, timeout)).expect(UNPOISONED);
+            } else {
+                let line = format!(
+                    "the exit is waiting for {}. {}, or set `Builder::grace_period`",
+                    entry.work,
+                    entry.work.remedy()
+                );
+                drop(state);
+                print_error_in_time(vec![line]);
+                (state, silence) = (lock(), Duration::MAX);
+            }
+        }
+    }
+    state.waiters -= 1;
+    let numbers = awaited.into_iter().map(|(number, _)| number);
+    numbers.filter(|n| state.entries.contains_key(n)).collect()
+}

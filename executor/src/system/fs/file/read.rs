@@ -1,0 +1,204 @@
+//! Reading.
+//!
+//! A `poll_read` is not told when its caller gives up, so any poll may be that of a new call. Only a
+//! read that is made in the poll that returns it is then sure to be up to date, and to have taken
+//! nothing otherwise. So whatever waits, on the pool or in the poller, only waits until that read
+//! will not block.
+
+use std::collections::VecDeque;
+use std::future::poll_fn;
+use std::io::{self, ErrorKind, Read, Seek};
+use std::mem;
+use std::pin::Pin;
+use std::task::{Context, Poll, ready};
+
+use futures_io::AsyncRead;
+
+use super::File;
+use crate::platform::descriptor;
+use crate::scheduler::{self, Loop};
+use crate::system::fs::order::Access;
+use crate::system::fs::readiness::Readiness;
+use crate::system::fs::writer::MAX_TRANSFER;
+use crate::system::io::Interest;
+use crate::work::{Job, JobKind, is_simulated};
+
+/// The sizes of `read_to_end`'s reads. The largest is still in the processor's cache when it is copied.
+const CHUNK_SIZES: (usize, usize) = (8 << 10, 512 << 10);
+
+#[derive(Default)]
+pub(super) struct Reader {
+    wait: Option<Wait>,
+    /// A job has just brought the bytes into the system's cache.
+    is_cached: bool,
+    /// Input that was taken from a pipe, and that no call has returned.
+    taken: VecDeque<u8>,
+    /// It is standard input on Windows, whose console only std can read as UTF-8.
+    pub(super) is_through_std: bool,
+}
+
+enum Wait {
+    Cache(Job<()>),
+    Input(Readiness),
+    /// For what has no readiness, as a pipe on Windows has none, the job has to make the read.
+    Read(Job<io::Result<Vec<u8>>>),
+}
+
+impl File {
+    /// Reads with no budget.
+    pub(in crate::system) fn poll_read_into(
+        &mut self,
+        cx: &mut Context<'_>,
+        buf: &mut [u8],
+    ) -> Poll<io::Result<usize>> {
+        self.started_seek = None;
+        let length = buf.len().min(MAX_TRANSFER);
+        while length > 0 && self.reader.taken.is_empty() {
+            let reader = &mut self.reader;
+            match &mut reader.wait {
+                None => ready!(self.turn.poll(cx, (&self.target, self.is_storage), None))?,
+                Some(Wait::Input(input)) => ready!(input.poll(cx)),
+                Some(Wait::Cache(job)) => {
+                    ready!(Pin::new(job).poll(cx));
+                    (reader.wait, reader.is_cached) = (None, true);
+                    continue;
+                }
+                Some(Wait::Read(job)) => {
+                    let result = ready!(Pin::new(job).poll(cx));
+                    reader.wait = None;
+                    reader.taken = result?.into();
+                    break;
+                }
+            }
+            reader.wait = None;
+            let result = self.try_read(&mut buf[..length]);
+            match result.as_ref().map_err(io::Error::kind) {
+                Err(why @ (ErrorKind::WouldBlock | ErrorKind::Unsupported)) => {
+                    self.reader.wait = Some(self.start_wait(why, length)?);
+                    continue;
+                }
+                Ok(1..) if self.is_storage => self.forget_cancelled_write(),
+                _ => {}
+            }
+            return Poll::Ready(result);
+        }
+        Poll::Ready(self.reader.taken.read(buf))
+    }
+
+    fn try_read(&mut self, buf: &mut [u8]) -> io::Result<usize> {
+        // On the virtual clock, the cache must not change a run. A simulation can delay the job.
+        let is_virtual = scheduler::with(Loop::is_virtual);
+        if !self.is_storage {
+            descriptor::read_stream(&self.std, buf)
+        } else if mem::take(&mut self.reader.is_cached) || is_virtual && !is_simulated() {
+            self.std.read(buf)
+        } else if is_virtual {
+            Err(ErrorKind::WouldBlock.into())
+        } else {
+            descriptor::read_cached(&self.std, buf)
+        }
+    }
+
+    fn start_wait(&self, why: ErrorKind, length: usize) -> io::Result<Wait> {
+        let (mut std, location) = (self.std.clone(), self.target.location);
+        if self.is_storage {
+            // The real read gets any error.
+            let fill_cache = move |_: &mut _| _ = descriptor::peek(&std, &mut vec![0; length]);
+            let access = if cfg!(windows) {
+                Access::Change
+            } else {
+                Access::Query
+            };
+            return (self.target.subject.start(location, access, fill_cache)).map(Wait::Cache);
+        }
+        if why == ErrorKind::WouldBlock
+            && let Some(input) = Readiness::wait(&std, Interest::READABLE)
+        {
+            return Ok(Wait::Input(input));
+        }
+        let (mut bytes, is_through_std) = (vec![0; length], self.reader.is_through_std);
+        let read = move |_: &_| {
+            let from: &mut dyn Read = if is_through_std {
+                &mut io::stdin()
+            } else {
+                &mut std
+            };
+            let count = from.read(&mut bytes)?;
+            bytes.truncate(count);
+            Ok(bytes)
+        };
+        Job::start(location, JobKind::Daemon, None, read).map(Wait::Read)
+    }
+
+    /// Whether it holds input, or a job is taking some, that only this handle can give.
+    pub(in crate::system) fn has_taken_input(&self) -> bool {
+        !self.reader.taken.is_empty() || matches!(self.reader.wait, Some(Wait::Read(_)))
+    }
+
+    /// Appends the rest of the file to `bytes`, and says how much that was. If it is cancelled,
+    /// `bytes` has what was read so far.
+    ///
+    /// It takes the place of `AsyncReadExt`'s, which zeroes all spare capacity at each poll, and so
+    /// is several times slower on a large file.
+    pub fn read_to_end(
+        &mut self,
+        bytes: &mut Vec<u8>,
+    ) -> impl Future<Output = io::Result<usize>> + Unpin {
+        let (start, mut chunk) = (bytes.len(), Vec::new());
+        poll_fn(move |cx| {
+            loop {
+                chunk.resize((bytes.len() - start).clamp(CHUNK_SIZES.0, CHUNK_SIZES.1), 0);
+                match ready!(Pin::new(&mut *self).poll_read(cx, &mut chunk))? {
+                    0 => return Poll::Ready(Ok(bytes.len() - start)),
+                    count => bytes.extend_from_slice(&chunk[..count]),
+                }
+            }
+        })
+    }
+
+    /// Appends the rest of the file to `text`, and says how many bytes that was. If it is
+    /// cancelled, they are left to be read again. If they are not UTF-8, `text` is as it was.
+    pub async fn read_to_string(&mut self, text: &mut String) -> io::Result<usize> {
+        let mut unreturned = Unreturned(self, Vec::new());
+        let count = unreturned.0.read_to_end(&mut unreturned.1).await?;
+        match text_of(mem::take(&mut unreturned.1))? {
+            rest if text.is_empty() => *text = rest,
+            rest => text.push_str(&rest),
+        }
+        Ok(count)
+    }
+}
+
+/// Bytes that were read for a call that has not returned. Dropping it puts them back.
+struct Unreturned<'a>(&'a mut File, Vec<u8>);
+
+impl Drop for Unreturned<'_> {
+    fn drop(&mut self) {
+        let Self(file, bytes) = self;
+        if !file.is_storage {
+            bytes.extend(&file.reader.taken);
+            file.reader.taken = mem::take(bytes).into();
+        } else if !bytes.is_empty() {
+            _ = file.std.seek_relative(-(bytes.len() as i64));
+        }
+    }
+}
+
+pub(in crate::system::fs) fn text_of(bytes: Vec<u8>) -> io::Result<String> {
+    String::from_utf8(bytes)
+        .map_err(|error| io::Error::new(ErrorKind::InvalidData, error.utf8_error()))
+}
+
+impl AsyncRead for File {
+    fn poll_read(
+        self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+        buf: &mut [u8],
+    ) -> Poll<io::Result<usize>> {
+        let file = self.get_mut();
+        let mut budget = file.read_budget;
+        let poll = budget.poll(cx, |cx| file.poll_read_into(cx, buf));
+        file.read_budget = budget;
+        poll
+    }
+}

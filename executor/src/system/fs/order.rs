@@ -1,0 +1,225 @@
+//! Whatever is started on a file or path comes after the changes that are under way on it.
+//!
+//! It cannot be only the cancelled ones: `task.abort()` drops a future after its successor has
+//! started, and a `poll_write` is never told. A job that has to wait takes no thread meanwhile.
+
+use std::borrow::Borrow;
+use std::collections::BTreeMap;
+use std::ops::Bound::{Included, Unbounded};
+use std::panic::Location;
+use std::path::{self, Component, Path, PathBuf};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, MutexGuard, Weak};
+use std::{fs, io};
+
+use slab::Slab;
+
+use crate::platform::exit_guard::unguarded;
+use crate::platform::{FreshAfterFork, descriptor};
+use crate::work::{Gate, Job, JobKind, require_loop, yield_if_busy};
+
+/// An absolute path, or for an open file, a relative one that is made up.
+type Name = Arc<Path>;
+
+/// What an operation does to its subject.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Access {
+    Query,
+    /// It runs to its end, as a change does, but nothing later has to wait for it.
+    Sync,
+    Change,
+    /// It removes a name, or gives a file a new one. Either may be a directory's, with all inside it.
+    Relink,
+}
+
+/// The changes that have not ended, in the whole process.
+#[derive(Default)]
+struct Changes {
+    /// For each, the gates of what waits for it.
+    gates: Slab<Vec<Gate>>,
+    /// The latest on each name. That one waits for the others, so it is enough to wait for it.
+    latest: BTreeMap<Name, usize>,
+    /// The open files that each path may lead to. Some have been closed since the last sweep.
+    open: BTreeMap<PathBuf, Vec<Weak<Path>>>,
+    open_after_sweep: usize,
+}
+
+impl Changes {
+    /// Notes that `path` leads to an open file, and gives the name that all its handles share.
+    fn note_open(&mut self, path: PathBuf, file: Name) -> Name {
+        let is_open = |file: &Weak<Path>| file.strong_count() > 0;
+        if self.open.len() > 2 * self.open_after_sweep {
+            self.open.retain(|_, files| files.iter().any(is_open));
+            self.open_after_sweep = self.open.len();
+        }
+        let files = self.open.entry(path).or_default();
+        files.retain(is_open);
+        let known = files.iter().filter_map(Weak::upgrade).find(|f| *f == file);
+        files.extend(known.is_none().then(|| Arc::downgrade(&file)));
+        known.unwrap_or(file)
+    }
+}
+
+/// Paths sort by their components, so a directory is followed by all that is in it.
+fn inside<'a, K: Borrow<Path> + Ord, V>(
+    map: &'a BTreeMap<K, V>,
+    top: &'a Path,
+) -> impl Iterator<Item = (&'a K, &'a V)> {
+    let later = map.range::<Path, _>((Included(top), Unbounded));
+    later.take_while(move |(path, _)| (*path).borrow().starts_with(top))
+}
+
+fn changes() -> MutexGuard<'static, Changes> {
+    static CHANGES: FreshAfterFork<Mutex<Changes>> = FreshAfterFork::new();
+    CHANGES.get().lock().expect("nothing panics under the lock")
+}
+
+/// What an operation acts on.
+#[derive(Clone)]
+pub(in crate::system) struct Subject(Arc<[Name]>);
+
+impl Subject {
+    /// The paths, and the open files that they lead to.
+    pub(super) fn paths(paths: &[PathBuf], access: Access) -> Self {
+        let mut names = Vec::from_iter(paths.iter().map(|path| Name::from(normalize(path))));
+        let changes = &mut *changes();
+        if let ([from, to], Access::Relink) = (&names[..], access) {
+            let moved = inside(&changes.open, from).flat_map(|(path, files)| {
+                let path = to.join(path.strip_prefix(from).expect("it is inside"));
+                files
+                    .iter()
+                    .filter_map(move |file| Some((path.clone(), file.upgrade()?)))
+            });
+            for (path, file) in Vec::from_iter(moved) {
+                changes.note_open(path, file);
+            }
+        }
+        let files = names.iter().filter_map(|path| changes.open.get(&**path));
+        names.extend(Vec::from_iter(files.flatten().filter_map(Weak::upgrade)));
+        Self(names.into())
+    }
+
+    /// An open file. Give `storage` only if it is no pipe, whose other end must not wait for it.
+    pub(in crate::system) fn open(storage: Option<(&fs::File, Option<&Path>)>) -> Self {
+        static NEXT: AtomicU64 = AtomicU64::new(0);
+        let identity = storage.and_then(|(file, path)| descriptor::identity(file, path));
+        let name = identity.unwrap_or_else(|| NEXT.fetch_add(1, Relaxed).to_string());
+        let name = Name::from(Path::new(&name));
+        Self(Arc::new([
+            match storage.and_then(|(_, path)| path).map(normalize) {
+                Some(path) => changes().note_open(path, name),
+                None => name,
+            },
+        ]))
+    }
+
+    /// For an open file.
+    pub(super) fn is_changing(&self) -> bool {
+        let latest = &changes().latest;
+        self.0.iter().any(|name| latest.contains_key(name))
+    }
+
+    /// A gate that opens when the changes that are under way have ended, if there are any.
+    pub(super) fn gate(&self) -> Option<Gate> {
+        self.enter(Access::Query).0
+    }
+
+    fn enter(&self, access: Access) -> (Option<Gate>, Change) {
+        let (Changes { gates, latest, .. }, mut gate) = (&mut *changes(), None::<Gate>);
+        for name in self.0.iter().filter(|_| !latest.is_empty()) {
+            let above = name.ancestors().filter_map(|name| latest.get(name));
+            let below = inside(latest, name).take_while(|_| access == Access::Relink);
+            for &change in above.chain(below.map(|it| it.1)) {
+                gates[change].push(gate.get_or_insert_default().clone());
+            }
+        }
+        let change = matches!(access, Access::Change | Access::Relink).then(|| {
+            let key = gates.insert(Vec::new());
+            latest.extend(self.0.iter().map(|name| (name.clone(), key)));
+            (key, self.0.clone())
+        });
+        (gate, Change(change))
+    }
+
+    pub(super) fn start<T: Send + 'static>(
+        &self,
+        location: &'static Location<'static>,
+        access: Access,
+        f: impl FnOnce(&mut Change) -> T + Send + 'static,
+    ) -> io::Result<Job<T>> {
+        // A change that failed to start would open its gates ahead of those that it waits for.
+        require_loop()?;
+        let (gate, change) = self.enter(access);
+        let kind = if access == Access::Query {
+            JobKind::Query
+        } else {
+            JobKind::Change
+        };
+        // The change ends before the job, so a read that waited gets its turn ahead of the next write.
+        Job::start(location, kind, gate, |_| f(&mut { change }))
+    }
+
+    pub(super) async fn run<T: Send + 'static>(
+        &self,
+        location: &'static Location<'static>,
+        access: Access,
+        f: impl FnOnce(&mut Change) -> io::Result<T> + Send + 'static,
+    ) -> io::Result<T> {
+        let job = self.start(location, access, f);
+        if job.is_err() {
+            // This takes no macrotask, so a loop that retries needs a budget.
+            yield_if_busy().await;
+        }
+        job?.await
+    }
+}
+
+/// Holds back what was started later on the same names, until it is dropped. A query's is empty.
+pub(super) struct Change(Option<(usize, Arc<[Name]>)>);
+
+impl Change {
+    /// Opening a FIFO waits for its other end, which may be among what this holds back.
+    pub(super) fn end_if_pipe(&mut self, paths: &[&Path]) -> bool {
+        let is_pipe = |_: &mut _| paths.iter().copied().any(descriptor::leads_to_pipe);
+        let ended = self.0.take_if(is_pipe).map(|change| Self(Some(change)));
+        ended.is_some()
+    }
+
+    /// Calls `open`. While that waits for a pipe's other end, nothing waits for it, not even an exit.
+    pub(super) fn open<T>(&mut self, path: &Path, open: impl FnOnce() -> T) -> T {
+        if self.end_if_pipe(&[path]) {
+            unguarded(open)
+        } else {
+            open()
+        }
+    }
+}
+
+impl Drop for Change {
+    fn drop(&mut self) {
+        let Some((key, names)) = &self.0 else {
+            return;
+        };
+        let mut changes = changes();
+        for name in names.iter() {
+            if changes.latest.get(name) == Some(key) {
+                changes.latest.remove(name);
+            }
+        }
+        let _opened_outside_the_lock = changes.gates.remove(*key);
+        drop(changes);
+    }
+}
+
+/// Makes the spellings of a path equal, without asking a file system that may be stalled.
+fn normalize(path: &Path) -> PathBuf {
+    let (mut normal, absolute) = (PathBuf::new(), path::absolute(path));
+    // An empty name would be above all others.
+    for component in absolute.unwrap_or_else(|_| "invalid".into()).components() {
+        match component {
+            Component::ParentDir => _ = normal.pop(),
+            other => normal.push(other),
+        }
+    }
+    normal
+}

@@ -1,0 +1,182 @@
+//! Writing to a file or a standard stream: at once if that does not wait, and otherwise by a job.
+
+use std::io::{self, ErrorKind, IoSlice, Write};
+use std::panic::Location;
+use std::path::Path;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll, ready};
+
+use super::lost_write::WriteError;
+use super::order::{Access, Subject};
+use super::readiness::Readiness;
+use crate::platform::descriptor::{self, AsDescriptor};
+use crate::system::io::Interest;
+use crate::work::{Job, require_loop};
+
+/// The most that one job reads or writes, which bounds its memory.
+pub(super) const MAX_TRANSFER: usize = 2 << 20;
+
+/// How a write is tried on the loop's thread.
+#[derive(Clone, Copy, PartialEq)]
+pub(in crate::system) enum Attempt {
+    None,
+    Nonblocking,
+    Blocking,
+}
+
+/// What a writer has to know of its file.
+#[derive(Clone)]
+pub(in crate::system) struct Target {
+    pub(in crate::system) subject: Subject,
+    pub(in crate::system) path: Option<Arc<Path>>,
+    pub(in crate::system) location: &'static Location<'static>,
+}
+
+/// What a handle's calls wait for. Their callers may have given up.
+#[derive(Default)]
+pub(in crate::system) struct Writer {
+    write: Option<PendingWrite>,
+    flush: Option<Job<()>>,
+}
+
+enum PendingWrite {
+    /// Nothing has been written.
+    Room(Readiness),
+    /// The job writes all its bytes, or says how many went before the error.
+    Job(Arc<Bytes>, Job<(usize, Option<WriteError>)>),
+}
+
+impl Writer {
+    /// `lock` gives what is written to, on this thread or on a job's.
+    pub(in crate::system) fn poll_write<W: Write + AsDescriptor>(
+        &mut self,
+        cx: &mut Context<'_>,
+        parts: &[IoSlice<'_>],
+        (target, attempt): (&Target, Attempt),
+        lock: impl Fn() -> W + Clone + Send + 'static,
+    ) -> Poll<io::Result<usize>> {
+        let length = MAX_TRANSFER.min(parts.iter().map(|part| part.len()).sum());
+        // A flush that began earlier would not cover these bytes.
+        self.flush = None;
+        loop {
+            match &mut self.write {
+                _ if length == 0 => return Poll::Ready(Ok(0)),
+                Some(PendingWrite::Room(room)) => ready!(room.poll(cx)),
+                // More may follow the same bytes, since `copy` tops its buffer up while it waits.
+                Some(PendingWrite::Job(bytes, job)) if bytes.is_start_of(parts) => {
+                    let (count, error) = ready!(Pin::new(job).poll(cx));
+                    self.write = None;
+                    // After a short write, it is for the next to fail.
+                    let error = error.map(WriteError::claim).filter(|_| count == 0);
+                    return Poll::Ready(error.map_or(Ok(count), Err));
+                }
+                _ => {}
+            }
+            self.write = None;
+            require_loop()?;
+            // A job holds the lock while it waits, and another thread may start one until this has it.
+            let is_free = || attempt != Attempt::None && !target.subject.is_changing();
+            let mut locked = is_free().then(&lock).filter(|_| is_free());
+            let tried = locked.as_mut().map_or(Ok(0), |to| match attempt {
+                Attempt::Blocking => descriptor::write_blocking(to, parts),
+                _ => to
+                    .flush()
+                    .and_then(|()| descriptor::write_stream(to, parts)),
+            });
+            let room = match tried.as_ref().map_err(io::Error::kind) {
+                Ok(&count) if count < length => None,
+                Err(ErrorKind::WouldBlock) => locked
+                    .as_ref()
+                    .and_then(|to| Readiness::wait(to, Interest::WRITABLE)),
+                Err(ErrorKind::Unsupported | ErrorKind::Interrupted) => None,
+                _ => return Poll::Ready(tried),
+            };
+            self.write = Some(match room {
+                Some(room) => PendingWrite::Room(room),
+                None => start(
+                    Bytes::copy(parts, length),
+                    tried.unwrap_or(0),
+                    target,
+                    lock.clone(),
+                )?,
+            });
+        }
+    }
+
+    /// Waits for the writes that were cancelled, or if there are none, flushes what `lock` gives.
+    pub(in crate::system) fn poll_flush<W: Write>(
+        &mut self,
+        cx: &mut Context<'_>,
+        target: &Target,
+        lock: impl FnOnce() -> W,
+    ) -> Poll<io::Result<()>> {
+        let job = match &mut self.flush {
+            Some(job) => job,
+            none => match target.subject.gate() {
+                None => return Poll::Ready(lock().flush()),
+                gate => none.insert(Job::empty(target.location, gate)?),
+            },
+        };
+        ready!(Pin::new(job).poll(cx));
+        self.flush = None;
+        Poll::Ready(Ok(()))
+    }
+}
+
+/// Has a job write all but the first `count` of `bytes`.
+fn start<W: Write + AsDescriptor>(
+    bytes: Bytes,
+    mut count: usize,
+    target: &Target,
+    lock: impl FnOnce() -> W + Send + 'static,
+) -> io::Result<PendingWrite> {
+    let (bytes, path, location) = (Arc::new(bytes), target.path.clone(), target.location);
+    let shared = bytes.clone();
+    let job = target.subject.start(location, Access::Change, move |_| {
+        let (mut to, mut error) = (lock(), None);
+        while let (rest @ [_, ..], None) = (&shared.get()[count..], &error) {
+            match descriptor::write_blocking(&mut to, &[IoSlice::new(rest)]) {
+                Ok(0) => error = Some(ErrorKind::WriteZero.into()),
+                Ok(more) => count += more,
+                Err(failure) => error = Some(failure),
+            }
+        }
+        let error = error.map(|error| WriteError::new(error, path.as_deref(), location));
+        (count, error)
+    })?;
+    Ok(PendingWrite::Job(bytes, job))
+}
+
+/// A job's copy of what it writes. It is aligned if the caller's was, as `O_DIRECT` demands.
+struct Bytes {
+    buffer: Vec<u8>,
+    start: usize,
+}
+
+impl Bytes {
+    fn copy(parts: &[IoSlice<'_>], length: usize) -> Self {
+        const SECTOR: usize = 512;
+        const PAGE: usize = 4096;
+        let is_aligned = parts[0].as_ptr().addr().is_multiple_of(SECTOR);
+        let alignment = if is_aligned { PAGE } else { 1 };
+        let mut buffer = Vec::<u8>::with_capacity(length + alignment - 1);
+        let start = buffer.as_ptr().align_offset(alignment);
+        buffer.resize(start, 0);
+        for part in parts {
+            buffer.extend_from_slice(&part[..part.len().min(start + length - buffer.len())]);
+        }
+        Self { buffer, start }
+    }
+
+    fn get(&self) -> &[u8] {
+        &self.buffer[self.start..]
+    }
+
+    fn is_start_of(&self, parts: &[IoSlice<'_>]) -> bool {
+        let rest = parts.iter().try_fold(self.get(), |rest, part| {
+            rest.strip_prefix(&part[..part.len().min(rest.len())])
+        });
+        rest.is_some_and(<[u8]>::is_empty)
+    }
+}

@@ -221,7 +221,7 @@ mod linux {
             let log = std::fs::File::create(&path).unwrap();
             let mut command = scenario("tool");
             command
-                .args(["print 0123456789"; 20_000])
+                .args(vec!["print 0123456789"; 20_000])
                 .stdout(log.try_clone().unwrap());
             let (mut child, mut log) = (
                 command.stdin(Stdio::null()).spawn().unwrap(),

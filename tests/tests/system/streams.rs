@@ -158,6 +158,8 @@ fn a_reader_that_never_reads_holds_up_the_exit_only_for_the_grace() {
             "{errors}"
         );
         // The report has nowhere to go either.
+        let (_never_read, writer) = io::pipe().unwrap();
+        command.stdout(writer.try_clone().unwrap());
         assert_eq!(command.stderr(writer).status().unwrap().code(), Some(1));
     });
 }

@@ -215,10 +215,37 @@ pub(crate) const ALL: &[Workload] = &[
     },
     #[cfg(feature = "full")]
     Workload {
+        name: "file-small-blocks",
+        title: "Reading a file of 64 MiB, 4 KiB at a time",
+        size: 16_384,
+        runs: on!([Microtick, Tokio], Tasks, system::read_in_small_blocks),
+        rounds: 21,
+        ..CLOSE
+    },
+    #[cfg(feature = "full")]
+    Workload {
         name: "file-whole",
         title: "Reading a file of 64 MiB whole, for each 64 KiB",
         size: 1024,
         runs: on!([Microtick, Tokio], Tasks, system::read_whole),
+        rounds: 21,
+        ..CLOSE
+    },
+    #[cfg(feature = "full")]
+    Workload {
+        name: "file-write-small",
+        title: "Writing and flushing 4 KiB of a file",
+        size: 4096,
+        runs: on!([Microtick, Tokio], Tasks, system::write_small_blocks),
+        rounds: 21,
+        ..CLOSE
+    },
+    #[cfg(feature = "full")]
+    Workload {
+        name: "file-write-large",
+        title: "Writing and flushing 1 MiB of a file",
+        size: 16,
+        runs: on!([Microtick, Tokio], Tasks, system::write_large_blocks),
         rounds: 21,
         ..CLOSE
     },

@@ -1,6 +1,8 @@
 //! Measures microtick beside its peers, on Linux. `docs/performance.md` gives the method.
 
 mod child;
+#[cfg(feature = "full")]
+mod filter;
 mod growth;
 mod instructions;
 mod meter;
@@ -43,6 +45,9 @@ enum Command {
     Regressions(RegressionsOptions),
     /// Run one workload on one runtime in this process, for a profiler
     Run(RunOptions),
+    /// Copy standard input to standard output in upper case, as the `filter` workloads do
+    #[cfg(feature = "full")]
+    Filter(filter::Filter),
 }
 
 #[derive(Args)]
@@ -135,6 +140,8 @@ fn main() -> ExitCode {
         Command::Growth(options) => grow(options),
         Command::Regressions(options) => compare_builds(options),
         Command::Run(options) => run(options),
+        #[cfg(feature = "full")]
+        Command::Filter(filter) => filter.run_here(),
     };
     match result {
         Ok(()) => ExitCode::SUCCESS,

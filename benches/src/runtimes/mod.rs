@@ -35,6 +35,8 @@ pub(crate) enum Name {
     Runite,
     /// The futures crate's `LocalPool`, for its channels.
     Futures,
+    /// Blocking calls with no runtime, for the standard streams.
+    Std,
     /// A plain loop with no runtime, which is shown but is no peer.
     Epoll,
 }
@@ -54,6 +56,7 @@ impl fmt::Display for Name {
             Self::Compio => "compio",
             Self::Runite => "runite",
             Self::Futures => "futures",
+            Self::Std => "std",
             Self::Epoll => "epoll",
         })
     }

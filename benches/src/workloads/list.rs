@@ -5,7 +5,7 @@
 
 use super::{Unit, Workload, epoll, net, tasks, timers};
 #[cfg(feature = "full")]
-use super::{channels, http, system};
+use super::{channels, http, streams, system};
 
 /// The kernel sets most of such a figure, so the runtimes are a few percent apart. Many short rounds
 /// tell them apart better than few long ones, because the machine drifts less within a round.
@@ -246,6 +246,42 @@ pub(crate) const ALL: &[Workload] = &[
         title: "Writing and flushing 1 MiB of a file",
         size: 16,
         runs: on!([Microtick, Tokio], Tasks, system::write_large_blocks),
+        rounds: 21,
+        ..CLOSE
+    },
+    #[cfg(feature = "full")]
+    Workload {
+        name: "filter-pipes",
+        title: "Line filter between pipes",
+        size: 100_000,
+        runs: on_streams!(pipes, buffered: false),
+        rounds: 21,
+        ..CLOSE
+    },
+    #[cfg(feature = "full")]
+    Workload {
+        name: "filter-pipes-buffered",
+        title: "Line filter between pipes, with a BufWriter",
+        size: 1_000_000,
+        runs: on_streams!(pipes, buffered: true),
+        rounds: 21,
+        ..CLOSE
+    },
+    #[cfg(feature = "full")]
+    Workload {
+        name: "filter-files",
+        title: "Line filter between files",
+        size: 100_000,
+        runs: on_streams!(files, buffered: false),
+        rounds: 21,
+        ..CLOSE
+    },
+    #[cfg(feature = "full")]
+    Workload {
+        name: "filter-files-buffered",
+        title: "Line filter between files, with a BufWriter",
+        size: 1_000_000,
+        runs: on_streams!(files, buffered: true),
         rounds: 21,
         ..CLOSE
     },

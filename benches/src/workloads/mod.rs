@@ -58,6 +58,21 @@ macro_rules! on_tokios_sockets {
     };
 }
 
+/// The runs of the line filter between `streams::pipes` or `streams::files`, on microtick and on std.
+#[cfg(feature = "full")]
+macro_rules! on_streams {
+    ($redirect:ident, buffered: $buffered:literal) => {
+        on_streams!($redirect, $buffered, Microtick, Std)
+    };
+    ($redirect:ident, $buffered:literal, $($runtime:ident),+) => {
+        &[$((crate::runtimes::Name::$runtime, |lines, _| {
+            let runtime = crate::runtimes::Name::$runtime;
+            let filter = crate::filter::Filter { runtime, buffered: $buffered };
+            streams::measure(filter, streams::$redirect, lines)
+        }),)+]
+    };
+}
+
 #[cfg(feature = "full")]
 mod channels;
 mod epoll;
@@ -66,6 +81,8 @@ mod http;
 mod list;
 mod net;
 mod partner;
+#[cfg(feature = "full")]
+mod streams;
 #[cfg(feature = "full")]
 mod system;
 mod tasks;

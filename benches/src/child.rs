@@ -58,11 +58,16 @@ impl Measurement {
     }
 
     pub(crate) fn run_in_child(self) -> io::Result<Outcome> {
+        self.run_in(&env::current_exe()?)
+    }
+
+    /// The same in `program`, which is any build of this one.
+    pub(crate) fn run_in(self, program: &Path) -> io::Result<Outcome> {
         let limit = match self.length {
             Length::Time(time) => time + GRACE,
             Length::Batches(_) => GRACE,
         };
-        self.run_with(Command::new(env::current_exe()?), limit)
+        self.run_with(Command::new(program), limit)
     }
 
     /// Counts the instructions in user space for one operation, without set-up and warm-up.

@@ -9,6 +9,7 @@ mod meter;
 mod regressions;
 mod report;
 mod runtimes;
+mod speedup;
 mod statistics;
 mod table;
 mod workloads;
@@ -26,6 +27,7 @@ use crate::meter::Length;
 use crate::regressions::Change;
 use crate::report::{markdown, svg, write};
 use crate::runtimes::Name;
+use crate::speedup::Speedup;
 use crate::table::{Plan, Row};
 use crate::workloads::Workload;
 
@@ -41,8 +43,10 @@ enum Command {
     Instructions(InstructionsOptions),
     /// Count instructions and memory at two sizes, with callgrind
     Growth(GrowthOptions),
-    /// Fail if microtick takes over 2% more instructions here than in another build
+    /// Fail if microtick takes too many more instructions here than in another build
     Regressions(RegressionsOptions),
+    /// Compare microtick's time here and in another build, in alternating rounds
+    Speedup(BuildOptions),
     /// Run one workload on one runtime in this process, for a profiler
     Run(RunOptions),
     /// Copy standard input to standard output in upper case, as the `filter` workloads do
@@ -108,6 +112,15 @@ struct GrowthOptions {
 
 #[derive(Args)]
 struct RegressionsOptions {
+    #[command(flatten)]
+    build: BuildOptions,
+    /// The factor by which a count may grow
+    #[arg(long, default_value = "1.02")]
+    limit: f64,
+}
+
+#[derive(Args)]
+struct BuildOptions {
     /// This program, built against the microtick to compare with
     base: PathBuf,
     #[arg(required = true, value_parser = workloads::named)]
@@ -138,7 +151,8 @@ fn main() -> ExitCode {
         Command::Table(options) => compare(options),
         Command::Instructions(options) => count(options),
         Command::Growth(options) => grow(options),
-        Command::Regressions(options) => compare_builds(options),
+        Command::Regressions(options) => count_builds(options),
+        Command::Speedup(options) => time_builds(options),
         Command::Run(options) => run(options),
         #[cfg(feature = "full")]
         Command::Filter(filter) => filter.run_here(),
@@ -239,12 +253,20 @@ fn grow(GrowthOptions { common, runtime }: GrowthOptions) -> io::Result<()> {
     common.publish(&caption, &markdown::growth(&rows))
 }
 
-fn compare_builds(options: RegressionsOptions) -> io::Result<()> {
-    let measure = |workload| Change::measure(workload, &options.base);
-    let changes = options.workloads.iter().copied().map(measure);
+fn count_builds(RegressionsOptions { build, limit }: RegressionsOptions) -> io::Result<()> {
+    let measure = |workload| Change::measure(workload, &build.base);
+    let changes = build.workloads.iter().copied().map(measure);
     let changes = changes.collect::<io::Result<Vec<_>>>()?;
     print!("{}", markdown::changes(&changes));
-    regressions::judge(&changes)
+    regressions::judge(&changes, limit)
+}
+
+fn time_builds(build: BuildOptions) -> io::Result<()> {
+    let measure = |workload| Speedup::measure(workload, &build.base);
+    let speedups = build.workloads.iter().copied().map(measure);
+    let table = markdown::speedups(&speedups.collect::<io::Result<Vec<_>>>()?);
+    print!("Medians on {}.\n\n{table}", report::machine()?);
+    Ok(())
 }
 
 fn run(options: RunOptions) -> io::Result<()> {

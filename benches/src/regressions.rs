@@ -7,9 +7,6 @@ use crate::instructions;
 use crate::runtimes::Name;
 use crate::workloads::Workload;
 
-/// The most that a count may grow.
-pub(crate) const LIMIT: f64 = 1.02;
-
 /// Instructions for one operation, in the base build and in this one.
 #[derive(Debug)]
 pub(crate) struct Change {
@@ -36,18 +33,18 @@ impl Change {
     }
 }
 
-/// Fails with the name of each workload that is past the limit.
-pub(crate) fn judge(changes: &[Change]) -> io::Result<()> {
+/// Fails with the name of each workload whose count grew by more than the factor `limit`.
+pub(crate) fn judge(changes: &[Change], limit: f64) -> io::Result<()> {
     let slower: Vec<_> = changes
         .iter()
-        .filter(|change| change.after > change.before * LIMIT)
+        .filter(|change| change.after > change.before * limit)
         .map(|change| change.workload.name)
         .collect();
     if slower.is_empty() {
         return Ok(());
     }
     Err(io::Error::other(format!(
-        "over {LIMIT} times the base's instructions: {}",
+        "over {limit} times the base's instructions: {}",
         slower.join(", ")
     )))
 }
@@ -64,8 +61,8 @@ mod tests {
             before: 1000.0,
             after,
         };
-        assert!(judge(&[change(0, 1019.0), change(1, 500.0)]).is_ok());
-        let error = judge(&[change(0, 1021.0), change(1, 500.0)]).unwrap_err();
+        assert!(judge(&[change(0, 1019.0), change(1, 500.0)], 1.02).is_ok());
+        let error = judge(&[change(0, 1021.0), change(1, 500.0)], 1.02).unwrap_err();
         assert!(
             error.to_string().ends_with("instructions: spawn"),
             "{error}"

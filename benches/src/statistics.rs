@@ -30,6 +30,12 @@ impl Summary {
             margin,
         }
     }
+
+    /// Of each round's figure in `theirs`, divided by the same round's in `ours`.
+    pub(crate) fn of_ratios(theirs: &[f64], ours: &[f64]) -> Self {
+        let by_round = theirs.iter().zip(ours).map(|(theirs, ours)| theirs / ours);
+        Self::of(&by_round.collect::<Vec<_>>())
+    }
 }
 
 #[cfg(test)]

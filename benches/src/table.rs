@@ -50,11 +50,11 @@ impl Plan {
 /// Each round has another order, so that no runtime always follows the same one, whose sockets and
 /// rings the kernel may still be clearing up. A runtime that fails once is out, and keeps none of its
 /// figures.
-fn alternate(
-    runtimes: &[Name],
+pub(crate) fn alternate<R: Copy>(
+    runtimes: &[R],
     rounds: usize,
-    mut measure: impl FnMut(Name) -> io::Result<f64>,
-) -> Vec<(Name, Cell)> {
+    mut measure: impl FnMut(R) -> io::Result<f64>,
+) -> Vec<(R, Cell)> {
     let mut cells: Vec<_> = runtimes
         .iter()
         .map(|&name| (name, Ok(Vec::new())))
@@ -87,10 +87,7 @@ impl Row {
     pub(crate) fn ratio(&self) -> Option<Summary> {
         let (_, ours) = self.figures().find(|(name, _)| *name == Name::Microtick)?;
         let peers = self.figures().filter(|(name, _)| name.is_peer());
-        let ratios = peers.map(|(_, theirs)| {
-            let by_round = theirs.iter().zip(ours).map(|(theirs, ours)| theirs / ours);
-            Summary::of(&by_round.collect::<Vec<_>>())
-        });
+        let ratios = peers.map(|(_, theirs)| Summary::of_ratios(theirs, ours));
         ratios.min_by(|a, b| a.median.total_cmp(&b.median))
     }
 

@@ -4,22 +4,30 @@ use super::{quantity, times};
 use crate::growth::{self, Growth};
 use crate::regressions::Change;
 use crate::runtimes::Name;
+use crate::speedup::Speedup;
 use crate::statistics::Summary;
 use crate::table::Row;
+use crate::workloads::Unit;
 
 pub(crate) fn comparison(runtimes: &[Name], rows: &[Row]) -> String {
     by_runtime(runtimes, &["Ratio", "Rounds"], rows, |row| {
         let mut line = figures(row.workload.title.to_owned(), runtimes, row, |summary| {
-            let median = quantity(summary.median, row.workload.unit);
-            format!("{median} ±{:.0}%", summary.spread * 100.0)
+            with_spread(summary, row.workload.unit)
         });
-        let ratio = row
-            .ratio()
-            .map(|ratio| format!("{} ±{:.2}", times(ratio.median), ratio.margin));
+        let ratio = row.ratio().map(with_margin);
         let rounds = row.figures().next().map(|(_, all)| all.len().to_string());
         line.extend([ratio, rounds].map(Option::unwrap_or_default));
         line
     })
+}
+
+fn with_spread(figure: Summary, unit: Unit) -> String {
+    let median = quantity(figure.median, unit);
+    format!("{median} ±{:.0}%", figure.spread * 100.0)
+}
+
+fn with_margin(ratio: Summary) -> String {
+    format!("{} ±{:.2}", times(ratio.median), ratio.margin)
 }
 
 pub(crate) fn instructions(runtimes: &[Name], rows: &[Row]) -> String {
@@ -80,6 +88,20 @@ pub(crate) fn changes(changes: &[Change]) -> String {
             format!("{:.1}", change.before),
             format!("{:.1}", change.after),
             format!("{:+.2}%", (change.after / change.before - 1.0) * 100.0),
+        ]
+    });
+    grid(header.map(String::from).into(), lines)
+}
+
+pub(crate) fn speedups(rows: &[Speedup]) -> String {
+    let header = ["Workload", "Base", "This build", "Ratio", "Rounds"];
+    let lines = rows.iter().map(|row| {
+        vec![
+            row.workload.title.to_owned(),
+            with_spread(Summary::of(&row.before), row.workload.unit),
+            with_spread(Summary::of(&row.after), row.workload.unit),
+            with_margin(Summary::of_ratios(&row.before, &row.after)),
+            row.after.len().to_string(),
         ]
     });
     grid(header.map(String::from).into(), lines)

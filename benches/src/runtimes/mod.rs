@@ -1,6 +1,5 @@
 //! The few operations that the workloads need, in each runtime's own terms.
 
-#[cfg(feature = "full")]
 mod channels;
 #[cfg(feature = "full")]
 mod compio;
@@ -21,7 +20,8 @@ use std::time::Duration;
 use std::{fmt, io, net};
 
 #[cfg(feature = "full")]
-pub(crate) use self::channels::{Channels, Futures, Receiver, Sender};
+pub(crate) use self::channels::peers::Futures;
+pub(crate) use self::channels::{Channels, Receiver, Sender};
 pub(crate) use self::microtick::Microtick;
 #[cfg(feature = "full")]
 pub(crate) use self::{compio::Compio, guest::Guest, runite::Runite, smol::Smol, tokio::Tokio};

@@ -3,9 +3,9 @@
 //! `.ci/instructions` builds this crate against the released microtick, without the feature `full`.
 //! So a row that needs a newer API, a feature of microtick or a peer goes behind that feature.
 
-use super::{Unit, Workload, epoll, net, tasks, timers};
+use super::{Unit, Workload, channels, epoll, net, tasks, timers};
 #[cfg(feature = "full")]
-use super::{channels, http, streams, system};
+use super::{http, streams, system};
 
 /// The kernel sets most of such a figure, so the runtimes are a few percent apart. Many short rounds
 /// tell them apart better than few long ones, because the machine drifts less within a round.
@@ -163,7 +163,6 @@ pub(crate) const ALL: &[Workload] = &[
         runs: on!(Tasks, tasks::round_trip_with_thread),
         ..CLOSE
     },
-    #[cfg(feature = "full")]
     Workload {
         name: "channel-bounded",
         title: "Channel of 64 between two tasks",
@@ -171,7 +170,6 @@ pub(crate) const ALL: &[Workload] = &[
         runs: on_channels!(bounded),
         ..Workload::USUAL
     },
-    #[cfg(feature = "full")]
     Workload {
         name: "channel-unbounded",
         title: "Unbounded channel, in bursts of 1,000",
@@ -179,7 +177,6 @@ pub(crate) const ALL: &[Workload] = &[
         runs: on_channels!(unbounded),
         ..Workload::USUAL
     },
-    #[cfg(feature = "full")]
     Workload {
         name: "channel-fan-in",
         title: "100 tasks sending on a channel of 16",
@@ -187,7 +184,6 @@ pub(crate) const ALL: &[Workload] = &[
         runs: on_channels!(fan_in),
         ..Workload::USUAL
     },
-    #[cfg(feature = "full")]
     Workload {
         name: "channel-ping-pong",
         title: "Two tasks trading messages",
@@ -195,7 +191,6 @@ pub(crate) const ALL: &[Workload] = &[
         runs: on_channels!(ping_pong),
         ..Workload::USUAL
     },
-    #[cfg(feature = "full")]
     Workload {
         name: "channel-thread",
         title: "Channel of 1,024 from a thread",

@@ -30,13 +30,18 @@ macro_rules! on {
 
 /// The runs of the workload `channels::function::<C>(size, length)`, on each runtime that has
 /// channels.
-#[cfg(feature = "full")]
 macro_rules! on_channels {
     ($function:ident) => {
-        on_channels!($function, Microtick, Tokio, Smol, Futures)
+        on_channels!(
+            $function,
+            Microtick,
+            #[cfg(feature = "full")] Tokio,
+            #[cfg(feature = "full")] Smol,
+            #[cfg(feature = "full")] Futures
+        )
     };
-    ($function:ident, $($runtime:ident),+) => {
-        &[$((crate::runtimes::Name::$runtime, |size, length| {
+    ($function:ident, $($(#[$only:meta])? $runtime:ident),+) => {
+        &[$($(#[$only])? (crate::runtimes::Name::$runtime, |size, length| {
             use crate::runtimes::$runtime;
             channels::in_task::<$runtime>(channels::$function::<$runtime>(size, length))
         }),)+]
@@ -73,7 +78,6 @@ macro_rules! on_streams {
     };
 }
 
-#[cfg(feature = "full")]
 mod channels;
 mod epoll;
 #[cfg(feature = "full")]

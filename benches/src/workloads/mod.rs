@@ -30,13 +30,18 @@ macro_rules! on {
 
 /// The runs of the workload `channels::function::<C>(size, length)`, on each runtime that has
 /// channels.
-#[cfg(feature = "full")]
 macro_rules! on_channels {
     ($function:ident) => {
-        on_channels!($function, Microtick, Tokio, Smol, Futures)
+        on_channels!(
+            $function,
+            Microtick,
+            #[cfg(feature = "full")] Tokio,
+            #[cfg(feature = "full")] Smol,
+            #[cfg(feature = "full")] Futures
+        )
     };
-    ($function:ident, $($runtime:ident),+) => {
-        &[$((crate::runtimes::Name::$runtime, |size, length| {
+    ($function:ident, $($(#[$only:meta])? $runtime:ident),+) => {
+        &[$($(#[$only])? (crate::runtimes::Name::$runtime, |size, length| {
             use crate::runtimes::$runtime;
             channels::in_task::<$runtime>(channels::$function::<$runtime>(size, length))
         }),)+]
@@ -58,7 +63,21 @@ macro_rules! on_tokios_sockets {
     };
 }
 
+/// The runs of the line filter between `streams::pipes` or `streams::files`, on microtick and on std.
 #[cfg(feature = "full")]
+macro_rules! on_streams {
+    ($redirect:ident, buffered: $buffered:literal) => {
+        on_streams!($redirect, $buffered, Microtick, Std)
+    };
+    ($redirect:ident, $buffered:literal, $($runtime:ident),+) => {
+        &[$((crate::runtimes::Name::$runtime, |lines, _| {
+            let runtime = crate::runtimes::Name::$runtime;
+            let filter = crate::filter::Filter { runtime, buffered: $buffered };
+            streams::measure(filter, streams::$redirect, lines)
+        }),)+]
+    };
+}
+
 mod channels;
 mod epoll;
 #[cfg(feature = "full")]
@@ -66,6 +85,8 @@ mod http;
 mod list;
 mod net;
 mod partner;
+#[cfg(feature = "full")]
+mod streams;
 #[cfg(feature = "full")]
 mod system;
 mod tasks;

@@ -86,3 +86,24 @@ pub(super) fn strip_newline(mut line: String) -> String {
     }
     line
 }
+
+#[cfg(test)]
+mod tests {
+    use std::time::{Duration, Instant};
+
+    use super::LineBuffer;
+
+    /// Searching or moving the whole line after each read would take many minutes.
+    #[test]
+    fn a_line_that_comes_in_small_reads_takes_linear_time() {
+        const READS: usize = 1 << 20;
+        let (mut buffer, start) = (LineBuffer::new(), Instant::now());
+        for _ in 0..READS {
+            buffer.unfilled()[..32].fill(b'x');
+            buffer.advance(32);
+            assert!(buffer.take_line(false).is_none());
+            assert!(start.elapsed() < Duration::from_secs(60));
+        }
+        assert_eq!(buffer.take_line(true).unwrap().unwrap().len(), 32 * READS);
+    }
+}

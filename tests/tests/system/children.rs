@@ -8,10 +8,10 @@ use microtick::process::{Child, Command, Stdio};
 use microtick::time::timeout;
 use microtick_tests::{ms, virtual_loop, watchdog};
 
-use crate::support::{after_a_macrotask, assert_times_out, printed, run, wait_until};
+use crate::support::{after_a_macrotask, assert_times_out, printed, run, scenario, wait_until};
 
 /// A child that takes these steps: see `src/bin/scenario.rs`.
-fn tool(steps: &[&str]) -> Command {
+pub(crate) fn tool(steps: &[&str]) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_scenario"));
     command.arg("tool").args(steps);
     command
@@ -97,15 +97,62 @@ fn output_reads_two_full_pipes() {
 }
 
 #[test]
-fn status_does_not_wait_on_pipes_that_nobody_holds() {
+fn status_ends_well_however_much_the_child_writes_to_pipes() {
     run(async || {
-        let mut command = tool(&["copy", "flood 1000000"]);
+        let mut command = tool(&["copy", "flood 1000000", "to stderr", "flood 1000000"]);
         command
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
-            .stderr(Stdio::null());
-        assert!(!command.status().await.unwrap().success());
+            .stderr(Stdio::piped());
+        assert!(command.status().await.unwrap().success());
     });
+}
+
+/// `yes` ends when the pipe is closed.
+#[cfg(unix)]
+#[test]
+fn status_ends_with_the_child_while_a_grandchild_floods_its_pipe() {
+    run(async || {
+        let mut command = shell("yes & head -c 1000000 /dev/zero >&2");
+        command.stdout(Stdio::piped()).stderr(Stdio::piped());
+        assert!(command.status().await.unwrap().success());
+    });
+}
+
+#[test]
+fn output_gives_the_child_the_input_of_std_s_command() {
+    run(async || {
+        let input = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&input, "input").unwrap();
+        let mut std = scenario("tool");
+        // An argument must not pass for a stream that is set.
+        std.args(["copy", "to nowhere", "print \n    stdout: Some(\n    ),"]);
+        std.stdin(input.reopen().unwrap());
+        assert_eq!(
+            printed(Command::from(std).output().await.unwrap()).0,
+            "input"
+        );
+
+        let mut command = tool(&["copy"]);
+        assert_eq!(printed(command.output().await.unwrap()).0, "");
+        command.as_std_mut().stdin(input.reopen().unwrap());
+        assert_eq!(printed(command.output().await.unwrap()).0, "input");
+    });
+}
+
+/// `Command::output` has no other way to know.
+#[cfg(unix)]
+#[test]
+fn the_alternate_debug_form_of_std_s_command_shows_the_streams_that_are_set() {
+    let shows = |command: &std::process::Command| {
+        let text = format!("{command:#?}");
+        ["stdin", "stdout", "stderr"].map(|name| text.contains(&format!("\n    {name}: Some(\n")))
+    };
+    let mut command = scenario("tool");
+    assert_eq!(shows(&command), [false; 3]);
+    assert_eq!(shows(command.stdin(Stdio::inherit())), [true, false, false]);
+    assert_eq!(shows(command.stdout(Stdio::null())), [true, true, false]);
+    assert_eq!(shows(command.stderr(Stdio::piped())), [true; 3]);
 }
 
 #[test]

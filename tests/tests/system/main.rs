@@ -3,7 +3,9 @@
 #![cfg(not(loom))]
 
 mod auto_traits;
+mod child_lines;
 mod children;
+mod differential_commands;
 mod exit;
 mod files;
 #[cfg(target_os = "linux")]

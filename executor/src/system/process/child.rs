@@ -1,10 +1,11 @@
 //! A child process.
 
+use std::fmt;
 use std::future::poll_fn;
-use std::pin::Pin;
+use std::io::{self, Write};
+use std::pin::{Pin, pin};
 use std::process::{ExitStatus, Output};
-use std::task::{Context, Poll, ready};
-use std::{fmt, io};
+use std::task::{Context, Poll};
 
 use futures_io::AsyncRead;
 
@@ -71,37 +72,62 @@ impl Child {
     pub async fn wait_with_output(mut self) -> io::Result<Output> {
         self.stdin = None;
         let (mut stdout, mut stderr) = (Vec::new(), Vec::new());
-        // Both at once, because the child may be stuck on either.
-        poll_fn(|cx| {
-            let mut buffer = [0; READ_SIZE];
-            let out = poll_to_end(&mut self.stdout, cx, &mut buffer, &mut stdout)?;
-            let err = poll_to_end(&mut self.stderr, cx, &mut buffer, &mut stderr)?;
-            ready!(out);
-            err.map(io::Result::Ok)
-        })
-        .await?;
+        let (mut out, mut err) = (self.stdout.take(), self.stderr.take());
+        poll_fn(|cx| poll_copy_both(cx, (&mut out, &mut stdout), (&mut err, &mut stderr))).await?;
         Ok(Output {
             status: self.wait().await?,
             stdout,
             stderr,
         })
     }
+
+    /// As `wait`, while it keeps room in the pipes. It does not wait for their ends, which the
+    /// child's own children may hold.
+    pub(super) async fn wait_discarding_output(mut self) -> io::Result<ExitStatus> {
+        let (mut out, mut err) = (self.stdout.take(), self.stderr.take());
+        let mut wait = pin!(self.wait());
+        poll_fn(|cx| {
+            let status = wait.as_mut().poll(cx);
+            if status.is_pending() && (out.is_some() || err.is_some()) {
+                _ = poll_copy_both(cx, (&mut out, io::sink()), (&mut err, io::sink()))?;
+            }
+            status
+        })
+        .await
+    }
 }
 
-/// Appends what `pipe` gives to `all`, and closes it at its end.
-fn poll_to_end(
-    pipe: &mut Option<impl AsyncRead + Unpin>,
+/// Copies both outputs to their ends. They take turns, because the child may be stuck on one while
+/// the other is never empty.
+fn poll_copy_both(
     cx: &mut Context<'_>,
-    buffer: &mut [u8],
-    all: &mut Vec<u8>,
+    (stdout, mut stdout_to): (&mut Option<ChildStdout>, impl Write),
+    (stderr, mut stderr_to): (&mut Option<ChildStderr>, impl Write),
 ) -> Poll<io::Result<()>> {
-    while let Some(open) = pipe {
-        match ready!(Pin::new(open).poll_read(cx, buffer))? {
-            0 => *pipe = None,
-            count => all.extend_from_slice(&buffer[..count]),
-        }
+    let mut buffer = [0; READ_SIZE];
+    while copy_once(cx, stdout, &mut buffer, &mut stdout_to)?
+        | copy_once(cx, stderr, &mut buffer, &mut stderr_to)?
+    {}
+    if stdout.is_some() || stderr.is_some() {
+        return Poll::Pending;
     }
     Poll::Ready(Ok(()))
+}
+
+/// Copies what one read gives, and says whether there may be more now. It closes `pipe` at its end.
+fn copy_once(
+    cx: &mut Context<'_>,
+    pipe: &mut Option<impl AsyncRead + Unpin>,
+    buffer: &mut [u8],
+    to: &mut impl Write,
+) -> io::Result<bool> {
+    let Some(open) = pipe else { return Ok(false) };
+    match Pin::new(open).poll_read(cx, buffer)? {
+        Poll::Ready(0) => *pipe = None,
+        Poll::Ready(count) => return to.write_all(&buffer[..count]).map(|()| true),
+        Poll::Pending => {}
+    }
+    Ok(false)
 }
 
 impl fmt::Debug for Child {

@@ -11,6 +11,7 @@ use std::{fmt, io};
 
 use super::Child;
 use super::running::Running;
+use super::streams::{Stream, Streams};
 use crate::work::require_loop;
 use crate::work::yield_if_busy;
 
@@ -20,16 +21,17 @@ use crate::work::yield_if_busy;
 pub struct Command {
     std: process::Command,
     kill_on_drop: bool,
-    // std does not tell which streams were set, and `output` has other defaults than `spawn`.
-    has_stdin: bool,
-    has_stdout: bool,
-    has_stderr: bool,
+    streams: Streams,
 }
 
 impl Command {
     /// A command that runs `program`, with no arguments and this process's environment.
     pub fn new(program: impl AsRef<OsStr>) -> Self {
-        process::Command::new(program).into()
+        Self {
+            std: process::Command::new(program),
+            kill_on_drop: false,
+            streams: Streams::default(),
+        }
     }
 
     /// Adds an argument.
@@ -79,22 +81,21 @@ impl Command {
 
     /// Sets the child's standard input.
     pub fn stdin(&mut self, stdin: impl Into<Stdio>) -> &mut Self {
-        self.std.stdin(stdin);
-        self.has_stdin = true;
+        self.streams.set(&mut self.std, Stream::Stdin, stdin.into());
         self
     }
 
     /// Sets the child's standard output.
     pub fn stdout(&mut self, stdout: impl Into<Stdio>) -> &mut Self {
-        self.std.stdout(stdout);
-        self.has_stdout = true;
+        self.streams
+            .set(&mut self.std, Stream::Stdout, stdout.into());
         self
     }
 
     /// Sets the child's standard error.
     pub fn stderr(&mut self, stderr: impl Into<Stdio>) -> &mut Self {
-        self.std.stderr(stderr);
-        self.has_stderr = true;
+        self.streams
+            .set(&mut self.std, Stream::Stderr, stderr.into());
         self
     }
 
@@ -112,9 +113,9 @@ impl Command {
         &self.std
     }
 
-    /// std's command, for extension traits. [`output`](Self::output) overrides the streams that
-    /// are set through it.
+    /// std's command, for extension traits.
     pub fn as_std_mut(&mut self) -> &mut process::Command {
+        self.streams.lend(&mut self.std);
         &mut self.std
     }
 
@@ -125,45 +126,32 @@ impl Command {
     /// If the program cannot be run, or the thread has no loop.
     pub fn spawn(&mut self) -> io::Result<Child> {
         require_loop()?;
-        Child::new(self.start()?)
+        Child::new(self.start(|std, _| std.spawn())?)
     }
 
     /// Starts the child now, and waits for its status. Streams that were not set are inherited.
+    ///
+    /// An input that is piped is closed, and what the child writes to a piped output is discarded.
     pub fn status(&mut self) -> impl Future<Output = io::Result<ExitStatus>> + use<> {
-        let started = self.start();
-        async {
-            let mut child = attach(started).await?;
-            // Nobody could read these, so the child must not wait for room in them.
-            (child.stdout, child.stderr) = (None, None);
-            child.wait().await
-        }
+        let started = self.start(|std, _| std.spawn());
+        async { attach(started).await?.wait_discarding_output().await }
     }
 
     /// Starts the child now, and waits for its status and all its output.
     ///
     /// Unless they were set, both outputs are captured and the input is empty.
     pub fn output(&mut self) -> impl Future<Output = io::Result<Output>> + use<> {
-        self.set_default_streams(Stdio::null, Stdio::piped);
-        let started = self.start();
-        self.set_default_streams(Stdio::inherit, Stdio::inherit);
+        let started = self.start(|std, streams| streams.spawn_for_output(std));
         async { attach(started).await?.wait_with_output().await }
     }
 
-    fn set_default_streams(&mut self, input: fn() -> Stdio, output: fn() -> Stdio) {
-        if !self.has_stdin {
-            self.std.stdin(input());
-        }
-        if !self.has_stdout {
-            self.std.stdout(output());
-        }
-        if !self.has_stderr {
-            self.std.stderr(output());
-        }
-    }
-
-    fn start(&mut self) -> io::Result<Running> {
+    fn start(
+        &mut self,
+        spawn: fn(&mut process::Command, &mut Streams) -> io::Result<process::Child>,
+    ) -> io::Result<Running> {
         crate::work::forbid_simulation("a child process")?;
-        Ok(Running::new(self.std.spawn()?, self.kill_on_drop))
+        let child = spawn(&mut self.std, &mut self.streams)?;
+        Ok(Running::new(child, self.kill_on_drop))
     }
 }
 
@@ -235,15 +223,12 @@ impl Command {
     }
 }
 
-/// [`Command::output`] overrides the streams that std's command has set.
 impl From<process::Command> for Command {
     fn from(std: process::Command) -> Self {
         Self {
             std,
             kill_on_drop: false,
-            has_stdin: false,
-            has_stdout: false,
-            has_stderr: false,
+            streams: Streams::unknown(),
         }
     }
 }

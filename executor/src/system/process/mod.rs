@@ -21,10 +21,12 @@
 mod child;
 mod command;
 mod exit;
+mod lines;
 #[cfg(unix)]
 mod orphans;
 mod pipes;
 mod running;
+mod streams;
 mod waiter_thread;
 
 #[doc(no_inline)]
@@ -32,6 +34,7 @@ pub use std::process::{ExitStatus, Output, Stdio};
 
 pub use child::Child;
 pub use command::Command;
+pub use lines::Lines;
 pub use pipes::{ChildStderr, ChildStdin, ChildStdout};
 
 /// As [`std::process::exit`], but blocking jobs, files and the standard streams get their grace

@@ -11,6 +11,7 @@ use std::task::{Context, Poll, ready};
 
 use futures_io::{AsyncRead, AsyncWrite};
 
+use super::Lines;
 use crate::scheduler::{Via, macrotasks_via};
 use crate::work::budget::Budget;
 
@@ -136,6 +137,13 @@ macro_rules! impl_reader {
             /// Puts the pipe of a child that std started under this thread's loop.
             pub fn from_std(pipe: std::process::$reader) -> io::Result<Self> {
                 open(pipe.into()).map(Self)
+            }
+
+            /// The lines that are left, without their `\n` or `\r\n`.
+            ///
+            /// Unlike the lines of a `BufReader`, each counts against the turn's budget.
+            pub fn lines(self) -> Lines {
+                Lines::new(ChildStdout(self.0))
             }
         }
 

@@ -56,6 +56,7 @@ pub(super) fn other_threads_live() -> bool {
 
 /// Waits for the jobs that the exit would cut off, and reports those that outlast their grace.
 pub(crate) fn finish_jobs() {
+    super::process_is_ending();
     let mut report: String = pool::wind_down().iter().map(describe).collect();
     report.extend(
         exit_reports()

@@ -4,6 +4,11 @@
 //! which the loop tells loom what it is doing; elsewhere they are empty.
 
 mod clock;
+#[cfg_attr(
+    any(loom, target_family = "wasm", not(feature = "signal")),
+    path = "no_signals.rs"
+)]
+mod ending;
 #[cfg(not(any(loom, target_family = "wasm")))]
 mod exit;
 #[cfg(not(any(loom, target_family = "wasm")))]
@@ -26,6 +31,7 @@ mod unmodelled;
 mod unwind;
 
 pub(crate) use clock::Clock;
+pub(crate) use ending::*;
 #[cfg(not(target_family = "wasm"))]
 pub(crate) use helper_thread::HelperThread;
 pub(crate) use job::{AtExit, JobInfo};

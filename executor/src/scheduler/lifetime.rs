@@ -92,6 +92,7 @@ impl Loop {
     }
 
     pub(super) fn tear_down(&self) {
+        let _ending = platform::Ending::of_this_loop();
         self.finish_keepalive_tasks();
         self.close_inbox();
         self.driver().shut_down(self);

@@ -1,20 +1,38 @@
 //! Ctrl-C and Unix signals, as macrotasks.
 //!
-//! Listening replaces a signal's default action for the rest of the process's life: once the last
-//! listener is dropped, the signal is ignored. Every listener, on any thread, hears each signal.
+//! Every listener, on any thread, hears each signal. Once a signal has been listened for:
+//!
+//! - One that comes while nobody listens is kept for the next listener. So is one that a listener
+//!   had not returned when it was dropped.
+//! - A repeat that comes while one is kept and nobody listens has its default action, so Ctrl-C
+//!   always gets a user out.
+//! - So does any that comes while a loop is ending, unless a loop that still runs has listened for
+//!   it, and any that comes while the process is exiting.
+//!
+//! A signal that was ignored, or had another handler, before its first listener never has its
+//! default action.
 
 #[cfg(unix)]
+mod handler;
+mod listener;
+#[cfg(unix)]
 mod unix;
+#[cfg(windows)]
+mod windows;
 
 use std::io;
 
 #[cfg(unix)]
+use unix::Registration;
+#[cfg(unix)]
 pub use unix::{Signal, SignalKind, signal};
+#[cfg(windows)]
+use windows::Registration;
 
 /// Waits for Ctrl-C. It listens from this call on, not from its first poll.
 ///
-/// A Ctrl-C that comes between two calls is missed, and so is one that a cancelled call had not
-/// returned. To miss none on Unix, keep one `Signal`.
+/// A Ctrl-C that comes between two calls, or that a cancelled call had not returned, goes to the
+/// next call. A second one before that call ends the process: see [the module](self).
 ///
 /// ```no_run
 /// microtick::block_on(async {
@@ -28,24 +46,6 @@ pub use unix::{Signal, SignalKind, signal};
 ///
 /// If the handler cannot be installed.
 pub fn ctrl_c() -> impl Future<Output = io::Result<()>> {
-    #[cfg(unix)]
-    {
-        let interrupts = unix::Registration::new(SignalKind::INTERRUPT);
-        async move { interrupts?.into_signal()?.recv().await }
-    }
-    #[cfg(windows)]
-    {
-        use futures_core::Stream;
-
-        let interrupts = crate::work::forbid_simulation("a signal")
-            .and_then(|()| async_signal::Signals::new([async_signal::Signal::Int]));
-        async move {
-            let mut interrupts = std::pin::pin!(interrupts?);
-            let next = std::future::poll_fn(|cx| interrupts.as_mut().poll_next(cx));
-            next.await.transpose()?;
-            // The wake came from the console's thread, and so was only a microtask.
-            crate::work::yield_now().await;
-            Ok(())
-        }
-    }
+    let registration = Registration::ctrl_c();
+    async move { registration?.recv().await }
 }

@@ -1,8 +1,8 @@
-//! Unix signals: the handler writes a byte to a socket that the loop watches.
+//! Unix signals: each delivery writes a byte to a socket of each listener, which its loop watches.
 
 use std::ffi::c_int;
 use std::future::poll_fn;
-use std::io::{self, Read};
+use std::io::{self, Read, Write};
 use std::os::unix::net::UnixStream;
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
@@ -10,6 +10,8 @@ use std::task::{Context, Poll, ready};
 use futures_core::Stream;
 use signal_hook::{SigId, consts, low_level};
 
+use super::handler;
+use super::listener::Listener;
 use crate::scheduler::{Via, macrotasks_via};
 use crate::system::io::Async;
 use crate::work::forbid_simulation;
@@ -51,7 +53,7 @@ impl SignalKind {
     }
 }
 
-/// Starts to listen for a signal.
+/// Starts to listen for a signal. A delivery that [was kept](super) is the first.
 ///
 /// # Errors
 ///
@@ -62,56 +64,46 @@ pub fn signal(kind: SignalKind) -> io::Result<Signal> {
     let (receiver, sender) = UnixStream::pair()?;
     // First, so that a call with no loop leaves the signal's default action alone.
     let receiver = Async::new(receiver)?;
-    Ok(Signal::new(Handler::install(kind, sender)?, receiver))
+    let subscription = Subscription::new(kind, sender)?;
+    Ok(Signal {
+        subscription,
+        receiver,
+    })
 }
 
 /// The deliveries of one signal, from [`signal`]. As a stream, it never ends.
 ///
-/// Deliveries that come faster than they are received count as one.
+/// Deliveries that come faster than they are received count as one. Dropping it passes one that it
+/// has not returned to the next listener.
 #[derive(Debug)]
 pub struct Signal {
     // Declared first, so that it never writes to a closed socket.
-    _handler: Handler,
+    subscription: Subscription,
     receiver: Async<UnixStream>,
-    /// Whether the socket's macrotask has run since it was last emptied.
-    has_waited: bool,
 }
 
 impl Signal {
-    fn new(handler: Handler, receiver: Async<UnixStream>) -> Self {
-        Self {
-            _handler: handler,
-            receiver,
-            has_waited: false,
-        }
-    }
-
     /// Waits for the next delivery, which is a macrotask. Cancelling loses none.
     pub async fn recv(&mut self) -> io::Result<()> {
         poll_fn(|cx| self.poll_recv(cx)).await
     }
 
     fn poll_recv(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        macrotasks_via(Via::Signal, || self.poll_receiver(cx))
-    }
-
-    fn poll_receiver(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        let has_waited = &mut self.has_waited;
-        let received = self.receiver.poll_read_with(cx, |mut receiver| {
-            // Claiming to be empty makes even a signal that is here already wait for a macrotask.
-            if !std::mem::replace(has_waited, true) {
-                return Err(io::ErrorKind::WouldBlock.into());
-            }
-            let mut bytes = [0; 256];
-            let mut length = receiver.read(&mut bytes)?;
-            while length == bytes.len() {
-                length = receiver.read(&mut bytes).unwrap_or(0);
-            }
-            Ok(())
-        });
-        let result = ready!(received);
-        self.has_waited = false;
-        Poll::Ready(result)
+        let listener = &mut self.subscription.listener;
+        let mut is_delivered = listener.take_overdue();
+        while !is_delivered {
+            // The socket is read directly, because a spent budget must not refuse a signal.
+            ready!(macrotasks_via(Via::Signal, || self
+                .receiver
+                .poll_readable(cx)))?;
+            let (mut receiver, mut bytes) = (self.receiver.get_ref(), [0; 256]);
+            while receiver
+                .read(&mut bytes)
+                .is_ok_and(|count| count == bytes.len())
+            {}
+            is_delivered = listener.take();
+        }
+        Poll::Ready(Ok(()))
     }
 }
 
@@ -123,44 +115,65 @@ impl Stream for Signal {
     }
 }
 
-/// A signal that is being listened for, before there need be a loop: `block_on(ctrl_c())` has none.
-pub(super) struct Registration(Handler, UnixStream);
+/// Listens for one Ctrl-C, before there need be a loop: `block_on(ctrl_c())` has none.
+pub(super) struct Registration(Subscription, UnixStream);
 
 impl Registration {
-    pub(super) fn new(kind: SignalKind) -> io::Result<Self> {
+    pub(super) fn ctrl_c() -> io::Result<Self> {
         forbid_simulation("a signal")?;
         let (receiver, sender) = UnixStream::pair()?;
-        Ok(Self(Handler::install(kind, sender)?, receiver))
+        Ok(Self(
+            Subscription::new(SignalKind::INTERRUPT, sender)?,
+            receiver,
+        ))
     }
 
-    pub(super) fn into_signal(self) -> io::Result<Signal> {
-        Ok(Signal::new(self.0, Async::new(self.1)?))
+    pub(super) async fn recv(self) -> io::Result<()> {
+        let mut signal = Signal {
+            subscription: self.0,
+            receiver: Async::new(self.1)?,
+        };
+        signal.recv().await
     }
 }
 
+/// A listener, and the action that writes to its socket after the handler has run.
 #[derive(Debug)]
-struct Handler(SigId);
+struct Subscription {
+    listener: Listener,
+    action: SigId,
+}
 
-impl Handler {
-    fn install(SignalKind(number): SignalKind, sender: UnixStream) -> io::Result<Self> {
+impl Subscription {
+    fn new(SignalKind(number): SignalKind, sender: UnixStream) -> io::Result<Self> {
         if consts::FORBIDDEN.contains(&number) {
             let name = low_level::signal_name(number).unwrap_or("this signal");
             let message = format!("{name} cannot be handled by a task: listen for another signal");
             return Err(io::Error::new(io::ErrorKind::InvalidInput, message));
         }
-        low_level::pipe::register(number, sender)
-            .map(Self)
-            .map_err(|error| {
-                io::Error::new(
-                    error.kind(),
-                    format!("cannot listen for signal {number}: {error}"),
-                )
-            })
+        Self::register(number, sender).map_err(|error| {
+            let message = format!("cannot listen for signal {number}: {error}");
+            io::Error::new(error.kind(), message)
+        })
+    }
+
+    fn register(number: c_int, mut sender: UnixStream) -> io::Result<Self> {
+        let duplicate = sender.try_clone()?;
+        let subscription = Self {
+            listener: Listener::new(handler::install(number)?),
+            action: low_level::pipe::register(number, duplicate)?,
+        };
+        // A delivery from before the action has written nothing. A full socket needs no more.
+        if subscription.listener.has_delivery() {
+            sender.set_nonblocking(true)?;
+            _ = sender.write(&[0]);
+        }
+        Ok(subscription)
     }
 }
 
-impl Drop for Handler {
+impl Drop for Subscription {
     fn drop(&mut self) {
-        low_level::unregister(self.0);
+        low_level::unregister(self.action);
     }
 }

@@ -5,15 +5,15 @@
 //! cargo run --release --example echo -- serve 127.0.0.1:7000    # only the server
 //! ```
 
+use std::env;
 use std::error::Error;
-use std::io::{self, BufRead, BufReader, Read, Write};
+use std::io::{self, Read, Write};
 use std::net::SocketAddr;
-use std::process::{Command, Stdio};
 use std::time::Duration;
-use std::{env, thread};
 
 use futures_lite::{AsyncReadExt, AsyncWriteExt};
 use microtick::net::{TcpListener, TcpStream};
+use microtick::process::{Command, Stdio};
 
 const CONNECTIONS: usize = 1000;
 const ROUNDS: usize = 10;
@@ -28,7 +28,7 @@ async fn main() -> Result<(), Box<dyn Error>> {
             let listener = TcpListener::bind("127.0.0.1:0").await?;
             let address = listener.local_addr()?;
             microtick::spawn(serve(listener));
-            microtick::spawn_blocking(move || watch_client(address)).await??;
+            watch_client(address).await?;
         }
         ["serve", address] => {
             let listener = TcpListener::bind(address).await?;
@@ -66,25 +66,25 @@ async fn echo(mut stream: TcpStream) -> io::Result<()> {
 }
 
 /// Runs the client, and measures this process while the client holds its connections idle.
-fn watch_client(server: SocketAddr) -> io::Result<()> {
+async fn watch_client(server: SocketAddr) -> io::Result<()> {
     let mut client = Command::new(env::current_exe()?)
         .args(["client", &server.to_string()])
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())
         .spawn()?;
-    let mut reports = BufReader::new(client.stdout.take().expect("it is piped")).lines();
-    if let Some(report) = reports.next() {
-        println!("client: {}", report?);
+    let mut reports = client.stdout.take().expect("it is piped").lines();
+    if let Some(report) = reports.next_line().await? {
+        println!("client: {report}");
         let start = cpu_time::ProcessTime::try_now()?;
-        thread::sleep(IDLE);
+        microtick::time::sleep(IDLE).await;
         let used = start.try_elapsed()?.as_micros();
         println!("server: {used} µs of CPU in {IDLE:?} with every connection idle");
     }
     drop(client.stdin.take());
-    for report in reports {
-        println!("client: {}", report?);
+    while let Some(report) = reports.next_line().await? {
+        println!("client: {report}");
     }
-    match client.wait()? {
+    match client.wait().await? {
         status if status.success() => Ok(()),
         status => Err(io::Error::other(format!("the client failed: {status}"))),
     }

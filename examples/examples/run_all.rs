@@ -234,6 +234,7 @@ impl Job {
         child.wait().await
     }
 
+    /// It does not use `lines`, which holds a line of any length and skips one that is not UTF-8.
     async fn relay(&self, pipe: impl AsyncRead + Unpin) -> io::Result<()> {
         let (mut pipe, mut line) = (BufReader::new(pipe), Vec::new());
         while (&mut pipe)

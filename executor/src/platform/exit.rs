@@ -37,6 +37,7 @@ fn reports() -> MutexGuard<'static, BTreeMap<u64, Report>> {
 
 /// Waits for the work that holds up the exit, and prints what is lost. Says whether work was cut off.
 fn finish_jobs() -> bool {
+    super::process_is_ending();
     let mut lines = exit_guard::wait_for_all();
     let mut has_cut_off = !lines.is_empty();
     for report in mem::take(&mut *reports()).into_values() {

@@ -8,6 +8,11 @@ mod clock;
 #[cfg_attr(unix, path = "descriptor/unix.rs")]
 #[cfg_attr(windows, path = "descriptor/windows.rs")]
 pub(crate) mod descriptor;
+#[cfg_attr(
+    any(loom, target_family = "wasm", not(feature = "signal")),
+    path = "no_signals.rs"
+)]
+mod ending;
 #[cfg(not(any(loom, target_family = "wasm")))]
 mod exit;
 #[cfg(not(any(loom, target_family = "wasm")))]
@@ -34,6 +39,7 @@ mod unmodelled;
 mod unwind;
 
 pub(crate) use clock::Clock;
+pub(crate) use ending::*;
 #[cfg(not(target_family = "wasm"))]
 pub(crate) use helper_thread::HelperThread;
 pub(crate) use job::{GracePeriod, JobFlags, SILENT_WAIT};

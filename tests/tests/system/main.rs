@@ -4,7 +4,11 @@
 
 mod auto_traits;
 mod awaited;
+mod child_lines;
 mod children;
+mod differential_commands;
+mod differential_files;
+mod differential_streams;
 mod exit;
 mod files;
 #[cfg(target_os = "linux")]
@@ -13,5 +17,3 @@ mod paths;
 mod pool;
 mod streams;
 mod support;
-mod twin_files;
-mod twin_streams;

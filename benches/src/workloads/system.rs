@@ -57,7 +57,7 @@ impl System for Microtick {
     }
 
     async fn write_and_flush(file: &mut Self::File, block: &[u8]) -> io::Result<()> {
-        futures_lite::AsyncWriteExt::write_all(file, block).await?;
+        file.write_all(block).await?;
         futures_lite::AsyncWriteExt::flush(file).await
     }
 

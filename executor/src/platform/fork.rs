@@ -24,6 +24,7 @@ impl<T: Default> FreshAfterFork<T> {
         Self(OnceLock::new())
     }
 
+    #[inline]
     pub(crate) fn get(&self) -> &T {
         let (mut link, forks) = (self, FORKS.load(Relaxed));
         loop {

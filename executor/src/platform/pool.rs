@@ -6,9 +6,11 @@
 
 use std::collections::VecDeque;
 use std::panic::{self, AssertUnwindSafe};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard};
-use std::time::Duration;
-use std::{io, thread};
+use std::time::{Duration, Instant};
+use std::{io, mem, thread};
 
 use super::FreshAfterFork;
 
@@ -16,17 +18,25 @@ use super::FreshAfterFork;
 const MAX_THREADS: usize = 512;
 /// A thread that has had no job for this long ends. That is its only wake-up.
 const KEEP_ALIVE: Duration = Duration::from_secs(10);
+/// One thread stays awake this long after a job. A task that awaits each write makes the next well
+/// within it, and waking a thread would cost more than a small write does.
+const LINGER: Duration = Duration::from_micros(100);
 const UNPOISONED: &str = "no job runs under the lock";
 
 static POOL: FreshAfterFork<Pool> = FreshAfterFork::new();
 
 #[derive(Default)]
-struct Pool(Mutex<State>);
+struct Pool {
+    state: Mutex<State>,
+    /// A thread is lingering, and no job has been left to it yet. Changed only under the lock.
+    is_lingering: AtomicBool,
+}
 
 #[derive(Default)]
 struct State {
     queue: VecDeque<Box<dyn FnOnce() + Send>>,
     threads: usize,
+    has_lingerer: bool,
     /// The last to fall idle is the first to be woken, so that the spare threads get to end.
     idle: Vec<Arc<Condvar>>,
 }
@@ -35,9 +45,12 @@ struct State {
 pub(crate) fn run_blocking(job: Box<dyn FnOnce() + Send>) -> io::Result<()> {
     let pool = POOL.get();
     let mut state = pool.lock();
-    let idle = state.idle.pop();
-    if idle.is_none() {
-        pool.grow(&mut state)?;
+    let mut idle = None;
+    if !pool.is_lingering.swap(false, Relaxed) {
+        idle = state.idle.pop();
+        if idle.is_none() {
+            pool.grow(&mut state)?;
+        }
     }
     state.queue.push_back(job);
     drop(state);
@@ -49,7 +62,7 @@ pub(crate) fn run_blocking(job: Box<dyn FnOnce() + Send>) -> io::Result<()> {
 
 impl Pool {
     fn lock(&self) -> MutexGuard<'_, State> {
-        self.0.lock().expect(UNPOISONED)
+        self.state.lock().expect(UNPOISONED)
     }
 
     /// Starts a thread if it may. It fails only if that leaves none to run a job.
@@ -73,6 +86,19 @@ impl Pool {
         Ok(())
     }
 
+    fn linger(&self, state: MutexGuard<'_, State>) -> MutexGuard<'_, State> {
+        self.is_lingering.store(true, Relaxed);
+        drop(state);
+        let start = Instant::now();
+        while self.is_lingering.load(Relaxed) && start.elapsed() < LINGER {
+            thread::yield_now();
+        }
+        let mut state = self.lock();
+        self.is_lingering.store(false, Relaxed);
+        state.has_lingerer = false;
+        state
+    }
+
     fn work(&self) {
         let alarm = Arc::new(Condvar::new());
         let mut state = self.lock();
@@ -82,6 +108,12 @@ impl Pool {
                 // A job catches its own panic. This is for the destructor of an unwanted result.
                 _ = panic::catch_unwind(AssertUnwindSafe(job));
                 state = self.lock();
+            }
+            if !mem::replace(&mut state.has_lingerer, true) {
+                state = self.linger(state);
+                if !state.queue.is_empty() {
+                    continue;
+                }
             }
             state.idle.push(alarm.clone());
             let is_own = |idle: &Arc<Condvar>| Arc::ptr_eq(idle, &alarm);

@@ -9,7 +9,7 @@ const MAX_READ: usize = 64 << 10;
 
 /// Input that has been read and not yet consumed. It does no I/O of its own: read into
 /// [`unfilled`](Self::unfilled), and then call [`advance`](Self::advance).
-#[derive(Clone, Default)]
+#[derive(Default)]
 pub(super) struct LineBuffer {
     /// The part past `filled` stays initialised, so that a read need not zero it.
     bytes: Vec<u8>,
@@ -29,11 +29,13 @@ impl LineBuffer {
         }
     }
 
+    #[inline]
     pub(super) fn unread(&self) -> &[u8] {
         &self.bytes[self.consumed..self.filled]
     }
 
     /// Drops the first `count` unread bytes, or all if there are fewer.
+    #[inline]
     pub(super) fn consume(&mut self, count: usize) {
         self.consumed += count.min(self.unread().len());
         self.searched = self.searched.saturating_sub(count);
@@ -65,6 +67,7 @@ impl LineBuffer {
 
     /// Takes the first line, with its newline, if all of it is here. At the end of the input a line
     /// needs no newline. One that is not UTF-8 is taken too, and gives `InvalidData`.
+    #[inline]
     pub(super) fn take_line(&mut self, is_at_end: bool) -> Option<io::Result<String>> {
         let mut unsearched = &self.unread()[self.searched..];
         let skipped = unsearched.skip_until(b'\n');
@@ -80,6 +83,7 @@ impl LineBuffer {
 }
 
 /// Removes a final `\n` or `\r\n`.
+#[inline]
 pub(super) fn strip_newline(mut line: String) -> String {
     if let Some(text) = line.strip_suffix('\n') {
         line.truncate(text.strip_suffix('\r').unwrap_or(text).len());

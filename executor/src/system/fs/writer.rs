@@ -48,11 +48,12 @@ enum PendingWrite {
 }
 
 impl Writer {
+    /// A caller that cannot change its bytes keeps `is_same_call` between polls, to spare comparing them.
     /// `lock` gives what is written to, on this thread or on a job's.
     pub(in crate::system) fn poll_write<W: Write + AsDescriptor>(
         &mut self,
         cx: &mut Context<'_>,
-        parts: &[IoSlice<'_>],
+        (parts, is_same_call): (&[IoSlice<'_>], &mut bool),
         (target, attempt): (&Target, Attempt),
         lock: impl Fn() -> W + Clone + Send + 'static,
     ) -> Poll<io::Result<usize>> {
@@ -64,7 +65,10 @@ impl Writer {
                 _ if length == 0 => return Poll::Ready(Ok(0)),
                 Some(PendingWrite::Room(room)) => ready!(room.poll(cx)),
                 // More may follow the same bytes, since `copy` tops its buffer up while it waits.
-                Some(PendingWrite::Job(bytes, job)) if bytes.is_start_of(parts) => {
+                Some(PendingWrite::Job(bytes, job))
+                    if *is_same_call || bytes.is_start_of(parts) =>
+                {
+                    *is_same_call = true;
                     let (count, error) = ready!(Pin::new(job).poll(cx));
                     self.write = None;
                     // After a short write, it is for the next to fail.
@@ -73,7 +77,7 @@ impl Writer {
                 }
                 _ => {}
             }
-            self.write = None;
+            (self.write, *is_same_call) = (None, true);
             require_loop()?;
             // A job holds the lock while it waits, and another thread may start one until this has it.
             let is_free = || attempt != Attempt::None && !target.subject.is_changing();

@@ -22,9 +22,10 @@ use crate::work::{forbid_simulation, require_loop};
 const CHUNK: usize = 64 << 10;
 
 #[derive(Default)]
-struct Input {
-    /// Shared, so that `poll_fill_buf` can lend bytes that stay here until they are consumed.
-    buffer: Arc<LineBuffer>,
+pub(super) struct Input {
+    pub(super) buffer: LineBuffer,
+    /// A copy that ends as the buffer does, for `poll_fill_buf` to lend outside the lock.
+    pub(super) copy: Option<Arc<[u8]>>,
     /// A duplicate of the descriptor, for as long as one read takes.
     file: Option<File>,
     /// A handle is polling `file`, outside the lock.
@@ -32,6 +33,7 @@ struct Input {
     waiters: BTreeMap<u64, Waker>,
 }
 
+#[inline]
 fn lock() -> MutexGuard<'static, Input> {
     static INPUT: FreshAfterFork<Mutex<Input>> = FreshAfterFork::new();
     let input = INPUT.get().lock();
@@ -78,14 +80,10 @@ impl Reader {
         buf: &mut [u8],
     ) -> Poll<io::Result<usize>> {
         ready!(begin(cx))?;
-        let take = |buffer: &mut Arc<LineBuffer>, buf: &mut [u8]| {
-            let count = buffer
-                .unread()
-                .read(buf)
-                .ok()
-                .filter(|&count| count > 0 || buf.is_empty())?;
-            Arc::make_mut(buffer).consume(count);
-            Some(count)
+        let take = |input: &mut Input, buf: &mut [u8]| {
+            let count = input.buffer.unread().read(buf).ok()?;
+            input.buffer.consume(count);
+            (count > 0 || buf.is_empty()).then_some(count)
         };
         loop {
             if let Found::InBuffer(count) | Found::Read(count) =
@@ -102,10 +100,10 @@ impl Reader {
     pub(super) fn poll_buffered<T>(
         &self,
         cx: &mut Context<'_>,
-        take: impl Fn(&mut Arc<LineBuffer>, bool) -> Option<T>,
+        take: impl Fn(&mut Input, bool) -> Option<T>,
     ) -> Poll<io::Result<Option<T>>> {
         ready!(begin(cx))?;
-        let taken = take(&mut lock().buffer, false);
+        let taken = take(&mut lock(), false);
         match taken {
             Some(taken) => Poll::Ready(Ok(Some(taken))),
             None => self.poll_refill(cx, take),
@@ -117,18 +115,14 @@ impl Reader {
     fn poll_refill<T>(
         &self,
         cx: &mut Context<'_>,
-        take: impl Fn(&mut Arc<LineBuffer>, bool) -> Option<T>,
+        take: impl Fn(&mut Input, bool) -> Option<T>,
     ) -> Poll<io::Result<Option<T>>> {
         let mut chunk = vec![0; CHUNK];
         loop {
-            match ready!(self.poll_descriptor(
-                cx,
-                |buffer, _| take(buffer, false),
-                &mut chunk,
-                true
-            ))? {
+            match ready!(self.poll_descriptor(cx, |input, _| take(input, false), &mut chunk, true))?
+            {
                 Found::InBuffer(taken) => return Poll::Ready(Ok(Some(taken))),
-                Found::Read(0) => return Poll::Ready(Ok(take(&mut lock().buffer, true))),
+                Found::Read(0) => return Poll::Ready(Ok(take(&mut lock(), true))),
                 Found::Read(_) | Found::Moved => {}
             }
         }
@@ -139,14 +133,14 @@ impl Reader {
     fn poll_descriptor<T>(
         &self,
         cx: &mut Context<'_>,
-        take: impl FnOnce(&mut Arc<LineBuffer>, &mut [u8]) -> Option<T>,
+        take: impl FnOnce(&mut Input, &mut [u8]) -> Option<T>,
         buf: &mut [u8],
         is_buffered: bool,
     ) -> Poll<io::Result<Found<T>>> {
         require_loop()?;
         let waker = waker_via(Via::Stdio, cx.waker());
         let mut input = lock();
-        if let Some(taken) = take(&mut input.buffer, buf) {
+        if let Some(taken) = take(&mut input, buf) {
             return Poll::Ready(Ok(Found::InBuffer(taken)));
         }
         let replaced = input.waiters.insert(self.id, waker);
@@ -182,7 +176,7 @@ impl Reader {
     }
 
     pub(super) fn consume(&self, count: usize) {
-        Arc::make_mut(&mut lock().buffer).consume(count);
+        lock().buffer.consume(count);
     }
 }
 
@@ -206,8 +200,8 @@ fn begin(cx: &mut Context<'_>) -> Poll<io::Result<()>> {
 }
 
 fn append(mut bytes: &[u8]) {
-    let input = &mut *lock();
-    let buffer = Arc::make_mut(&mut input.buffer);
+    let Input { buffer, copy, .. } = &mut *lock();
+    *copy = None;
     while let Ok(count @ 1..) = bytes.read(buffer.unfilled()) {
         buffer.advance(count);
     }

@@ -11,8 +11,8 @@ use std::task::{Context, Poll, ready};
 use futures_core::Stream;
 use futures_io::{AsyncBufRead, AsyncRead};
 
-use super::input::Reader;
-use crate::system::line_buffer::{LineBuffer, strip_newline};
+use super::input::{Input, Reader};
+use crate::system::line_buffer::strip_newline;
 
 /// A handle to standard input, be it a terminal, a pipe or a file.
 ///
@@ -46,7 +46,7 @@ pub fn stdin() -> Stdin {
 pub struct Stdin {
     reader: Reader,
     /// What `poll_fill_buf` last returned a part of.
-    lent: Option<Arc<LineBuffer>>,
+    lent: Option<Arc<[u8]>>,
 }
 
 impl Stdin {
@@ -76,20 +76,17 @@ impl Stdin {
 
     #[inline]
     fn poll_line(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<Option<String>>> {
-        self.lent = None;
-        let take =
-            |buffer: &mut _, is_at_end| Arc::<LineBuffer>::make_mut(buffer).take_line(is_at_end);
+        let take = |input: &mut Input, is_at_end| input.buffer.take_line(is_at_end);
         Poll::Ready(ready!(self.reader.poll_buffered(cx, take))?.transpose())
     }
 }
 
 impl AsyncRead for Stdin {
     fn poll_read(
-        mut self: Pin<&mut Self>,
+        self: Pin<&mut Self>,
         cx: &mut Context<'_>,
         buf: &mut [u8],
     ) -> Poll<io::Result<usize>> {
-        self.lent = None;
         self.reader.poll_read(cx, buf)
     }
 }
@@ -97,15 +94,18 @@ impl AsyncRead for Stdin {
 impl AsyncBufRead for Stdin {
     fn poll_fill_buf(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<&[u8]>> {
         let Self { reader, lent } = self.get_mut();
-        *lent = None;
-        let share =
-            |buffer: &mut Arc<LineBuffer>, _| (!buffer.unread().is_empty()).then(|| buffer.clone());
-        *lent = ready!(reader.poll_buffered(cx, share))?;
-        Poll::Ready(Ok(lent.as_deref().map_or(&[], LineBuffer::unread)))
+        let share = |Input { buffer, copy, .. }: &mut Input, _| {
+            let unread = Some(buffer.unread()).filter(|unread| !unread.is_empty())?;
+            let copy = copy.get_or_insert_with(|| unread.into());
+            Some((copy.len() - unread.len(), copy.clone()))
+        };
+        Poll::Ready(Ok(match ready!(reader.poll_buffered(cx, share))? {
+            Some((start, copy)) => &lent.insert(copy)[start..],
+            None => &[],
+        }))
     }
 
-    fn consume(mut self: Pin<&mut Self>, amount: usize) {
-        self.lent = None;
+    fn consume(self: Pin<&mut Self>, amount: usize) {
         self.reader.consume(amount);
     }
 }

@@ -112,7 +112,7 @@ macro_rules! impl_writer {
                 // A budget of the handle's own would be renewed by each call of `stdout`.
                 ready!(Budget::poll_shared(cx));
                 let (attempt, Output { target, writer, .. }) = (self.0.attempt(), &mut self.get_mut().0);
-                writer.poll_write(cx, bufs, (target, attempt), || $std().lock())
+                writer.poll_write(cx, (bufs, &mut false), (target, attempt), || $std().lock())
             }
 
             fn poll_flush(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {

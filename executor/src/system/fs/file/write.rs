@@ -1,14 +1,52 @@
 //! Writing.
 
+use std::future::poll_fn;
 use std::io::{self, IoSlice};
 use std::pin::Pin;
 use std::sync::PoisonError;
-use std::task::{Context, Poll};
+use std::task::{Context, Poll, ready};
 
 use futures_io::AsyncWrite;
 
 use super::File;
 use crate::system::fs::writer::Attempt;
+
+impl File {
+    /// Writes all of `bytes`.
+    ///
+    /// It takes the place of `AsyncWriteExt`'s, whose polls each have to be checked for being the
+    /// same write. For a large one that is a third of the time.
+    pub fn write_all(&mut self, mut bytes: &[u8]) -> impl Future<Output = io::Result<()>> + Unpin {
+        let mut is_same_call = false;
+        poll_fn(move |cx| {
+            while !bytes.is_empty() {
+                let poll = self.poll_write_parts(cx, (&[IoSlice::new(bytes)], &mut is_same_call));
+                bytes = &bytes[ready!(poll)?..];
+            }
+            Poll::Ready(Ok(()))
+        })
+    }
+
+    fn poll_write_parts(
+        &mut self,
+        cx: &mut Context<'_>,
+        parts: (&[IoSlice<'_>], &mut bool),
+    ) -> Poll<io::Result<usize>> {
+        self.started_seek = None;
+        let attempt = if self.is_storage {
+            Attempt::None
+        } else {
+            Attempt::Nonblocking
+        };
+        let (writer, std) = (self.writer.get_mut(), self.std.clone());
+        let (writer, lock) = (writer.unwrap_or_else(PoisonError::into_inner), move || {
+            std.clone()
+        });
+        (self.write_budget).poll(cx, |cx| {
+            writer.poll_write(cx, parts, (&self.target, attempt), lock)
+        })
+    }
+}
 
 /// Flushing and closing only wait for writes that were cancelled. The descriptor is closed when the
 /// `File` is dropped.
@@ -26,20 +64,7 @@ impl AsyncWrite for File {
         cx: &mut Context<'_>,
         bufs: &[IoSlice<'_>],
     ) -> Poll<io::Result<usize>> {
-        let file = self.get_mut();
-        file.started_seek = None;
-        let attempt = if file.is_storage {
-            Attempt::None
-        } else {
-            Attempt::Nonblocking
-        };
-        let (writer, std) = (file.writer.get_mut(), file.std.clone());
-        let (writer, lock) = (writer.unwrap_or_else(PoisonError::into_inner), move || {
-            std.clone()
-        });
-        (file.write_budget).poll(cx, |cx| {
-            writer.poll_write(cx, bufs, (&file.target, attempt), lock)
-        })
+        self.get_mut().poll_write_parts(cx, (bufs, &mut false))
     }
 
     fn poll_flush(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {

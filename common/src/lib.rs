@@ -5,6 +5,7 @@
 #![doc(hidden)]
 #![forbid(unsafe_code)]
 
+pub mod budget;
 #[cfg(not(loom))]
 pub mod keyed;
 mod mix;

@@ -2,11 +2,9 @@
 
 use std::task::Waker;
 
-use crate::waiters::{BATCH, WaiterId, Waiters, Wakers};
+use microtick_common::budget::{self, Budget};
 
-/// How many operations a direction gets in one turn, so that an always-ready source cannot hold a
-/// checkpoint open.
-const BUDGET: u8 = 32;
+use crate::waiters::{BATCH, WaiterId, Waiters, Wakers};
 
 /// Every look reports every queued source again, and the loop looks for each timer that comes due.
 /// So thousands of busy sources beside a fast timer would cost their square. This many reports cost
@@ -85,9 +83,7 @@ pub(crate) struct DirectionState {
     queued: Option<(u64, Cause)>,
     /// How often the poller has reported it again while it was queued.
     repeats: u8,
-    /// How many operations were tried in the turn `turn`.
-    spent: u8,
-    turn: u64,
+    budget: Budget,
     waiters: Waiters,
 }
 
@@ -95,31 +91,18 @@ pub(crate) struct DirectionState {
 impl DirectionState {
     /// Spends one operation of the budget, or says why none is to be tried now.
     #[inline(always)]
-    pub(crate) fn begin(
-        &mut self,
-        (kind, direction): (Kind, Direction),
-        turn: u64,
-    ) -> Option<Obstacle> {
+    pub(crate) fn begin(&mut self, (kind, direction): (Kind, Direction)) -> Option<Obstacle> {
         // Linux calls a socket writable only when much of its buffer is free, so a write may fit
         // long before the next report.
         let is_always_tried = (kind, direction) == (Kind::Socket, Direction::Write);
-        if (is_always_tried || !self.found_empty) && self.spend(turn) {
+        if (is_always_tried || !self.found_empty) && self.budget.try_spend() {
             None
         } else if self.found_empty {
             Some(Obstacle::Readiness)
         } else {
+            budget::set_refused(true);
             Some(Obstacle::Turn)
         }
-    }
-
-    #[inline(always)]
-    fn spend(&mut self, turn: u64) -> bool {
-        if self.turn != turn {
-            (self.turn, self.spent) = (turn, 0);
-        }
-        let has_budget = self.spent < BUDGET;
-        self.spent += u8::from(has_budget);
-        has_budget
     }
 
     /// Notes how an operation of `waiter` ended. One with no waiter is a `try_` method's, which
@@ -190,9 +173,14 @@ impl DirectionState {
         self.waiters.claim_reservation(task)
     }
 
+    /// Whether a macrotask has woken `waiter`, which has waited.
+    pub(crate) fn is_woken(&self, waiter: WaiterId) -> bool {
+        !self.waiters.is_waiting(waiter)
+    }
+
     /// Ends the wait of `waiter`, unless it has not been woken yet.
     pub(crate) fn end_wait(&mut self, waiter: WaiterId, task: WaiterId) -> bool {
-        let is_woken = !self.waiters.is_waiting(waiter);
+        let is_woken = self.is_woken(waiter);
         if is_woken {
             self.may_have_room = false;
             self.waiters.reserve_place(waiter, task);
@@ -201,7 +189,7 @@ impl DirectionState {
     }
 
     /// Tells `task` that an operation is worth trying, or says what it has to wait for.
-    pub(crate) fn poll_ready(&mut self, kind: Kind, task: WaiterId, turn: u64) -> Option<Obstacle> {
+    pub(crate) fn poll_ready(&mut self, kind: Kind, task: WaiterId) -> Option<Obstacle> {
         let has_worked = kind == Kind::Socket && self.latest == Latest::Operation(Outcome::Done);
         if has_worked || self.is_just_reported() {
             if kind == Kind::Opaque {
@@ -209,11 +197,12 @@ impl DirectionState {
                 self.latest = Latest::Nothing;
                 self.waiters.give_up_place(task);
                 return None;
-            } else if self.spend(turn) {
+            } else if self.budget.try_spend() {
                 self.waiters.claim_reservation(task);
                 self.waiters.reserve_place(task, task);
                 return None;
-            } else if has_worked {
+            } else if has_worked || budget::is_refused() {
+                budget::set_refused(true);
                 return Some(Obstacle::Turn);
             }
             self.latest = Latest::Nothing;

@@ -34,12 +34,6 @@ pub fn drain() -> Vec<Waker> {
     reactor::with(Reactor::drain)
 }
 
-/// Gives every direction a new budget of operations.
-#[inline]
-pub fn begin_turn() {
-    reactor::with(Reactor::begin_turn);
-}
-
 /// Whether the poller has any source to report on.
 #[inline]
 pub fn any_watched() -> bool {

@@ -6,7 +6,7 @@ use std::io;
 use std::marker::PhantomData;
 use std::task::{Context, Poll, Waker};
 
-use microtick_common::Serial;
+use microtick_common::{Serial, budget};
 
 use crate::direction::{Direction, DirectionState, Kind, Obstacle, Outcome};
 use crate::poller::Descriptor;
@@ -124,7 +124,7 @@ impl Link {
         is_short: impl Fn(&R) -> bool,
     ) -> Poll<io::Result<R>> {
         let obstacle = loop {
-            let begin = |state: &mut DirectionState, turn| state.begin(which, turn);
+            let begin = |state: &mut DirectionState| state.begin(which);
             if let Some(obstacle) = self.with_state(direction, begin)? {
                 break obstacle;
             }
@@ -211,8 +211,10 @@ impl Link {
             .map(|direction| (interest.includes(direction)).then(|| Place::new(self, direction)));
         poll_fn(|cx| {
             let (task, mut ready) = (WaiterId::of(cx.waker()), Ready::EMPTY);
+            // An `Async`'s readiness is never refused, because signals come through it.
+            let is_refused = self.kind == Kind::Socket && budget::is_refused();
             for place in places.iter_mut().flatten() {
-                if place.end_wait(task) {
+                if !is_refused && place.end_wait(task) {
                     ready |= Ready::of(place.direction);
                 }
             }
@@ -220,7 +222,11 @@ impl Link {
                 return Poll::Ready(Ok(ready));
             }
             for place in places.iter_mut().flatten() {
-                let (id, obstacle) = self.with_state(place.direction, |state, _| {
+                let (id, obstacle) = self.with_state(place.direction, |state| {
+                    if is_refused && place.id().is_some_and(|id| state.is_woken(id)) {
+                        // It was refused, and the poller may not report it again.
+                        return (place.id(), Obstacle::Turn);
+                    }
                     let id = place.id().or_else(|| state.reclaim_place(task));
                     (id, obstacle(state))
                 })?;
@@ -242,9 +248,7 @@ impl Link {
         cx: &mut Context<'_>,
     ) -> Poll<io::Result<()>> {
         let id = WaiterId::of(cx.waker());
-        match self.with_state(direction, |state, turn| {
-            state.poll_ready(self.kind, id, turn)
-        })? {
+        match self.with_state(direction, |state| state.poll_ready(self.kind, id))? {
             None => return Poll::Ready(Ok(())),
             Some(obstacle) => self.wait(direction, obstacle, id, cx.waker().clone())?,
         }
@@ -265,7 +269,7 @@ impl Link {
             (reactor::with(|reactor| reactor.hooks())?.before_first_watch)();
         }
         // The operation or a hook may have dropped the loop.
-        self.with_state(direction, |_, _| ())?;
+        self.with_state(direction, |_| ())?;
         let (key, mut waker) = (self.key.get(), Some(waker));
         let waiting =
             reactor::with(|reactor| reactor.add_waiter(key, direction, obstacle, id, &mut waker))?;
@@ -309,18 +313,16 @@ impl Link {
         reactor::with(|reactor| reactor.probe(self.key.get()))
     }
 
-    /// Calls `f` with a direction's state and the number of the current turn.
+    /// Calls `f` with a direction's state.
     #[inline(always)]
     fn with_state<R>(
         &self,
         direction: Direction,
-        mut f: impl FnMut(&mut DirectionState, u64) -> R,
+        mut f: impl FnMut(&mut DirectionState) -> R,
     ) -> io::Result<R> {
         loop {
             let key = self.key.get();
-            let answer = reactor::with(|reactor| {
-                (reactor.direction(key, direction)).map(|(state, turn)| f(state, turn))
-            });
+            let answer = reactor::with(|reactor| (reactor.direction(key, direction)).map(&mut f));
             match answer {
                 Some(answer) => return Ok(answer),
                 None => self.join_current_loop()?,
@@ -331,7 +333,7 @@ impl Link {
     /// The answer is no for a source that has outlived its loop.
     fn ask(&self, direction: Direction, question: fn(&DirectionState) -> bool) -> bool {
         reactor::with(|reactor| {
-            (reactor.direction(self.key.get(), direction)).is_some_and(|(state, _)| question(state))
+            (reactor.direction(self.key.get(), direction)).is_some_and(|state| question(state))
         })
     }
 
@@ -381,7 +383,7 @@ impl<'a> Place<'a> {
         let ended = self.held.take_if(|&mut (key, id)| {
             reactor::with(|reactor| {
                 let state = reactor.direction(key, self.direction);
-                state.is_some_and(|(state, _)| state.end_wait(id, task))
+                state.is_some_and(|state| state.end_wait(id, task))
             })
         });
         ended.is_some()
@@ -393,7 +395,7 @@ impl Drop for Place<'_> {
     fn drop(&mut self) {
         if let Some((key, id)) = self.held {
             let _dropped_outside_the_borrow =
-                reactor::with(|reactor| reactor.direction(key, self.direction)?.0.cancel(id));
+                reactor::with(|reactor| reactor.direction(key, self.direction)?.cancel(id));
         }
     }
 }

@@ -46,8 +46,6 @@ pub(crate) fn drain() -> Vec<Waker> {
     Vec::new()
 }
 
-pub(crate) fn begin_turn() {}
-
 pub(crate) fn any_watched() -> bool {
     false
 }

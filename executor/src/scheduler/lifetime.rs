@@ -4,7 +4,7 @@ use std::io;
 use std::rc::Rc;
 use std::time::Duration;
 
-use microtick_common::Serial;
+use microtick_common::{Serial, budget};
 use microtick_timers::driver as timers;
 
 use super::frame::Frames;
@@ -114,7 +114,8 @@ impl Loop {
         self.chooser.take();
         self.driver.take();
         self.settings.set(Settings::DEFAULT);
-        self.first_turn_serial.set(self.turn_serial() + 1);
+        self.refused.clear();
+        budget::begin_turn();
         self.turns.set(0);
         self.polls.set(0);
         self.set_id(LoopId::NONE);

@@ -59,6 +59,7 @@ impl Loop {
             self.microtasks.shrink_to_fit();
             self.macrotasks.shrink_to_fit();
             self.inbox.shrink_to_fit();
+            self.refused.clear();
             timers::shrink_to_fit();
             let (at, room) = (Instant::now(), self.room());
             self.last_shrink.set(Some(Shrink { at, used, room }));

@@ -23,6 +23,7 @@ mod macrotask;
 mod memory;
 mod panics;
 mod probe;
+mod refused;
 mod root;
 mod starvation;
 mod stopwatch;
@@ -78,8 +79,6 @@ pub(crate) struct Loop {
     settings: Cell<Settings>,
     entries: entry::Entries,
     turns: Cell<u64>,
-    /// Above every `turn_serial` of this thread's earlier loops.
-    first_turn_serial: Cell<u64>,
     polls: Cell<u64>,
 
     tasks: RefCell<Tasks>,
@@ -91,6 +90,7 @@ pub(crate) struct Loop {
     macrotasks: macrotask::Macrotasks,
     callbacks: RefCell<Slab<Job>>,
     deferred: RefCell<deferred::Deferred>,
+    refused: refused::Refused,
     frames: RefCell<frame::Frames>,
     idle: RefCell<idle::IdleQueue>,
     inbox: inbox::Inbox,
@@ -113,7 +113,6 @@ impl Loop {
             settings: Cell::new(Settings::DEFAULT),
             entries: entry::Entries::new(),
             turns: Cell::new(0),
-            first_turn_serial: Cell::new(0),
             polls: Cell::new(0),
             tasks: RefCell::new(Tasks::new()),
             joiners: RefCell::new(slab::Slab::new()),
@@ -122,6 +121,7 @@ impl Loop {
             macrotasks: macrotask::Macrotasks::new(),
             callbacks: RefCell::new(Slab::new()),
             deferred: RefCell::new(deferred::Deferred::new()),
+            refused: refused::Refused::new(),
             frames: RefCell::new(frame::Frames::new()),
             idle: RefCell::new(idle::IdleQueue::new()),
             inbox: inbox::Inbox::new(),
@@ -155,12 +155,6 @@ impl Loop {
     #[inline]
     pub(crate) fn turns(&self) -> u64 {
         self.turns.get()
-    }
-
-    /// Tells this turn from every other that the thread has had, in any loop.
-    #[inline]
-    pub(crate) fn turn_serial(&self) -> u64 {
-        self.first_turn_serial.get() + self.turns()
     }
 
     /// How many polls of tasks have started.

@@ -9,7 +9,7 @@ use std::collections::VecDeque;
 use std::convert::Infallible;
 use std::{fmt, panic};
 
-use microtick_common::Serial;
+use microtick_common::{Serial, budget};
 
 use super::{Diagnostic, Loop, Origin};
 use crate::platform::{Payload, catch, discard, message, print_error};
@@ -69,7 +69,11 @@ impl Loop {
     /// Runs user code, and contains its panic.
     #[inline]
     pub(crate) fn call(&self, origin: Origin, f: impl FnOnce()) {
-        if let Err(payload) = catch(f) {
+        // A poll may be under way, whose own refusal has to last.
+        let was_refused = budget::is_refused();
+        let result = catch(f);
+        budget::set_refused(was_refused);
+        if let Err(payload) = result {
             self.handle_panic(origin, payload);
         }
     }

@@ -125,6 +125,11 @@ impl Probes {
         self.fast_path_id.get()
     }
 
+    /// Sends every wake down the slow path, until `update_is_watched`.
+    pub(super) fn close_fast_path(&self) {
+        self.fast_path_id.set(LoopId::NONE);
+    }
+
     fn all(&self) -> Option<SharedList> {
         self.list.borrow().clone()
     }

@@ -4,6 +4,8 @@ use std::cell::Ref;
 use std::mem::ManuallyDrop;
 use std::task::{Context, Poll, Waker};
 
+use microtick_common::budget;
+
 use super::waker::{key_of, waker_of};
 use super::{Event, Job, Loop, Microtask, Origin, Priority, When};
 use crate::platform::hooks;
@@ -93,7 +95,9 @@ impl Loop {
         self.polls.update(|polls| polls + 1);
         self.stopwatch.note_task(index);
         let waker = ManuallyDrop::new(waker_of(key));
-        if let Poll::Ready(panic) = claim.poll(&mut Context::from_waker(&waker)) {
+        let poll = claim.poll(&mut Context::from_waker(&waker));
+        budget::set_refused(false);
+        if let Poll::Ready(panic) = poll {
             self.retire_task(index, panic);
         }
     }

@@ -1,7 +1,8 @@
 //! Which turn goes next, and what a turn is.
 
+use microtick_common::budget;
+
 use super::{Event, Loop, Macrotask};
-use crate::platform::io;
 
 impl Loop {
     /// Runs one turn, or returns `false` if nothing is ready.
@@ -18,7 +19,7 @@ impl Loop {
     #[inline(always)]
     pub(crate) fn run_turn<R>(&self, macrotask: Macrotask, run: impl FnOnce() -> R) -> R {
         self.turns.update(|turns| turns + 1);
-        io::begin_turn();
+        budget::begin_turn();
         self.refresh_probes();
         self.prepare_checkpoint();
         self.announce(|| Event::MacrotaskStarted(macrotask));

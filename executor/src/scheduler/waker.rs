@@ -88,10 +88,14 @@ pub(super) fn wake_slowly(key: TaskKey) {
         return;
     }
     super::with(|state| {
+        let is_local = key.loop_id() == state.id.get();
+        if is_local {
+            state.refused.note_wake();
+        }
         if state.is_watched() && state.is_wake_diverted(key) {
             return;
         }
-        if key.loop_id() == state.id.get() {
+        if is_local {
             state.wake(key);
         } else {
             remote::wake(key);

@@ -11,7 +11,7 @@ use std::sync::Arc;
 use std::task::Waker;
 use std::time::Duration;
 
-use microtick_common::{Key, Slab, per_thread};
+use microtick_common::{Key, Slab, budget, per_thread};
 
 use crate::direction::{Cause, Direction, DirectionState, Kind, Obstacle, Outcome};
 use crate::poller::{Descriptor, Events, Poller};
@@ -68,7 +68,6 @@ pub(crate) struct Waiting {
 pub(crate) struct Reactor {
     /// `None` while the thread has no loop.
     hooks: Option<Hooks>,
-    turn: u64,
     looks: u64,
     sources: Slab<SourceState>,
     poller: Option<Arc<Poller>>,
@@ -83,7 +82,6 @@ impl Reactor {
     const fn new() -> Self {
         Self {
             hooks: None,
-            turn: 0,
             looks: 0,
             sources: Slab::new(),
             poller: None,
@@ -107,11 +105,6 @@ impl Reactor {
 
     pub(crate) fn replace_hooks(&mut self, new: impl FnOnce(Option<Hooks>) -> Option<Hooks>) {
         self.hooks = new(self.hooks);
-    }
-
-    #[inline]
-    pub(crate) fn begin_turn(&mut self) {
-        self.turn += 1;
     }
 
     #[inline]
@@ -142,14 +135,14 @@ impl Reactor {
         self.sources.get(key.0)?.descriptor()
     }
 
-    /// One direction of a source, and the number of the current turn.
+    /// One direction of a source.
     #[inline(always)]
     pub(crate) fn direction(
         &mut self,
         key: SourceKey,
         direction: Direction,
-    ) -> Option<(&mut DirectionState, u64)> {
-        Some((self.sources.get_mut(key.0)?.direction(direction), self.turn))
+    ) -> Option<&mut DirectionState> {
+        Some(self.sources.get_mut(key.0)?.direction(direction))
     }
 
     /// The poller, made on first use.
@@ -272,7 +265,7 @@ impl Reactor {
                 && source.request_turn(direction, Cause::Ready),
             swept: source
                 .direction(direction)
-                .wait(id, waker, self.turn, has_ended),
+                .wait(id, waker, budget::turn(), has_ended),
         })
     }
 
@@ -291,11 +284,10 @@ impl Reactor {
 
     /// Runs a source's macrotask. Returns whom to wake, and whether another has to be queued.
     pub(crate) fn fire(&mut self, key: SourceKey) -> ([Wakers; 2], bool) {
-        let turn = self.turn;
         let Some((source, registry)) = self.source(key) else {
             return Default::default();
         };
-        let (wakers, leftovers) = source.fire(turn);
+        let (wakers, leftovers) = source.fire(budget::turn());
         let serve = |leftovers| source.serve_leftovers(registry, key.0.index(), leftovers);
         (wakers, leftovers.is_some_and(serve))
     }

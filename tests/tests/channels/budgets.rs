@@ -8,7 +8,7 @@ use futures::future::{join, ready, select};
 use futures::io::Cursor;
 use futures::stream::{self, FuturesUnordered};
 use futures::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, FutureExt, StreamExt, executor};
-use microtick::channel::{Receiver, bounded, unbounded};
+use microtick::channel::{bounded, unbounded};
 use microtick::time::timeout;
 use microtick::{
     EventLoop, Priority, block_on, cooperative, inspect, set_immediate, spawn, with_priority,
@@ -16,11 +16,7 @@ use microtick::{
 };
 use microtick_tests::{OnDrop, ms, virtual_loop, watchdog};
 
-fn backlog(length: usize) -> Receiver<usize> {
-    let (sender, receiver) = unbounded();
-    (0..length).for_each(|number| sender.try_send(number).unwrap());
-    receiver
-}
+use crate::backlog;
 
 /// How many of 100 operations each turn gets through.
 fn operations_by_turn(mut operation: impl AsyncFnMut()) -> Vec<usize> {

@@ -12,6 +12,7 @@ mod mishaps;
 mod model;
 mod oneshots;
 mod posts;
+mod refusals;
 mod threads;
 mod waiting;
 
@@ -19,7 +20,15 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::task::Waker;
 
+use microtick::channel::{Receiver, unbounded};
 use microtick_tests::waker_fn;
+
+/// A channel that holds the numbers below `length`, and has no sender left.
+fn backlog(length: usize) -> Receiver<usize> {
+    let (sender, receiver) = unbounded();
+    (0..length).for_each(|number| sender.try_send(number).unwrap());
+    receiver
+}
 
 /// A waker, and how often it has been woken.
 fn counting_waker() -> (Waker, impl Fn() -> usize) {

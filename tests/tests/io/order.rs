@@ -132,7 +132,7 @@ fn the_first_of_two_ready_sockets_can_cancel_the_second() {
     });
 }
 
-/// How many times `operation` completes in this turn.
+/// How many times `operation` completes in this poll.
 fn allowance<T>(mut operation: impl AsyncFnMut() -> T) -> usize {
     let completed = (0..1000).map_while(|_| operation().now_or_never());
     completed.count()
@@ -145,6 +145,10 @@ fn each_direction_gets_32_operations_a_turn() {
         peer.write_all(&[0; 100]).unwrap();
         for _ in 0..2 {
             assert_eq!(allowance(async || read_byte(&ours).await), 32);
+            // The rest of this poll is refused. The next is in the same turn.
+            microtick::yield_microtask().await;
+            assert_eq!(allowance(async || read_byte(&ours).await), 0);
+            microtick::yield_microtask().await;
             assert_eq!(allowance(async || (&ours).write(&[0]).await.unwrap()), 32);
             yield_now().await;
         }
@@ -158,6 +162,7 @@ fn end_of_file_and_failures_count_as_operations() {
         let_it_arrive();
         let read = async || assert_eq!((&ours).read(&mut [0]).await.unwrap(), 0);
         assert_eq!(allowance(read), 32);
+        microtick::yield_microtask().await;
         // TCP takes a first write to a peer that has gone.
         #[cfg(windows)]
         ours.shutdown(std::net::Shutdown::Write).unwrap();

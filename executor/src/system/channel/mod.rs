@@ -18,6 +18,7 @@
 //! });
 //! ```
 
+mod budget;
 mod error;
 mod oneshot;
 mod place;

@@ -11,7 +11,7 @@ use super::{RecvError, SendError, TryRecvError};
 use crate::scheduler::{Via, with_waker_via};
 use crate::support::oneshot;
 use crate::work::blocking_wait::{forbid_on_loop, wait_blocking};
-use crate::work::budget::{Budget, yield_if_busy};
+use crate::work::budget::{Budget, poll_in_order, yield_if_busy};
 
 /// A channel for one message. Await the receiver to get it.
 ///
@@ -50,7 +50,11 @@ impl<T> OneshotSender<T> {
             return yield_if_busy().await;
         }
         let poll = |waker: &Waker| self.0.poll_closed(&mut Context::from_waker(waker));
-        poll_fn(|cx| with_waker_via(Via::Closing, cx.waker(), poll)).await;
+        poll_fn(|cx| {
+            ready!(poll_in_order(cx.waker()));
+            with_waker_via(Via::Closing, cx.waker(), poll)
+        })
+        .await;
     }
 
     /// Whether the receiver has been closed or dropped.
@@ -74,7 +78,7 @@ impl<T> fmt::Debug for OneshotSender<T> {
 #[must_use = "dropping it closes the channel"]
 pub struct OneshotReceiver<T> {
     inner: oneshot::Receiver<T>,
-    /// A message that wakes it is never held up by a budget.
+    /// A message that wakes it spends no budget.
     has_waited: bool,
     has_ended: bool,
 }
@@ -119,7 +123,8 @@ impl<T> Future for OneshotReceiver<T> {
     type Output = Result<T, RecvError>;
 
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
-        if !std::mem::take(&mut self.has_waited) && self.inner.is_ready() {
+        ready!(poll_in_order(cx.waker()));
+        if !self.has_waited && self.inner.is_ready() {
             ready!(Budget::poll_shared(cx));
         }
         let poll = with_waker_via(Via::Message, cx.waker(), |waker| {

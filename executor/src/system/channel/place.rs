@@ -6,7 +6,7 @@ use std::task::{Poll, Waker, ready};
 use super::shared::{Locked, Shared, State};
 use crate::scheduler::{self, Loop, Via, key_of, waker_of, waker_via};
 use crate::support::Ticket;
-use crate::work::budget::wait_for_turn;
+use crate::work::budget::{poll_in_order, refuse, would_overtake};
 
 /// One send's place among those that wait for room.
 pub(super) struct Place<'a, T> {
@@ -26,16 +26,20 @@ impl<'a, T> Place<'a, T> {
 
     /// Gives the channel, locked, once it is closed or room has been taken for this sender.
     ///
-    /// The budget holds up only a send that has not waited, so that waiters keep their order.
+    /// Only a send that has not waited spends the budget, so that waiters keep their order.
     pub(super) fn poll_room(&mut self, waker: &Waker) -> Poll<Locked<'a, T>> {
-        (self.take_room_at_once()).map_or_else(|state| self.wait(state, waker), Poll::Ready)
+        (self.take_room_at_once(waker)).map_or_else(|state| self.wait(state, waker), Poll::Ready)
     }
 
     /// The common case of [`Self::poll_room`]. Its error is for [`Self::wait`].
     #[inline(always)]
-    pub(super) fn take_room_at_once(&self) -> Result<Locked<'a, T>, Locked<'a, T>> {
+    pub(super) fn take_room_at_once(&self, waker: &Waker) -> Result<Locked<'a, T>, Locked<'a, T>> {
         let mut state = self.shared.lock();
-        if self.ticket.is_some() || state.room == 0 || !state.budget.try_spend() {
+        if self.ticket.is_some()
+            || state.room == 0
+            || would_overtake(waker)
+            || !state.budget.try_spend()
+        {
             return Err(state);
         }
         state.room -= 1;
@@ -45,6 +49,11 @@ impl<'a, T> Place<'a, T> {
     /// Waits for room or for a turn, whichever is lacking.
     #[inline(never)]
     pub(super) fn wait(&mut self, mut state: Locked<'a, T>, waker: &Waker) -> Poll<Locked<'a, T>> {
+        if would_overtake(waker) {
+            drop(state);
+            ready!(poll_in_order(waker));
+            state = self.shared.lock();
+        }
         if let Some(ticket) = self.ticket {
             return self.poll_ticket(state, ticket, waker);
         }
@@ -55,9 +64,9 @@ impl<'a, T> Place<'a, T> {
                     return Poll::Ready(state);
                 }
                 drop(state);
-                let wait = wait_for_turn(waker);
+                ready!(refuse(waker));
                 state = self.shared.lock();
-                ready!(state.budget.after(wait));
+                state.budget.renew();
             } else if let Some(key) = key_of(waker)
                 && !scheduler::with(Loop::is_watched)
             {

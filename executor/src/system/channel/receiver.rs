@@ -68,7 +68,7 @@ impl<T> Receiver<T> {
 
     #[inline(never)]
     fn poll_recv_or_wait(&mut self, cx: &mut Context<'_>) -> Poll<Option<T>> {
-        if self.budget.is_spent() {
+        if !self.budget.has_remaining() {
             // With nothing to receive there is no need for a turn, and a message can wake it.
             ready!(self.batch.poll_ready(cx.waker()));
         }

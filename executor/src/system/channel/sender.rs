@@ -12,7 +12,7 @@ use super::{SendError, TrySendError};
 use crate::scheduler::{Via, waker_via};
 use crate::support::Ticket;
 use crate::work::blocking_wait::{forbid_on_loop, wait_blocking};
-use crate::work::budget::yield_if_busy;
+use crate::work::budget::{poll_in_order, yield_if_busy};
 
 /// The sending end of a [`bounded`](super::bounded) or [`unbounded`](super::unbounded) channel.
 ///
@@ -107,7 +107,11 @@ impl<T> Sender<T> {
             shared: &self.shared,
             ticket: None,
         };
-        poll_fn(|cx| watch.poll(cx.waker())).await;
+        poll_fn(|cx| {
+            ready!(poll_in_order(cx.waker()));
+            watch.poll(cx.waker())
+        })
+        .await;
     }
 
     /// Whether the receiver has been closed or dropped.
@@ -179,7 +183,7 @@ impl<T> Future for Sending<'_, T> {
         let Self { place, value } = self.get_mut();
         assert!(value.is_some(), "a `send` was polled after it had finished");
         let take = |value: &mut Option<T>| value.take().expect("checked above");
-        Poll::Ready(match place.take_room_at_once() {
+        Poll::Ready(match place.take_room_at_once(cx.waker()) {
             Ok(state) => deliver(state, take(value)),
             Err(state) => deliver(ready!(place.wait(state, cx.waker())), take(value)),
         })

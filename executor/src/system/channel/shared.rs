@@ -14,9 +14,9 @@ use std::mem;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
 use std::task::{Poll, Waker};
 
+use super::budget::SendersBudget;
 use crate::platform::visible::{AtomicUsize, Mutex, MutexGuard};
 use crate::support::WaitQueue;
-use crate::work::budget::Budget;
 
 /// The capacity of a channel that has no limit.
 pub(super) const UNBOUNDED: usize = usize::MAX;
@@ -51,8 +51,7 @@ pub(super) struct State<T> {
     pub(super) watchers: WaitQueue,
     pub(super) receiver: Option<Waker>,
     pub(super) senders: usize,
-    /// One for all senders, so that a new clone for each message does not escape it.
-    pub(super) budget: Budget,
+    pub(super) budget: SendersBudget,
     /// By the receiver. Nothing is queued afterwards.
     pub(super) is_closed: bool,
 }
@@ -68,7 +67,7 @@ impl<T> Shared<T> {
                 watchers: WaitQueue::default(),
                 receiver: None,
                 senders: 1,
-                budget: Budget::new(),
+                budget: SendersBudget::default(),
                 is_closed: false,
             }),
             gauge: Gauge {

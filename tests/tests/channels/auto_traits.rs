@@ -18,6 +18,8 @@ struct Message(Cell<()>, PhantomPinned);
 assert_impl_all!(Sender<Message>: Clone, Debug, Send, Sync, Unpin);
 assert_impl_all!(Receiver<Message>: Debug, FusedStream, Send, Sync, Unpin);
 assert_impl_all!(Permit<'static, Message>: Debug, Send, Sync, Unpin);
+assert_impl_all!(OwnedPermit<Message>: Debug, Send, Sync, Unpin);
+assert_not_impl_any!(OwnedPermit<Rc<()>>: Send, Sync);
 assert_impl_all!(OneshotSender<Message>: Debug, Send, Sync, Unpin);
 assert_impl_all!(OneshotReceiver<Message>: Debug, Send, Sync, Unpin);
 assert_not_impl_any!(OneshotSender<Rc<()>>: Send, Sync);
@@ -39,6 +41,8 @@ const _FUTURES_ARE_SEND: fn(Sender<Message>, Receiver<Message>) = |sender, mut r
     fn is_send(_: impl Future + Send) {}
     is_send(sender.send(Message(Cell::new(()), PhantomPinned)));
     is_send(sender.reserve());
+    is_send(sender.clone().reserve_owned());
+    is_send(receiver.recv_many(&mut Vec::new(), 1));
     is_send(sender.closed());
     is_send(receiver.recv());
     is_send(oneshot::<Message>().0.closed());

@@ -37,7 +37,11 @@ fn each_gets_32_operations_a_turn() {
     let mut stream = cooperative(stream::repeat(()));
     let mut bytes = cooperative(Cursor::new(vec![0; 1000]));
     let mut buffered = cooperative(Cursor::new([0]));
+    let mut long = backlog(1000);
     let counts = [
+        operations_by_turn(async || _ = long.recv_many(&mut Vec::new(), 5).await),
+        operations_by_turn(async || _ = long.recv_many(&mut Vec::new(), 0).await),
+        operations_by_turn(async || _ = sender.clone().reserve_owned().await),
         operations_by_turn(async || _ = receiver.recv().await),
         operations_by_turn(async || sender.send(()).await.unwrap()),
         operations_by_turn(async || sender.clone().send(()).await.unwrap()),

@@ -93,3 +93,13 @@ fn a_channel_outlives_its_loop() {
     let received = (0..100).map(|_| block_on(receiver.recv()).unwrap());
     assert!(received.eq(0..100));
 }
+
+#[test]
+fn recv_many_takes_what_is_left_and_then_gives_0() {
+    let (mut receiver, mut numbers) = (crate::backlog(100), Vec::new());
+    microtick::block_on(async {
+        assert_eq!(receiver.recv_many(&mut numbers, usize::MAX).await, 100);
+        assert_eq!(receiver.recv_many(&mut numbers, usize::MAX).await, 0);
+    });
+    assert_eq!(numbers, Vec::from_iter(0..100));
+}

@@ -11,6 +11,7 @@ mod messages;
 mod mishaps;
 mod model;
 mod oneshots;
+mod permits;
 mod posts;
 mod refusals;
 mod threads;

@@ -21,6 +21,7 @@
 mod budget;
 mod error;
 mod oneshot;
+mod permit;
 mod place;
 mod receiver;
 mod sender;
@@ -30,8 +31,9 @@ use std::sync::Arc;
 
 pub use error::{RecvError, SendError, TryRecvError, TrySendError};
 pub use oneshot::{OneshotReceiver, OneshotSender, oneshot};
+pub use permit::{OwnedPermit, Permit};
 pub use receiver::Receiver;
-pub use sender::{Permit, Sender};
+pub use sender::Sender;
 use shared::{Shared, UNBOUNDED};
 
 /// A channel that holds at most `capacity` messages. Senders wait for room in the order they came.

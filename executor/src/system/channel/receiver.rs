@@ -1,10 +1,11 @@
 //! The receiving end.
 
 use std::collections::VecDeque;
+use std::future::poll_fn;
 use std::pin::Pin;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::task::{Context, Poll, Waker, ready};
-use std::{fmt, mem, panic, thread};
+use std::{fmt, iter, mem, panic, thread};
 
 use futures_core::{FusedStream, Stream};
 
@@ -75,6 +76,43 @@ impl<T> Receiver<T> {
         let message = ready!((self.budget).poll(cx, |cx| self.batch.poll_pop(Some(cx.waker()))));
         self.has_ended = message.is_none();
         Poll::Ready(message)
+    }
+
+    /// Waits for a message, adds it and those behind it to `buffer`, and says how many it added.
+    ///
+    /// It adds at most `limit`. It gives 0 only if `limit` is 0, or the channel is closed and empty.
+    /// A call is one operation of the budget, and cancelling it loses nothing.
+    ///
+    /// ```
+    /// let (sender, mut receiver) = microtick::channel::unbounded();
+    /// (1..=3).for_each(|number| sender.try_send(number).unwrap());
+    /// let mut numbers = Vec::new();
+    /// assert_eq!(microtick::block_on(receiver.recv_many(&mut numbers, 2)), 2);
+    /// assert_eq!(numbers, [1, 2]);
+    /// ```
+    pub async fn recv_many(&mut self, buffer: &mut Vec<T>, limit: usize) -> usize {
+        poll_fn(|cx| self.poll_recv_many(cx, buffer, limit)).await
+    }
+
+    /// Polls as [`recv_many`](Self::recv_many) does. Only the latest call's waker is woken.
+    pub fn poll_recv_many(
+        &mut self,
+        cx: &mut Context<'_>,
+        buffer: &mut Vec<T>,
+        limit: usize,
+    ) -> Poll<usize> {
+        if limit == 0 {
+            return self.budget.poll(cx, |_| Poll::Ready(0));
+        }
+        let Some(first) = ready!(self.poll_recv(cx)) else {
+            return Poll::Ready(0);
+        };
+        buffer.push(first);
+        // Only those that are there now, so that a sender's thread cannot keep this poll going.
+        let more = self.len().min(limit - 1);
+        buffer.reserve(more);
+        buffer.extend(iter::from_fn(|| self.try_recv().ok()).take(more));
+        Poll::Ready(1 + more)
     }
 
     /// The next message, if there is one now. It has no budget, and works anywhere.

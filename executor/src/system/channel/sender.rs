@@ -6,9 +6,9 @@ use std::sync::Arc;
 use std::task::{Context, Poll, Waker, ready};
 use std::{fmt, mem};
 
-use super::place::{Place, pass_room_on};
+use super::place::Place;
 use super::shared::{Locked, Shared};
-use super::{SendError, TrySendError};
+use super::{OwnedPermit, Permit, SendError, TrySendError};
 use crate::scheduler::{Via, waker_via};
 use crate::support::Ticket;
 use crate::work::blocking_wait::{forbid_on_loop, wait_blocking};
@@ -25,6 +25,10 @@ pub struct Sender<T> {
 impl<T> Sender<T> {
     pub(super) fn new(shared: Arc<Shared<T>>) -> Self {
         Self { shared }
+    }
+
+    pub(super) fn shared(&self) -> &Shared<T> {
+        &self.shared
     }
 
     /// Sends `value`, once the senders that came before it have had room and there is more.
@@ -93,9 +97,55 @@ impl<T> Sender<T> {
         if state.is_closed {
             return Err(SendError(()));
         }
-        Ok(Permit {
-            shared: &self.shared,
-        })
+        Ok(Permit::new(&self.shared))
+    }
+
+    /// Keeps room for one message, if there is any now. It has no budget, and works anywhere.
+    ///
+    /// # Errors
+    ///
+    /// If the channel is full or closed.
+    pub fn try_reserve(&self) -> Result<Permit<'_, T>, TrySendError<()>> {
+        let mut state = self.shared.lock();
+        if state.is_closed {
+            return Err(TrySendError::Closed(()));
+        }
+        if !self.shared.take_room(&mut state) {
+            return Err(TrySendError::Full(()));
+        }
+        Ok(Permit::new(&self.shared))
+    }
+
+    /// As [`reserve`](Self::reserve), but the permit owns this sender. Clone it first to keep one.
+    ///
+    /// ```
+    /// microtick::block_on(async {
+    ///     let (sender, mut receiver) = microtick::channel::bounded(1);
+    ///     let permit = sender.reserve_owned().await.unwrap();
+    ///     microtick::spawn(async move { _ = permit.send(7) });
+    ///     assert_eq!(receiver.recv().await, Some(7));
+    /// });
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// If the receiver has been closed or dropped.
+    pub async fn reserve_owned(self) -> Result<OwnedPermit<T>, SendError<()>> {
+        mem::forget(self.reserve().await?);
+        Ok(OwnedPermit::new(self))
+    }
+
+    /// As [`try_reserve`](Self::try_reserve), but the permit owns this sender.
+    ///
+    /// # Errors
+    ///
+    /// Hands the sender back if the channel is full or closed.
+    pub fn try_reserve_owned(self) -> Result<OwnedPermit<T>, TrySendError<Self>> {
+        match self.try_reserve().map(mem::forget) {
+            Ok(()) => Ok(OwnedPermit::new(self)),
+            Err(TrySendError::Full(())) => Err(TrySendError::Full(self)),
+            Err(TrySendError::Closed(())) => Err(TrySendError::Closed(self)),
+        }
     }
 
     /// Waits until the receiver has been closed or dropped.
@@ -190,40 +240,9 @@ impl<T> Future for Sending<'_, T> {
     }
 }
 
-/// Room for one message, from [`Sender::reserve`]. Dropping it passes the room on.
-#[must_use = "dropping it gives the room up"]
-pub struct Permit<'a, T> {
-    shared: &'a Shared<T>,
-}
-
-impl<T> Permit<'_, T> {
-    /// Sends `value` at once.
-    ///
-    /// # Errors
-    ///
-    /// Hands `value` back if the receiver has been closed or dropped meanwhile.
-    pub fn send(self, value: T) -> Result<(), SendError<T>> {
-        let state = self.shared.lock();
-        mem::forget(self);
-        deliver(state, value)
-    }
-}
-
-impl<T> Drop for Permit<'_, T> {
-    fn drop(&mut self) {
-        pass_room_on(self.shared.lock());
-    }
-}
-
-impl<T> fmt::Debug for Permit<'_, T> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Permit").finish_non_exhaustive()
-    }
-}
-
 /// Queues `value` in the room that was taken for it, unless the channel is closed.
 #[inline(always)]
-fn deliver<T>(mut state: Locked<'_, T>, value: T) -> Result<(), SendError<T>> {
+pub(super) fn deliver<T>(mut state: Locked<'_, T>, value: T) -> Result<(), SendError<T>> {
     if state.is_closed {
         return Err(SendError(value));
     }

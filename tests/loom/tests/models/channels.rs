@@ -267,3 +267,18 @@ fn a_task_and_a_thread_wait_for_room_to_post_in_both_orders() {
     });
     assert_eq!(orders, [[1, 2], [2, 1]]);
 }
+
+#[test]
+fn recv_many_counts_what_it_takes_while_a_thread_waits_for_room() {
+    with_few_preemptions(|| {
+        let (sender, mut receiver) = full(2);
+        thread::spawn(move || sender.send_blocking(2).unwrap());
+        let (mut numbers, mut count) = (Vec::new(), 0);
+        block_on(async {
+            while let added @ 1.. = receiver.recv_many(&mut numbers, 8).await {
+                count += added;
+            }
+        });
+        assert_eq!((numbers, count), (vec![0, 1, 2], 3));
+    });
+}

@@ -199,25 +199,14 @@ impl<T> Batch<T> {
     /// The message's room is given up first, so that it is still here if a waker panics.
     #[inline(always)]
     fn poll_pop(&mut self, waker: Option<&Waker>) -> Poll<Option<T>> {
-        let length = self.messages().len();
-        if length <= 1 {
-            return self.poll_pop_at_end(waker);
-        }
-        admit(self.shared.shrink_batch(length - 1));
-        Poll::Ready(self.messages().pop_front())
-    }
-
-    /// As [`Self::poll_pop`], for a batch that is empty or is about to be.
-    #[inline(never)]
-    fn poll_pop_at_end(&mut self, waker: Option<&Waker>) -> Poll<Option<T>> {
-        match self.messages().is_empty() {
-            true => ready!(self.poll_refill(waker)),
-            false => admit(self.shared.shrink_batch(0)),
+        match self.messages().len() {
+            0 => ready!(self.poll_refill(waker)),
+            length => admit(self.shared.shrink_batch(length - 1)),
         }
         let messages = self.messages();
         let message = messages.pop_front();
         let kept = KEPT_BYTES.checked_div(size_of::<T>()).unwrap_or(usize::MAX);
-        if messages.capacity() > kept.max(KEPT_MESSAGES) && messages.is_empty() {
+        if messages.is_empty() && messages.capacity() > kept.max(KEPT_MESSAGES) {
             *messages = VecDeque::new();
         }
         Poll::Ready(message)
@@ -225,7 +214,7 @@ impl<T> Batch<T> {
 
     /// Trades the empty batch for the shared queue, and gives up the room of its first message.
     /// It is ready with nothing if the channel has ended.
-    #[inline]
+    #[inline(always)]
     fn poll_refill(&mut self, waker: Option<&Waker>) -> Poll<()> {
         let mut waker = waker.map(|waker| waker_via(Via::Message, waker));
         let messages = (self.messages.get_mut()).unwrap_or_else(PoisonError::into_inner);

@@ -1,10 +1,11 @@
 //! The receiving end.
 
 use std::collections::VecDeque;
+use std::future::poll_fn;
 use std::pin::Pin;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::task::{Context, Poll, Waker, ready};
-use std::{fmt, mem, panic, thread};
+use std::{fmt, iter, mem, panic, thread};
 
 use futures_core::{FusedStream, Stream};
 
@@ -68,13 +69,50 @@ impl<T> Receiver<T> {
 
     #[inline(never)]
     fn poll_recv_or_wait(&mut self, cx: &mut Context<'_>) -> Poll<Option<T>> {
-        if self.budget.is_spent() {
+        if !self.budget.has_remaining() {
             // With nothing to receive there is no need for a turn, and a message can wake it.
             ready!(self.batch.poll_ready(cx.waker()));
         }
         let message = ready!((self.budget).poll(cx, |cx| self.batch.poll_pop(Some(cx.waker()))));
         self.has_ended = message.is_none();
         Poll::Ready(message)
+    }
+
+    /// Waits for a message, adds it and those behind it to `buffer`, and says how many it added.
+    ///
+    /// It adds at most `limit`. It gives 0 only if `limit` is 0, or the channel is closed and empty.
+    /// A call is one operation of the budget, and cancelling it loses nothing.
+    ///
+    /// ```
+    /// let (sender, mut receiver) = microtick::channel::unbounded();
+    /// (1..=3).for_each(|number| sender.try_send(number).unwrap());
+    /// let mut numbers = Vec::new();
+    /// assert_eq!(microtick::block_on(receiver.recv_many(&mut numbers, 2)), 2);
+    /// assert_eq!(numbers, [1, 2]);
+    /// ```
+    pub async fn recv_many(&mut self, buffer: &mut Vec<T>, limit: usize) -> usize {
+        poll_fn(|cx| self.poll_recv_many(cx, buffer, limit)).await
+    }
+
+    /// Polls as [`recv_many`](Self::recv_many) does. Only the latest call's waker is woken.
+    pub fn poll_recv_many(
+        &mut self,
+        cx: &mut Context<'_>,
+        buffer: &mut Vec<T>,
+        limit: usize,
+    ) -> Poll<usize> {
+        if limit == 0 {
+            return self.budget.poll(cx, |_| Poll::Ready(0));
+        }
+        let Some(first) = ready!(self.poll_recv(cx)) else {
+            return Poll::Ready(0);
+        };
+        buffer.push(first);
+        // Only those that are there now, so that a sender's thread cannot keep this poll going.
+        let more = self.len().min(limit - 1);
+        buffer.reserve(more);
+        buffer.extend(iter::from_fn(|| self.try_recv().ok()).take(more));
+        Poll::Ready(1 + more)
     }
 
     /// The next message, if there is one now. It has no budget, and works anywhere.
@@ -161,25 +199,14 @@ impl<T> Batch<T> {
     /// The message's room is given up first, so that it is still here if a waker panics.
     #[inline(always)]
     fn poll_pop(&mut self, waker: Option<&Waker>) -> Poll<Option<T>> {
-        let length = self.messages().len();
-        if length <= 1 {
-            return self.poll_pop_at_end(waker);
-        }
-        admit(self.shared.shrink_batch(length - 1));
-        Poll::Ready(self.messages().pop_front())
-    }
-
-    /// As [`Self::poll_pop`], for a batch that is empty or is about to be.
-    #[inline(never)]
-    fn poll_pop_at_end(&mut self, waker: Option<&Waker>) -> Poll<Option<T>> {
-        match self.messages().is_empty() {
-            true => ready!(self.poll_refill(waker)),
-            false => admit(self.shared.shrink_batch(0)),
+        match self.messages().len() {
+            0 => ready!(self.poll_refill(waker)),
+            length => admit(self.shared.shrink_batch(length - 1)),
         }
         let messages = self.messages();
         let message = messages.pop_front();
         let kept = KEPT_BYTES.checked_div(size_of::<T>()).unwrap_or(usize::MAX);
-        if messages.capacity() > kept.max(KEPT_MESSAGES) && messages.is_empty() {
+        if messages.is_empty() && messages.capacity() > kept.max(KEPT_MESSAGES) {
             *messages = VecDeque::new();
         }
         Poll::Ready(message)
@@ -187,7 +214,7 @@ impl<T> Batch<T> {
 
     /// Trades the empty batch for the shared queue, and gives up the room of its first message.
     /// It is ready with nothing if the channel has ended.
-    #[inline]
+    #[inline(always)]
     fn poll_refill(&mut self, waker: Option<&Waker>) -> Poll<()> {
         let mut waker = waker.map(|waker| waker_via(Via::Message, waker));
         let messages = (self.messages.get_mut()).unwrap_or_else(PoisonError::into_inner);

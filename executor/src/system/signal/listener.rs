@@ -7,7 +7,6 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 
 use crate::platform::{Listening, SIGNAL_LIMIT, wants_default_action};
-use crate::scheduler::{self, Loop};
 
 static DELIVERIES: [AtomicUsize; SIGNAL_LIMIT] = [const { AtomicUsize::new(0) }; SIGNAL_LIMIT];
 /// For each signal, whether a new listener starts with a delivery.
@@ -76,7 +75,7 @@ impl Listener {
     /// A busy `select` drops each round's listener before its own macrotask can come.
     pub(super) fn take_overdue(&mut self) -> bool {
         mem::take(&mut self.has_kept) && {
-            let turn = scheduler::with(Loop::turn_serial);
+            let turn = microtick_common::budget::turn();
             let since = AWAITED_SINCE
                 .try_with(|turns| *turns.borrow_mut().entry(self.signal).or_insert(turn));
             since.is_ok_and(|since| since != turn) && self.take()

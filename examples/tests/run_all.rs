@@ -2,6 +2,7 @@
 
 #![cfg(all(unix, not(loom)))]
 
+use std::cell::Cell;
 use std::io::Write;
 use std::process::{Child, Command, Stdio};
 use std::{fs, thread};
@@ -141,7 +142,12 @@ fn ctrl_c_kills_every_descendant_and_finishes_the_log_while_nobody_reads_the_scr
         drop(inherited);
         run.wait_for_log(|log| log.contains("[1] hanging"));
         fs::write(run.directory.path().join("flood"), "").unwrap();
-        run.wait_for_log(|log| log.len() > 100_000);
+        // The screen's pipe is full once it has stopped growing.
+        let (screen, unread) = (run.child.stdout.as_ref().unwrap(), Cell::new(0));
+        run.wait_for_log(|_| {
+            let now = rustix::io::ioctl_fionread(screen).unwrap();
+            unread.replace(now) == now && now > 10_000
+        });
 
         kill_process(Pid::from_child(&run.child), Signal::INT).unwrap();
         run.wait_for_log(|log| log.ends_with("0 succeeded, 2 failed, 1 not started\n"));

@@ -36,6 +36,8 @@ struct State {
 }
 
 struct Entry {
+    /// Work that an exit waits for has started it, by way of a loop of its own.
+    is_nested: bool,
     work: Work,
     grace_period: Arc<GracePeriod>,
 }
@@ -88,7 +90,14 @@ impl ExitGuard {
     pub(crate) fn new(work: Work, grace_period: Arc<GracePeriod>) -> Self {
         exit::install_handler();
         let number = NEXT.fetch_add(1, Relaxed);
-        lock().entries.insert(number, Entry { work, grace_period });
+        let entries = &mut lock().entries;
+        let is_nested = CURRENT.get().is_some_and(|it| entries.contains_key(&it));
+        let entry = Entry {
+            is_nested,
+            work,
+            grace_period,
+        };
+        entries.insert(number, entry);
         Self(number)
     }
 
@@ -114,7 +123,13 @@ pub(crate) fn unguarded<R>(f: impl FnOnce() -> R) -> R {
 
 /// Waits for all work that is out, and gives a line for each that outlasts its grace period.
 pub(super) fn wait_for_all() -> Vec<String> {
-    wait_and_give_up(|_| true)
+    // This thread's own work will never end, and another thread may be waiting for it.
+    CURRENT.get().map(remove);
+    let mut lines = wait_and_give_up(|_| true);
+    while lock().entries.values().any(|entry| entry.is_nested) {
+        lines.extend(wait_and_give_up(|entry| entry.is_nested));
+    }
+    lines
 }
 
 /// As [`wait_for_all`], for the work of the loop that has this grace period.
@@ -134,7 +149,9 @@ pub(crate) fn wait_for_guest(grace_period: &Arc<GracePeriod>) {
 }
 
 fn wait_and_give_up(is_awaited: impl Fn(&Entry) -> bool) -> Vec<String> {
-    let describe = |Entry { work, grace_period }| {
+    let describe = |Entry {
+                        work, grace_period, ..
+                    }| {
         format!(
             "{work} was cut off, because it outlasted the grace period of {:?}. {}, or raise \
              `Builder::grace_period`",

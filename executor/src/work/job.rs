@@ -2,8 +2,8 @@
 
 use std::panic::{self, Location};
 use std::pin::Pin;
-use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Release};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::task::{Context, Poll, ready};
 use std::{fmt, io};
 
@@ -14,7 +14,7 @@ use crate::platform::exit_guard::{ExitGuard, Work};
 use crate::platform::{self, JobFlags, Payload, catch};
 use crate::remote::Post;
 use crate::scheduler::{self, Loop, Via, with_waker_via};
-use crate::support::oneshot;
+use crate::support::{OnDrop, oneshot};
 
 /// What keeps a job from running, and who waits for it.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -34,9 +34,11 @@ type Outcome<T> = Result<T, UncollectedPanic>;
 
 /// A future that gives a job's result, or resumes its panic. Dropping it cancels the job.
 ///
-/// It may outlive its loop, and then gets the result with no macrotask.
+/// It may outlive its loop or move to another, and then gets the result with no macrotask.
 pub(crate) struct Job<T> {
     outcome: oneshot::Receiver<Outcome<T>>,
+    handle: Handle,
+    handover: Arc<Mutex<Handover<T>>>,
     /// Taken when the job has ended, after which there is nothing to cancel.
     flags: Option<(JobKind, Arc<JobFlags>)>,
     via: Via,
@@ -88,11 +90,14 @@ impl<T: Send + 'static> Job<T> {
             handle: Handle::current(),
             number: is_counted.then(|| scheduler::with(|state| state.add_blocking_job(location))),
             location,
+            handover: Arc::new(Mutex::new(Handover::Awaited)),
             sender: Some(sender),
             outcome: None,
         };
         let job = Self {
             outcome,
+            handle: end.handle.clone(),
+            handover: end.handover.clone(),
             flags: None,
             via: Via::File,
         };
@@ -189,6 +194,9 @@ impl<T> Future for Job<T> {
     type Output = T;
 
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<T> {
+        if !self.handle.is_current() {
+            hand_over(&self.handover);
+        }
         let poll = |waker: &_| self.outcome.poll(&mut Context::from_waker(waker));
         // Only a simulated crash keeps a job that is still awaited from running.
         let Some(outcome) = ready!(with_waker_via(self.via, cx.waker(), poll)) else {
@@ -229,6 +237,7 @@ struct JobEnd<T: Send + 'static> {
     /// The loop's number for it, if it is counted.
     number: Option<usize>,
     location: &'static Location<'static>,
+    handover: Arc<Mutex<Handover<T>>>,
     sender: Option<oneshot::Sender<Outcome<T>>>,
     outcome: Option<Outcome<T>>,
 }
@@ -246,7 +255,17 @@ impl<T: Send + 'static> Drop for JobEnd<T> {
             return;
         }
         let delivery = Delivery(self.sender.take().zip(self.outcome.take()));
-        let mut end = Post::new(self.location, || drop(delivery));
+        let mut handover = lock(&self.handover);
+        if let Handover::Awaited = *handover {
+            *handover = Handover::Posted {
+                _delivery: delivery,
+            };
+        }
+        drop(handover);
+        // The post runs this, or a loop that has gone drops it.
+        let handover = self.handover.clone();
+        let in_macrotask = OnDrop(move || hand_over(&handover));
+        let mut end = Post::new(self.location, || drop(in_macrotask));
         end.job = self.number;
         _ = match self.number {
             Some(_) => self.handle.inbox.post_job_end(end),
@@ -255,7 +274,23 @@ impl<T: Send + 'static> Drop for JobEnd<T> {
     }
 }
 
-/// Sends the outcome when it is dropped: in the job's macrotask, or by a loop that has gone.
+/// Holds the outcome until the job's macrotask. A future that has moved to another loop does not wait
+/// for that, since the first may not be running.
+enum Handover<T> {
+    Awaited,
+    Posted { _delivery: Delivery<T> },
+    AtOnce,
+}
+
+fn lock<T>(handover: &Mutex<Handover<T>>) -> MutexGuard<'_, Handover<T>> {
+    handover.lock().expect("no user code runs under the lock")
+}
+
+fn hand_over<T>(handover: &Mutex<Handover<T>>) {
+    let _dropped_outside_the_lock = std::mem::replace(&mut *lock(handover), Handover::AtOnce);
+}
+
+/// Sends the outcome when it is dropped.
 struct Delivery<T>(Option<(oneshot::Sender<Outcome<T>>, Outcome<T>)>);
 
 impl<T> Drop for Delivery<T> {

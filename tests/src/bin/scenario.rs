@@ -139,9 +139,27 @@ mod scenarios {
                     spawn_keepalive(pending::<()>());
                     spawn_blocking(|| thread::sleep(ms(1800)));
                 }
+                "nested-job" => begin(|cancelled| {
+                    until_cancelled(cancelled);
+                    let save = || (thread::sleep(ms(50)), std::fs::write(path, "saved"));
+                    microtick::block_on(async { _ = spawn_blocking(save) });
+                }),
+                "two-exits" => (0..2).for_each(|_| {
+                    begin(|cancelled| {
+                        until_cancelled(cancelled);
+                        microtick::process::exit(0);
+                    })
+                }),
+                "print-beside-write" => {
+                    spawn(async { stdout().write_all(&vec![b'x'; 200_000]).await });
+                    spawn(async { stderr().write_all(b"y").await });
+                    spawn(async { println!() }).await.unwrap();
+                }
                 "daemon" => _ = spawn_blocking_daemon(|| thread::sleep(FOR_EVER)),
                 "pending-create" => {
                     assert!(timeout(ms(20), File::create(&path)).await.is_err());
+                    let program = std::env::current_exe().unwrap();
+                    assert!(timeout(ms(20), fs::copy(program, &path)).await.is_err());
                     assert!(timeout(ms(20), fs::write(&path, "unheard")).await.is_err());
                 }
                 "two-writers" => {

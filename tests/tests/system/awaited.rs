@@ -96,13 +96,11 @@ fn a_cancelled_read_does_not_move_a_clone() {
 }
 
 #[test]
-fn the_same_bytes_are_the_same_write_until_the_position_or_length_is_changed() {
+fn the_same_bytes_are_the_same_write_until_another_call_comes_between() {
     run(async || {
         let (_directory, path) = holding(b"");
         let mut file = File::options().append(true).open(&path).await.unwrap();
         cancel(file.write(b"ab"));
-        file.flush().await.unwrap();
-        assert_eq!(std::fs::read(&path).unwrap(), b"ab");
         file.write_all(b"abc").await.unwrap();
         file.write_all(b"abc").await.unwrap();
         assert_eq!(std::fs::read(&path).unwrap(), b"abcabc");
@@ -113,6 +111,42 @@ fn the_same_bytes_are_the_same_write_until_the_position_or_length_is_changed() {
         file.seek(SeekFrom::Start(0)).await.unwrap();
         file.write_all(b"fg").await.unwrap();
         assert_eq!(std::fs::read(&path).unwrap(), b"defgfg");
+        cancel(file.write(b"h"));
+        file.flush().await.unwrap();
+        cancel(file.write(b"h"));
+        file.sync_data().await.unwrap();
+        file.write_all(b"h").await.unwrap();
+        assert_eq!(std::fs::read(&path).unwrap(), b"defgfghhh");
+    });
+}
+
+#[test]
+fn a_flush_or_sync_gives_the_error_of_a_cancelled_write() {
+    run(async || {
+        let (_directory, path) = holding(b"");
+        let mut read_only = File::open(&path).await.unwrap();
+        cancel(read_only.write(b"a"));
+        read_only.flush().await.unwrap_err();
+        cancel(read_only.write(b"a"));
+        read_only.sync_all().await.unwrap_err();
+        read_only.flush().await.unwrap();
+    });
+}
+
+#[test]
+fn a_file_moves_on_from_a_loop_that_has_stopped_with_its_calls_cancelled() {
+    microtick_tests::watchdog(|| {
+        let (_directory, path) = holding(b"0123");
+        let idle = microtick::EventLoop::new().unwrap();
+        let mut file = idle.block_on(open_both_ways(&path));
+        cancel(file.read(&mut [0]));
+        cancel(file.write(b"ab"));
+        let go_on = async move {
+            file.write_all(b"ab").await.unwrap();
+            read_up_to(&mut file, 9).await
+        };
+        let elsewhere = std::thread::spawn(|| microtick::block_on(go_on));
+        assert_eq!(elsewhere.join().unwrap(), b"23");
     });
 }
 
@@ -291,7 +325,13 @@ mod linux {
             assert!(written.is_ok() && read.unwrap() == text);
             let (read, written) = futures::join!(fs::read(&path), fs::write(&path, &text));
             assert!(written.is_ok() && read.unwrap() == text);
-            cancel(fs::write(&path, "cancelled"));
+            assert!(timeout(ms(5), fs::read(&path)).await.is_err());
+            // No reader is left over to take this.
+            assert!(
+                timeout(ms(20), fs::write(&path, "cancelled"))
+                    .await
+                    .is_err()
+            );
             assert_eq!(fs::read(&path).await.unwrap(), b"cancelled");
         });
     }

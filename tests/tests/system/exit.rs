@@ -134,6 +134,21 @@ fn a_job_that_is_spawned_as_main_returns_runs() {
 }
 
 #[test]
+fn work_that_a_job_starts_during_the_exit_is_waited_for_too() {
+    watchdog(|| {
+        let directory = tempdir().unwrap();
+        let path = directory.path().join("saved");
+        printed(scenario("nested-job").arg(&path).output().unwrap());
+        assert_eq!(fs::read_to_string(path).unwrap(), "saved");
+    });
+}
+
+#[test]
+fn jobs_that_exit_during_the_exit_do_not_wait_for_each_other() {
+    watchdog(|| assert_eq!(printed(scenario("two-exits").output().unwrap()).1, ""));
+}
+
+#[test]
 fn slow_work_is_waited_for_and_one_line_says_so() {
     watchdog(|| {
         let directory = tempdir().unwrap();

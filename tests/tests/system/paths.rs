@@ -2,7 +2,7 @@
 
 use std::io::ErrorKind;
 
-use futures::{AsyncWriteExt, FutureExt};
+use futures::FutureExt;
 use microtick::fs::{self, DirBuilder, File};
 use tempfile::tempdir;
 

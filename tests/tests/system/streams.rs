@@ -182,6 +182,26 @@ fn large_writes_of_two_tasks_are_not_mixed() {
     });
 }
 
+#[cfg(unix)]
+#[test]
+fn neither_standard_error_nor_println_gets_inside_a_large_write() {
+    watchdog(|| {
+        for _ in 0..10 {
+            let ((reader, writer), mut command) =
+                (io::pipe().unwrap(), scenario("print-beside-write"));
+            let mut child = command
+                .stdout(writer.try_clone().unwrap())
+                .stderr(writer)
+                .spawn()
+                .unwrap();
+            drop(command);
+            let output = io::read_to_string(reader).unwrap();
+            assert!(output.len() == 200_002 && output.starts_with(&"x".repeat(200_000)));
+            assert!(child.wait().unwrap().success());
+        }
+    });
+}
+
 #[test]
 fn what_std_has_read_ahead_is_not_skipped() {
     watchdog(|| {

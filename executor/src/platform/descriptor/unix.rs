@@ -4,10 +4,10 @@
 //! Such a call gives `WouldBlock` if it would have to wait, and `Unsupported` if it cannot tell.
 
 use std::fs::File;
-use std::io::{self, ErrorKind, IoSlice, Read, Seek};
+use std::io::{self, ErrorKind, IoSlice, IoSliceMut, IsTerminal, Read, Seek};
 pub(crate) use std::os::fd::AsFd as AsDescriptor;
 use std::os::fd::{BorrowedFd, OwnedFd};
-use std::os::unix::fs::{FileTypeExt, MetadataExt};
+use std::os::unix::fs::{FileTypeExt, MetadataExt, OpenOptionsExt};
 use std::path::Path;
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
@@ -40,6 +40,31 @@ pub(crate) fn identity(file: &File, _: Option<&Path>) -> Option<String> {
     Some(format!("{}:{}", metadata.dev(), metadata.ino()))
 }
 
+/// On Linux a FIFO is opened at once, and its first read waits for a writer, which can be cancelled.
+pub(crate) fn open_to_read(path: &Path) -> io::Result<File> {
+    let is_fifo =
+        cfg!(target_os = "linux") && path.metadata().is_ok_and(|it| it.file_type().is_fifo());
+    let flags = if is_fifo { libc::O_NONBLOCK } else { 0 };
+    File::options().read(true).custom_flags(flags).open(path)
+}
+
+/// Gives `take` what `std::io::stdin` has read ahead, and says whether there was any.
+///
+/// std has no way to ask. But with nothing buffered it hands a large read straight to `readv`, and
+/// leaves out the slices past the system's limit. Those before are empty, so that returns at once.
+pub(crate) fn take_stdin_buffer(take: impl FnOnce(&[u8])) -> bool {
+    const IOV_MAX: usize = 1024;
+    // Elsewhere even an empty read of a terminal may wait.
+    if !cfg!(target_os = "linux") && io::stdin().is_terminal() {
+        return false;
+    }
+    let mut bytes = [0; 16 << 10];
+    let empty = std::iter::repeat_with(|| IoSliceMut::new(&mut [])).take(IOV_MAX);
+    let mut slices = Vec::from_iter(empty.chain([IoSliceMut::new(&mut bytes)]));
+    let count = io::stdin().read_vectored(&mut slices).unwrap_or(0);
+    (count > 0).then(|| take(&bytes[..count])).is_some()
+}
+
 /// Reads at the position without moving it.
 pub(crate) fn peek(mut file: &File, buf: &mut [u8]) -> io::Result<usize> {
     let position = file.stream_position()?;
@@ -69,6 +94,10 @@ pub(crate) fn read_cached(mut file: &File, buf: &mut [u8]) -> io::Result<usize> 
 /// Reads from a pipe, a socket or a device.
 pub(crate) fn read_stream(mut file: &File, buf: &mut [u8]) -> io::Result<usize> {
     match no_wait::read(file, buf) {
+        // A FIFO that has had no writer yet gives 0 too, but is not ready.
+        Ok(0) if is_pipe(file)? => {
+            check_ready(file.as_fd(), PollFlags::IN).and_then(|()| file.read(buf))
+        }
         Err(error) if error.kind() == ErrorKind::Unsupported => {
             check_ready(file.as_fd(), PollFlags::IN)?;
             file.read(buf)

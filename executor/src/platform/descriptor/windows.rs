@@ -34,6 +34,15 @@ pub(crate) fn identity(_: &File, path: Option<&Path>) -> Option<String> {
     Some(path.to_string_lossy().replace(['\\', ':'], "|"))
 }
 
+pub(crate) fn open_to_read(path: &Path) -> io::Result<File> {
+    File::open(path)
+}
+
+/// Standard input is read through std here, so nothing is left behind in its buffer.
+pub(crate) fn take_stdin_buffer(_: impl FnOnce(&[u8])) -> bool {
+    false
+}
+
 /// The position moves meanwhile, so nothing else may use the file.
 pub(crate) fn peek(mut file: &File, buf: &mut [u8]) -> io::Result<usize> {
     let position = file.stream_position()?;

@@ -9,7 +9,7 @@ use super::File;
 use super::file::text_of;
 use super::lost_write::WriteError;
 use super::order::{Access, Change, Subject};
-use crate::platform::descriptor::is_storage;
+use crate::platform::descriptor;
 
 /// Calls `f` in a job. The future keeps `arguments` until it ends, as std's call would: a path may
 /// be a guard that removes its file when it is dropped.
@@ -116,8 +116,8 @@ fn read_whole<T: Send + 'static>(
 ) -> impl Future<Output = io::Result<T>> {
     let location = Location::caller();
     let whole_or_pipe = on_path(path, Access::Query, move |path, _| {
-        let (mut file, mut bytes) = (fs::File::open(path)?, Vec::new());
-        if !is_storage(&file) {
+        let (mut file, mut bytes) = (descriptor::open_to_read(path)?, Vec::new());
+        if !descriptor::is_storage(&file) {
             return Ok(Err(File::new(file, None, location)));
         }
         file.read_to_end(&mut bytes)?;
@@ -160,8 +160,12 @@ pub fn copy(from: impl AsRef<Path>, to: impl AsRef<Path>) -> impl Future<Output 
     let location = Location::caller();
     let paths = ([from.as_ref(), to.as_ref()].map(Path::to_owned), (from, to));
     let copied = on_paths(paths, Access::Change, move |[from, to], change| {
-        change.end_if_pipe(&[&from, &to]);
-        Ok(fs::copy(from, &to).map_err(|error| WriteError::new(error, Some(&to), location)))
+        // Only the wait for a pipe's reader may be cut off, and not the copy.
+        let open_pipe = || change.open(&to, || fs::File::options().write(true).open(&to));
+        let _pipe = descriptor::leads_to_pipe(&to).then(open_pipe);
+        Ok(change
+            .open(&from, || fs::copy(&from, &to))
+            .map_err(|error| WriteError::new(error, Some(&to), location)))
     });
     async { copied.await?.map_err(WriteError::claim) }
 }

@@ -99,7 +99,7 @@ impl Subject {
         Self(names.into())
     }
 
-    /// An open file. Give `storage` only if it is no pipe, whose other end must not wait for it.
+    /// An open file. With `storage`, its other handles wait for it too, as a pipe's other end must not.
     pub(in crate::system) fn open(storage: Option<(&fs::File, Option<&Path>)>) -> Self {
         static NEXT: AtomicU64 = AtomicU64::new(0);
         let identity = storage.and_then(|(file, path)| descriptor::identity(file, path));
@@ -178,20 +178,14 @@ impl Subject {
 pub(super) struct Change(Option<(usize, Arc<[Name]>)>);
 
 impl Change {
-    /// Opening a FIFO waits for its other end, which may be among what this holds back.
-    pub(super) fn end_if_pipe(&mut self, paths: &[&Path]) -> bool {
-        let is_pipe = |_: &mut _| paths.iter().copied().any(descriptor::leads_to_pipe);
-        let ended = self.0.take_if(is_pipe).map(|change| Self(Some(change)));
-        ended.is_some()
-    }
-
-    /// Calls `open`. While that waits for a pipe's other end, nothing waits for it, not even an exit.
+    /// Calls `open`. A FIFO's waits for the other end, which may come later. So then this ends first,
+    /// and not even an exit waits.
     pub(super) fn open<T>(&mut self, path: &Path, open: impl FnOnce() -> T) -> T {
-        if self.end_if_pipe(&[path]) {
-            unguarded(open)
-        } else {
-            open()
-        }
+        let Some(change) = self.0.take_if(|_| descriptor::leads_to_pipe(path)) else {
+            return open();
+        };
+        drop(Self(Some(change)));
+        unguarded(open)
     }
 }
 

@@ -50,6 +50,10 @@ impl Readiness {
     }
 
     pub(super) fn poll(&self, cx: &mut Context<'_>) -> Poll<()> {
+        // The loop that watches may not be running. The caller tries again, and waits on this one.
+        if !self.handle.is_current() {
+            return Poll::Ready(());
+        }
         let poll = |waker: &_| self.ended.poll(&mut Context::from_waker(waker));
         with_waker_via(Via::Pipe, cx.waker(), poll).map(drop)
     }

@@ -4,18 +4,23 @@ use std::io::{self, ErrorKind, IoSlice, Write};
 use std::panic::Location;
 use std::path::Path;
 use std::pin::Pin;
-use std::sync::Arc;
+use std::sync::{Arc, mpsc};
 use std::task::{Context, Poll, ready};
+use std::time::Duration;
 
 use super::lost_write::WriteError;
 use super::order::{Access, Subject};
 use super::readiness::Readiness;
 use crate::platform::descriptor::{self, AsDescriptor};
+use crate::support::AlignedCopy;
 use crate::system::io::Interest;
 use crate::work::{Job, require_loop};
 
 /// The most that one job reads or writes, which bounds its memory.
 pub(super) const MAX_TRANSFER: usize = 2 << 20;
+
+/// How long the loop waits for a thread to take over a write, which only a full pool makes it do.
+const HANDOVER_LIMIT: Duration = Duration::from_millis(20);
 
 /// How a write is tried on the loop's thread.
 #[derive(Clone, Copy, PartialEq)]
@@ -44,7 +49,7 @@ enum PendingWrite {
     /// Nothing has been written.
     Room(Readiness),
     /// The job writes all its bytes, or says how many went before the error.
-    Job(Arc<Bytes>, Job<(usize, Option<WriteError>)>),
+    Job(Arc<AlignedCopy>, Job<(usize, Option<WriteError>)>),
 }
 
 impl Writer {
@@ -96,16 +101,35 @@ impl Writer {
                 Err(ErrorKind::Unsupported | ErrorKind::Interrupted) => None,
                 _ => return Poll::Ready(tried),
             };
-            self.write = Some(match room {
-                Some(room) => PendingWrite::Room(room),
-                None => start(
-                    Bytes::copy(parts, length),
-                    tried.unwrap_or(0),
-                    target,
-                    lock.clone(),
-                )?,
-            });
+            if let Some(room) = room {
+                self.write = Some(PendingWrite::Room(room));
+                continue;
+            }
+            let (count, (locking, has_locked)) = (tried.unwrap_or(0), mpsc::sync_channel::<()>(0));
+            let lock = lock.clone();
+            let lock_in_job = move || (lock(), drop(locking)).0;
+            self.write = Some(start(
+                AlignedCopy::new(parts, length),
+                count,
+                target,
+                lock_in_job,
+            )?);
+            drop(locked);
+            if count > 0 {
+                // Another task's `println!` must not get in between the two parts.
+                _ = has_locked.recv_timeout(HANDOVER_LIMIT);
+            }
         }
+    }
+
+    /// Waits for a write that was cancelled, and gives its error. It cannot be made again afterwards.
+    pub(super) fn poll_cancelled(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        let Some(PendingWrite::Job(_, job)) = &mut self.write else {
+            return Poll::Ready(Ok(()));
+        };
+        let (_, error) = ready!(Pin::new(job).poll(cx));
+        self.write = None;
+        Poll::Ready(error.map_or(Ok(()), |error| Err(error.claim())))
     }
 
     /// Waits for the writes that were cancelled, or if there are none, flushes what `lock` gives.
@@ -115,6 +139,7 @@ impl Writer {
         target: &Target,
         lock: impl FnOnce() -> W,
     ) -> Poll<io::Result<()>> {
+        ready!(self.poll_cancelled(cx))?;
         let job = match &mut self.flush {
             Some(job) => job,
             none => match target.subject.gate() {
@@ -130,7 +155,7 @@ impl Writer {
 
 /// Has a job write all but the first `count` of `bytes`.
 fn start<W: Write + AsDescriptor>(
-    bytes: Bytes,
+    bytes: AlignedCopy,
     mut count: usize,
     target: &Target,
     lock: impl FnOnce() -> W + Send + 'static,
@@ -150,37 +175,4 @@ fn start<W: Write + AsDescriptor>(
         (count, error)
     })?;
     Ok(PendingWrite::Job(bytes, job))
-}
-
-/// A job's copy of what it writes. It is aligned if the caller's was, as `O_DIRECT` demands.
-struct Bytes {
-    buffer: Vec<u8>,
-    start: usize,
-}
-
-impl Bytes {
-    fn copy(parts: &[IoSlice<'_>], length: usize) -> Self {
-        const SECTOR: usize = 512;
-        const PAGE: usize = 4096;
-        let is_aligned = parts[0].as_ptr().addr().is_multiple_of(SECTOR);
-        let alignment = if is_aligned { PAGE } else { 1 };
-        let mut buffer = Vec::<u8>::with_capacity(length + alignment - 1);
-        let start = buffer.as_ptr().align_offset(alignment);
-        buffer.resize(start, 0);
-        for part in parts {
-            buffer.extend_from_slice(&part[..part.len().min(start + length - buffer.len())]);
-        }
-        Self { buffer, start }
-    }
-
-    fn get(&self) -> &[u8] {
-        &self.buffer[self.start..]
-    }
-
-    fn is_start_of(&self, parts: &[IoSlice<'_>]) -> bool {
-        let rest = parts.iter().try_fold(self.get(), |rest, part| {
-            rest.strip_prefix(&part[..part.len().min(rest.len())])
-        });
-        rest.is_some_and(<[u8]>::is_empty)
-    }
 }

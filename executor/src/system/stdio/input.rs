@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 use std::collections::BTreeMap;
-use std::io::{self, IoSliceMut, IsTerminal, Read};
+use std::io::{self, Read};
 use std::mem;
 use std::panic::Location;
 use std::sync::atomic::AtomicU64;
@@ -10,7 +10,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::task::{Context, Poll, Wake, Waker, ready};
 
-use crate::platform::FreshAfterFork;
+use crate::platform::{FreshAfterFork, descriptor};
 use crate::scheduler::{Via, waker_via};
 use crate::support::OnDrop;
 use crate::system::fs::File;
@@ -160,7 +160,7 @@ impl Reader {
         });
         let mut file = match file {
             Some(file) => file,
-            None if move_stds_buffer() => return Poll::Ready(Ok(Found::Moved)),
+            None if descriptor::take_stdin_buffer(append) => return Poll::Ready(Ok(Found::Moved)),
             None => File::stdin(self.location)?,
         };
         let poll = file.poll_read_into(&mut Context::from_waker(&all_waiters), buf);
@@ -205,22 +205,4 @@ fn append(mut bytes: &[u8]) {
     while let Ok(count @ 1..) = bytes.read(buffer.unfilled()) {
         buffer.advance(count);
     }
-}
-
-/// Takes over what `std::io::stdin` has read ahead, and says whether there was any.
-///
-/// std has no way to ask. But with nothing buffered it hands a large read straight to `readv`, and
-/// leaves out the slices past the system's limit. Those before are empty, so that returns at once.
-fn move_stds_buffer() -> bool {
-    const IOV_MAX: usize = 1024;
-    // Windows reads through std anyway. Elsewhere, even an empty read of a terminal may wait.
-    if cfg!(windows) || !cfg!(target_os = "linux") && io::stdin().is_terminal() {
-        return false;
-    }
-    let mut bytes = [0; 16 << 10];
-    let empty = std::iter::repeat_with(|| IoSliceMut::new(&mut [])).take(IOV_MAX);
-    let mut slices = Vec::from_iter(empty.chain([IoSliceMut::new(&mut bytes)]));
-    let count = io::stdin().read_vectored(&mut slices).unwrap_or(0);
-    append(&bytes[..count]);
-    count > 0
 }

@@ -60,11 +60,13 @@ struct Output {
 impl Output {
     #[track_caller]
     fn new(shared: &OnceLock<(Subject, bool)>, stream: impl AsDescriptor) -> Self {
-        let is_storage =
-            || descriptor::duplicate(&stream).is_ok_and(|it| descriptor::is_storage(&it));
-        let (subject, is_storage) = shared
-            .get_or_init(|| (Subject::open(None), is_storage()))
-            .clone();
+        // Two streams that lead to one place have one subject, and so keep their order.
+        let describe = || {
+            let file = descriptor::duplicate(&stream).ok();
+            let subject = Subject::open(file.as_ref().map(|file| (file, None)));
+            (subject, file.as_ref().is_some_and(descriptor::is_storage))
+        };
+        let (subject, is_storage) = shared.get_or_init(describe).clone();
         let (path, location) = (None, Location::caller());
         Self {
             target: Target {

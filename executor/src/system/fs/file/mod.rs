@@ -6,6 +6,7 @@ mod write;
 
 use std::fmt;
 use std::fs::{self, FileTimes, Metadata, Permissions};
+use std::future::poll_fn;
 use std::io::{self, SeekFrom};
 use std::mem;
 #[cfg(unix)]
@@ -36,16 +37,16 @@ use crate::work::budget::Budget;
 /// # Cancelling
 ///
 /// A read or seek that has not returned has had no effect. A write that has begun runs to its end,
-/// ahead of whatever is started later on this file. Its error is then a
-/// [`LostWrite`](crate::Diagnostic::LostWrite). If this handle's next write starts with the same
-/// bytes, it is taken for the same write, so a retry writes nothing twice.
+/// ahead of whatever is started later on this file. If this handle's next call is a `write` that
+/// starts with the same bytes, that is the same write, and gets its result. A flush or sync gets its
+/// error too. Otherwise that is a [`LostWrite`](crate::Diagnostic::LostWrite).
 pub struct File {
     std: Arc<fs::File>,
     is_storage: bool,
     target: Target,
     turn: Turn,
     reader: Reader,
-    /// Locked only to be reset, which `set_len` has to do with no `&mut`.
+    /// Locked only to be reset, which `set_len` and a sync have to do with no `&mut`.
     writer: Mutex<Writer>,
     read_budget: Budget,
     write_budget: Budget,
@@ -141,17 +142,22 @@ impl File {
 
     /// Waits until the file's contents and metadata are on the device.
     pub async fn sync_all(&self) -> io::Result<()> {
-        self.run(Access::Sync, fs::File::sync_all).await
+        self.sync(fs::File::sync_all).await
     }
 
     /// As [`sync_all`](Self::sync_all), but may leave out the metadata.
     pub async fn sync_data(&self) -> io::Result<()> {
-        self.run(Access::Sync, fs::File::sync_data).await
+        self.sync(fs::File::sync_data).await
+    }
+
+    async fn sync(&self, sync: fn(&fs::File) -> io::Result<()>) -> io::Result<()> {
+        let (mut writer, synced) = (self.take_writer(), self.run(Access::Sync, sync).await);
+        poll_fn(|cx| writer.poll_cancelled(cx)).await.and(synced)
     }
 
     /// Cuts the file to `size`, or fills it up with zeros. The position stays where it is.
     pub async fn set_len(&self, size: u64) -> io::Result<()> {
-        self.forget_cancelled_write();
+        self.take_writer();
         self.run(Access::Change, move |std| std.set_len(size)).await
     }
 
@@ -187,11 +193,9 @@ impl File {
         target.subject.run(target.location, access, job).await
     }
 
-    /// Once the position or the length has changed, the same bytes are no longer the same write.
-    fn forget_cancelled_write(&self) {
-        let mut writer = self.writer.lock().unwrap_or_else(PoisonError::into_inner);
-        let _dropped_outside_the_lock = mem::take(&mut *writer);
-        drop(writer);
+    /// Forgets a cancelled write. After a move, a new length or a sync, the same bytes are a new one.
+    fn take_writer(&self) -> Writer {
+        mem::take(&mut self.writer.lock().unwrap_or_else(PoisonError::into_inner))
     }
 }
 

@@ -77,7 +77,7 @@ impl File {
                     self.reader.wait = Some(self.start_wait(why, length)?);
                     continue;
                 }
-                Ok(1..) if self.is_storage => self.forget_cancelled_write(),
+                Ok(1..) if self.is_storage => drop(self.take_writer()),
                 _ => {}
             }
             return Poll::Ready(result);
@@ -159,7 +159,11 @@ impl File {
     /// Appends the rest of the file to `text`, and says how many bytes that was. If it is
     /// cancelled, they are left to be read again. If they are not UTF-8, `text` is as it was.
     pub async fn read_to_string(&mut self, text: &mut String) -> io::Result<usize> {
-        let mut unreturned = Unreturned(self, Vec::new());
+        let start = self
+            .is_storage
+            .then(|| self.std.stream_position())
+            .transpose()?;
+        let mut unreturned = Unreturned(self, Vec::new(), start);
         let count = unreturned.0.read_to_end(&mut unreturned.1).await?;
         match text_of(mem::take(&mut unreturned.1))? {
             rest if text.is_empty() => *text = rest,
@@ -169,17 +173,20 @@ impl File {
     }
 }
 
-/// Bytes that were read for a call that has not returned. Dropping it puts them back.
-struct Unreturned<'a>(&'a mut File, Vec<u8>);
+/// Bytes that were read for a call that has not returned. Dropping it puts them back: at the
+/// position where they began, unless a clone has moved on.
+struct Unreturned<'a>(&'a mut File, Vec<u8>, Option<u64>);
 
 impl Drop for Unreturned<'_> {
     fn drop(&mut self) {
-        let Self(file, bytes) = self;
-        if !file.is_storage {
+        let Self(file, bytes, start) = self;
+        let Some(start) = *start else {
             bytes.extend(&file.reader.taken);
-            file.reader.taken = mem::take(bytes).into();
-        } else if !bytes.is_empty() {
-            _ = file.std.seek_relative(-(bytes.len() as i64));
+            return file.reader.taken = mem::take(bytes).into();
+        };
+        if !bytes.is_empty() && file.std.stream_position().ok() == Some(start + bytes.len() as u64)
+        {
+            _ = file.std.seek(io::SeekFrom::Start(start));
         }
     }
 }

@@ -70,7 +70,7 @@ impl File {
     fn seek_now(&mut self, to: SeekFrom) -> io::Result<u64> {
         let position = self.std.seek(to)?;
         if to != SeekFrom::Current(0) {
-            self.forget_cancelled_write();
+            self.take_writer();
         }
         Ok(position)
     }

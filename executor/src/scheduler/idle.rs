@@ -85,9 +85,8 @@ impl Loop {
 
     /// When the callbacks that were requested during this period may run.
     pub(super) fn next_idle_period(&self) -> Option<Instant> {
-        let end = self.idle_period_end();
+        let is_requested = self.has_live_key(&mut self.idle.borrow_mut().waiting);
         // The period may have ended since the loop last looked.
-        (self.has_live_key(&mut self.idle.borrow_mut().waiting))
-            .then(|| end.unwrap_or_else(Instant::now))
+        is_requested.then(|| self.idle_period_end().unwrap_or_else(Instant::now))
     }
 }

@@ -1,6 +1,6 @@
 //! Bytes that have been read, and splitting them into lines.
 
-use std::io::{self, BufRead};
+use std::io;
 
 /// The room for the first read. It doubles while reads fill it.
 const MIN_READ: usize = 8 << 10;
@@ -39,11 +39,16 @@ impl LineBuffer {
     pub(super) fn consume(&mut self, count: usize) {
         self.consumed += count.min(self.unread().len());
         self.searched = self.searched.saturating_sub(count);
-        // Gives back what a very long line took.
         if self.bytes.len() > 2 * MAX_READ && self.unread().len() <= MAX_READ {
-            self.bytes = self.unread().to_vec();
-            (self.consumed, self.filled) = (0, self.bytes.len());
+            self.shrink();
         }
+    }
+
+    /// Gives back what a very long line took.
+    #[cold]
+    fn shrink(&mut self) {
+        self.bytes = self.unread().to_vec();
+        (self.consumed, self.filled) = (0, self.bytes.len());
     }
 
     /// Room for one read. It is never empty.
@@ -69,15 +74,17 @@ impl LineBuffer {
     /// needs no newline. One that is not UTF-8 is taken too, and gives `InvalidData`.
     #[inline]
     pub(super) fn take_line(&mut self, is_at_end: bool) -> Option<io::Result<String>> {
-        let mut unsearched = &self.unread()[self.searched..];
-        let skipped = unsearched.skip_until(b'\n');
-        self.searched += skipped.expect("reading a slice cannot fail");
-        let line = &self.unread()[..self.searched];
-        if *line.last()? != b'\n' && !is_at_end {
-            return None;
-        }
-        let line = str::from_utf8(line).map(String::from);
-        self.consume(self.searched);
+        let unread = self.unread();
+        let length = match memchr::memchr(b'\n', &unread[self.searched..]) {
+            Some(newline) => self.searched + newline + 1,
+            None if is_at_end && !unread.is_empty() => unread.len(),
+            None => {
+                self.searched = unread.len();
+                return None;
+            }
+        };
+        let line = str::from_utf8(&unread[..length]).map(String::from);
+        self.consume(length);
         Some(line.map_err(|error| io::Error::new(io::ErrorKind::InvalidData, error)))
     }
 }

@@ -58,7 +58,7 @@ fn a_sleep_does_not_allocate_on_either_clock() {
 
 #[test]
 fn an_open_file_keeps_no_buffer() {
-    use futures::{AsyncReadExt, AsyncWriteExt};
+    use futures::AsyncReadExt;
 
     let _event_loop = EventLoop::new().unwrap();
     let (mut files, mut bytes) = (Vec::with_capacity(100), vec![7; 1 << 20]);

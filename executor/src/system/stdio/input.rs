@@ -26,6 +26,8 @@ pub(super) struct Input {
     pub(super) buffer: LineBuffer,
     /// A copy that ends as the buffer does, for `poll_fill_buf` to lend outside the lock.
     pub(super) copy: Option<Arc<[u8]>>,
+    /// How often the buffer has grown.
+    appends: u64,
     /// A duplicate of the descriptor, for as long as one read takes.
     file: Option<File>,
     /// A handle is polling `file`, outside the lock.
@@ -103,29 +105,26 @@ impl Reader {
         take: impl Fn(&mut Input, bool) -> Option<T>,
     ) -> Poll<io::Result<Option<T>>> {
         ready!(begin(cx))?;
-        let taken = take(&mut lock(), false);
-        match taken {
-            Some(taken) => Poll::Ready(Ok(Some(taken))),
-            None => self.poll_refill(cx, take),
+        let mut is_at_end = false;
+        loop {
+            let mut input = lock();
+            let taken = take(&mut input, is_at_end);
+            if taken.is_some() || is_at_end {
+                return Poll::Ready(Ok(taken));
+            }
+            let appends = input.appends;
+            drop(input);
+            is_at_end = ready!(self.poll_refill(cx, appends))?;
         }
     }
 
+    /// Adds to the buffer, unless another handle has since it had had so many `appends`. It gives
+    /// whether the input has ended.
     #[cold]
-    #[inline(never)]
-    fn poll_refill<T>(
-        &self,
-        cx: &mut Context<'_>,
-        take: impl Fn(&mut Input, bool) -> Option<T>,
-    ) -> Poll<io::Result<Option<T>>> {
-        let mut chunk = vec![0; CHUNK];
-        loop {
-            match ready!(self.poll_descriptor(cx, |input, _| take(input, false), &mut chunk, true))?
-            {
-                Found::InBuffer(taken) => return Poll::Ready(Ok(Some(taken))),
-                Found::Read(0) => return Poll::Ready(Ok(take(&mut lock(), true))),
-                Found::Read(_) | Found::Moved => {}
-            }
-        }
+    fn poll_refill(&self, cx: &mut Context<'_>, appends: u64) -> Poll<io::Result<bool>> {
+        let has_grown = |input: &mut Input, _: &mut [u8]| (input.appends != appends).then_some(());
+        let found = ready!(self.poll_descriptor(cx, has_grown, &mut vec![0; CHUNK], true))?;
+        Poll::Ready(Ok(matches!(found, Found::Read(0))))
     }
 
     /// Reads into `buf`, unless `take` finds something in the buffer. If `is_buffered`, the bytes
@@ -200,9 +199,10 @@ fn begin(cx: &mut Context<'_>) -> Poll<io::Result<()>> {
 }
 
 fn append(mut bytes: &[u8]) {
-    let Input { buffer, copy, .. } = &mut *lock();
-    *copy = None;
-    while let Ok(count @ 1..) = bytes.read(buffer.unfilled()) {
-        buffer.advance(count);
+    let input = &mut *lock();
+    input.copy = None;
+    while let Ok(count @ 1..) = bytes.read(input.buffer.unfilled()) {
+        input.buffer.advance(count);
+        input.appends += 1;
     }
 }

@@ -69,6 +69,7 @@ pub(crate) mod hooks {
 
 /// For what users' code synchronises through. Under loom, their models see inside these.
 pub(crate) mod visible {
+    use std::sync::LockResult;
     pub(crate) use std::sync::atomic::AtomicUsize;
     pub(crate) use std::sync::{Mutex, MutexGuard};
     use std::task::Waker;
@@ -77,6 +78,17 @@ pub(crate) mod visible {
 
     pub(crate) fn hidden_mutex<T>(value: T) -> Mutex<T> {
         Mutex::new(value)
+    }
+
+    /// Locks `mutex`, but if another thread has it, first leaves it to that one for a microsecond or so.
+    #[inline]
+    pub(crate) fn lock_with_backoff<T>(mutex: &Mutex<T>) -> LockResult<MutexGuard<'_, T>> {
+        #[cold]
+        fn back_off<T>(mutex: &Mutex<T>) -> LockResult<MutexGuard<'_, T>> {
+            (0..64).for_each(|_| std::hint::spin_loop());
+            mutex.lock()
+        }
+        mutex.try_lock().or_else(|_| back_off(mutex))
     }
 
     /// A waker, and a function that blocks this thread until it is woken, or for less long.

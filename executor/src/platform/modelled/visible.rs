@@ -42,6 +42,11 @@ impl<T> Mutex<T> {
     }
 }
 
+/// Waiting longer for a lock adds no interleaving to a model.
+pub(crate) fn lock_with_backoff<T>(mutex: &Mutex<T>) -> LockResult<MutexGuard<'_, T>> {
+    mutex.lock()
+}
+
 /// One that loom does not see after all. Nothing may switch threads while it is held.
 pub(crate) fn hidden_mutex<T>(value: T) -> Mutex<T> {
     Mutex {

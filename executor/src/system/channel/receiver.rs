@@ -218,7 +218,7 @@ impl<T> Batch<T> {
     fn poll_refill(&mut self, waker: Option<&Waker>) -> Poll<()> {
         let mut waker = waker.map(|waker| waker_via(Via::Message, waker));
         let messages = (self.messages.get_mut()).unwrap_or_else(PoisonError::into_inner);
-        let mut state = self.shared.lock();
+        let mut state = self.shared.lock_for_receiver();
         ready!(state.poll_message(&mut waker));
         let admitted = self.shared.take_queue(&mut state, messages);
         drop(state);
@@ -233,7 +233,7 @@ impl<T> Batch<T> {
             return Poll::Ready(());
         }
         let mut waker = Some(waker_via(Via::Message, waker));
-        let mut state = self.shared.lock();
+        let mut state = self.shared.lock_for_receiver();
         state.poll_message(&mut waker)
     }
 }

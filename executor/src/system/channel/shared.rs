@@ -15,7 +15,7 @@ use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
 use std::task::{Poll, Waker};
 
 use super::budget::SendersBudget;
-use crate::platform::visible::{AtomicUsize, Mutex, MutexGuard};
+use crate::platform::visible::{AtomicUsize, Mutex, MutexGuard, lock_with_backoff};
 use crate::support::WaitQueue;
 
 /// The capacity of a channel that has no limit.
@@ -116,6 +116,13 @@ impl<T> Shared<T> {
     }
 
     // For the receiver.
+
+    /// A receiver that keeps up with a sender's thread would contend for the lock at each message.
+    /// By backing off it gets them in batches.
+    #[inline]
+    pub(super) fn lock_for_receiver(&self) -> Locked<'_, T> {
+        lock_with_backoff(&self.state).expect("no user code runs under the lock")
+    }
 
     /// Trades the empty `batch` for the queue, and frees the room of its first message.
     /// Gives the waker of a sender that this admits.

@@ -15,13 +15,15 @@
 //!   the task has ended. None is `Send` or `Sync`, so one thread does everything to a cell.
 //! - **The stage** says which field of `contents` is initialised. Whoever uses `contents` first
 //!   moves the stage on, which keeps out any user code that runs meanwhile.
-//! - **The vtable** is made together with the cell, for that cell's types.
+//! - **The vtable** is made together with the cell, for that cell's types. Only [`scoped`] replaces it.
 
 #![allow(unsafe_code)]
 
 use std::cell::{Cell, UnsafeCell};
+use std::future::Pending;
 use std::marker::PhantomData;
 use std::mem::{self, ManuallyDrop, MaybeUninit};
+use std::num::NonZeroU64;
 use std::panic::Location;
 use std::pin::Pin;
 use std::ptr::NonNull;
@@ -56,7 +58,7 @@ pub(crate) enum Joiner {
 }
 
 /// A [`Joiner`] without its number. Kept apart, they make the header a word shorter, which is what
-/// keeps an idle task within 64 bytes and not 80.
+/// keeps an idle task within 80 bytes and not 96.
 #[derive(Clone, Copy)]
 enum JoinerKind {
     Absent,
@@ -67,12 +69,11 @@ enum JoinerKind {
 }
 
 struct Header {
-    vtable: &'static Vtable,
+    vtable: Cell<&'static Vtable>,
+    id: Cell<Option<NonZeroU64>>,
     joiner_number: Cell<usize>,
     index: Cell<u32>,
-    /// At most one each for the table, the join handle, its id and the keep-alive list, and a few
-    /// for the loop's own stack.
-    references: Cell<u8>,
+    references: Cell<u32>,
     stage: Cell<Stage>,
     is_aborted: Cell<bool>,
     joiner_kind: Cell<JoinerKind>,
@@ -84,6 +85,10 @@ struct TaskCell<F: Future, L> {
     label: L,
     contents: UnsafeCell<Contents<F>>,
 }
+
+/// What [`scoped`] leaves of a task that has not ended. Its future and output take no room, so any
+/// cell with this label is a valid one.
+type Abandoned = TaskCell<Pending<()>, &'static Location<'static>>;
 
 #[repr(C)]
 union Contents<F: Future> {
@@ -152,15 +157,18 @@ pub(crate) fn scoped<F: Future, R>(
     impl<T> Drop for Scope<T> {
         fn drop(&mut self) {
             let header = self.0.task.header();
-            if header.stage.replace(Stage::Empty) == Stage::Future {
+            if !self.0.task.has_ended() {
                 // A pinned future that is never dropped keeps its memory.
                 header.references.update(|count| count + 1);
+                // A claim may outlive the scope, and must then find a future that borrows nothing.
+                header.vtable.set(&Abandoned::VTABLE);
             }
+            header.stage.set(Stage::Empty);
         }
     }
     // SAFETY: the future is written before the reference gets out. However `f` ends, `Scope` then
-    // empties the cell, so nothing borrowed is used after this returns. Any poll is made inside `f`,
-    // so none is under way then.
+    // empties the cell and disarms any claim, so nothing borrowed is used after this returns. Any
+    // poll is made inside `f`, so none is under way then.
     let scope = unsafe {
         let (outcome, place) = allocate::<F, _>(location);
         place.write(future);
@@ -181,7 +189,8 @@ pub(crate) fn scoped<F: Future, R>(
 #[inline]
 unsafe fn allocate<F: Future, L: Label>(label: L) -> (OutcomeRef<F::Output>, *mut F) {
     let header = Header {
-        vtable: &TaskCell::<F, L>::VTABLE,
+        vtable: Cell::new(&TaskCell::<F, L>::VTABLE),
+        id: Cell::new(None),
         joiner_number: Cell::new(0),
         index: Cell::new(0),
         references: Cell::new(1),
@@ -332,7 +341,7 @@ impl TaskRef {
     /// The caller has just moved the stage on from one at which they are a `T`.
     #[inline]
     unsafe fn read_contents<T>(&self) -> T {
-        let offset = self.header().vtable.contents_offset;
+        let offset = self.header().vtable.get().contents_offset;
         // SAFETY: the offset is this cell's own, and the union is `repr(C)`, so its fields start
         // where it does. The caller vouches that a `T` is there and is not read again.
         unsafe { self.0.byte_add(offset).cast().read() }
@@ -352,7 +361,7 @@ impl TaskRef {
             return self.take_panic();
         }
         // SAFETY: it is this cell's vtable, and the stage has just moved on from `Returned`.
-        unsafe { (self.header().vtable.drop_output)(self.0) }
+        unsafe { (self.header().vtable.get().drop_output)(self.0) }
     }
 
     /// Takes the outcome if it is a panic, and leaves the task cancelled.
@@ -369,7 +378,7 @@ impl TaskRef {
             let (payload, header) = (Box::new(f(*payload)), self.header());
             // SAFETY: the offset is this cell's own, and the union is `repr(C)`. `take_panic` has
             // emptied it, and only the next line lets anything read it again.
-            unsafe { (self.0.byte_add(header.vtable.contents_offset).cast()).write(payload) };
+            unsafe { (self.0.byte_add(header.vtable.get().contents_offset).cast()).write(payload) };
             header.stage.set(Stage::Panicked);
         }
     }
@@ -381,7 +390,7 @@ impl TaskRef {
 
     pub(crate) fn info(&self) -> TaskInfo {
         // SAFETY: it is this cell's vtable, and `self` keeps the cell alive.
-        unsafe { (self.header().vtable.info)(self.0) }
+        unsafe { (self.header().vtable.get().info)(self.0) }
     }
 
     #[inline]
@@ -413,13 +422,12 @@ impl TaskRef {
         self.header().index.set(index);
     }
 
-    /// No other cell has the same one while this reference lasts.
-    pub(crate) fn address(&self) -> usize {
-        self.0.addr().get()
+    pub(crate) fn id(&self) -> Option<NonZeroU64> {
+        self.header().id.get()
     }
 
-    pub(crate) fn is_only_reference(&self) -> bool {
-        self.header().references.get() == 1
+    pub(crate) fn set_id(&self, id: NonZeroU64) {
+        self.header().id.set(Some(id));
     }
 
     pub(crate) fn is_busy(&self) -> bool {
@@ -469,8 +477,8 @@ impl Claim {
         unsafe {
             let header = self.0.as_ref();
             match header.is_aborted.get() {
-                false => (header.vtable.poll)(self.0, cx),
-                true => Poll::Ready((header.vtable.cancel)(self.0)),
+                false => (header.vtable.get().poll)(self.0, cx),
+                true => Poll::Ready((header.vtable.get().cancel)(self.0)),
             }
         }
     }
@@ -478,7 +486,7 @@ impl Claim {
     /// Drops the future. Its destructor's panic becomes the outcome.
     pub(crate) fn cancel(self) {
         // SAFETY: the claim keeps the cell alive at stage `Busy`, and this call uses it up.
-        unsafe { (self.0.as_ref().vtable.cancel)(self.0) };
+        unsafe { (self.0.as_ref().vtable.get().cancel)(self.0) };
     }
 }
 
@@ -486,7 +494,12 @@ impl Clone for TaskRef {
     #[inline]
     fn clone(&self) -> Self {
         let references = &self.header().references;
-        references.set(references.get().checked_add(1).expect("a few references"));
+        references.set(
+            references
+                .get()
+                .checked_add(1)
+                .expect("a task has under four billion handles"),
+        );
         Self(self.0)
     }
 }
@@ -498,7 +511,7 @@ impl Drop for TaskRef {
         header.references.update(|count| count - 1);
         // A pinned future that is still here, which only a full task table can cause, keeps its memory.
         if header.references.get() == 0 && self.has_ended() {
-            let free = header.vtable.free;
+            let free = header.vtable.get().free;
             // SAFETY: no reference is left, and a task that has ended has no claim.
             unsafe { free(self.0) }
         }
@@ -524,5 +537,44 @@ impl<T> OutcomeRef<T> {
         self.task
             .claim(Stage::Cancelled, Stage::Empty)
             .then_some(failure)
+    }
+}
+
+#[cfg(all(test, not(loom)))]
+mod tests {
+    use std::future::poll_fn;
+    use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
+    use std::task::Waker;
+
+    use super::*;
+    use crate::support::OnDrop;
+
+    #[test]
+    fn a_claim_that_outlives_its_scope_neither_polls_nor_drops_what_borrows() {
+        /// Tells a leak checker that the cells are left on purpose.
+        static LEFT: [AtomicPtr<Header>; 2] = [const { AtomicPtr::new(std::ptr::null_mut()) }; 2];
+        let uses = Cell::new(0);
+        let [polled, cancelled] = LEFT.each_ref().map(|left| {
+            let guard = OnDrop(|| uses.update(|uses| uses + 1));
+            let uses = &uses;
+            let future = poll_fn(move |_| {
+                let _held = &guard;
+                uses.update(|uses| uses + 1);
+                Poll::<()>::Pending
+            });
+            let claim = scoped(future, Location::caller(), |root| {
+                root.task().claim_future()
+            });
+            claim
+                .inspect(|claim| left.store(claim.0.as_ptr(), Relaxed))
+                .unwrap()
+        });
+        assert!(
+            polled
+                .poll(&mut Context::from_waker(Waker::noop()))
+                .is_pending()
+        );
+        cancelled.cancel();
+        assert_eq!(uses.get(), 0);
     }
 }

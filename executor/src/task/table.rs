@@ -31,8 +31,8 @@ enum State {
     Deferred,
 }
 
-/// Not a `Slab`'s entry, whose serial would not fit in a waker, and would take an idle task from 64
-/// bytes to 72.
+/// Not a `Slab`'s entry, whose serial would not fit in a waker, and would take an idle task from 80
+/// bytes to 88.
 struct Slot {
     task: Option<TaskRef>,
     next_vacant: u32,

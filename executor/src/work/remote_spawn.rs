@@ -28,15 +28,16 @@ impl Handle {
         F: IntoFuture + 'static,
         F::Output: Send,
     {
-        let location = Location::caller();
+        let (location, id) = (Location::caller(), TaskId::next());
         let (sender, result) = oneshot::channel();
         let (abort, aborted) = oneshot::channel();
         self.post_with(make, location, move |make| {
-            spawn_at(run(make, location, aborted, sender), location);
+            spawn_at(run(make, location, aborted, sender), location).set_id(id);
         })?;
         Ok(RemoteJoinHandle {
             result,
             abort,
+            id,
             location,
             is_collected: false,
         })
@@ -65,6 +66,7 @@ pub struct RemoteJoinHandle<T> {
     /// A task that is cancelled sends nothing.
     result: oneshot::Receiver<Result<T, UncollectedPanic>>,
     abort: oneshot::Sender<()>,
+    id: TaskId,
     location: &'static Location<'static>,
     is_collected: bool,
 }
@@ -93,7 +95,7 @@ impl<T> Future for RemoteJoinHandle<T> {
         let result = ready!(self.result.poll(cx));
         self.is_collected = true;
         let task = TaskInfo::new(None, self.location);
-        let error = |payload| JoinError::new(TaskId::next(), task, payload);
+        let error = |payload| JoinError::new(self.id, task, payload);
         Poll::Ready(match result {
             Some(result) => result.map_err(|panic| error(Some(panic.collect()))),
             None => Err(error(None)),

@@ -2,8 +2,9 @@
 
 use std::collections::HashSet;
 use std::future::pending;
+use std::hint::black_box;
 
-use microtick::{TaskGroup, TaskId, block_on, inspect, set_immediate, spawn, yield_now};
+use microtick::{Handle, TaskGroup, TaskId, block_on, inspect, set_immediate, spawn, yield_now};
 use microtick_tests::{Log, OnDrop, virtual_loop};
 
 #[test]
@@ -91,5 +92,42 @@ fn one_member_of_a_group_can_be_aborted_and_recognised() {
             handles.map(|handle| handle.is_finished()),
             [false, true, false]
         );
+    });
+}
+
+#[test]
+fn a_task_that_was_asked_for_its_id_is_freed_like_any_other() {
+    let allocated = allocation_counter::measure(|| {
+        virtual_loop().block_on(async {
+            let tasks = Vec::from_iter((0..2000).map(|_| {
+                spawn(async {
+                    let ballast = [0_u8; 10_000];
+                    yield_now().await;
+                    black_box(&ballast);
+                })
+            }));
+            for task in &tasks {
+                black_box((task.id(), task.abort_handle()));
+            }
+            for task in tasks {
+                task.await.unwrap();
+            }
+        });
+    });
+    assert!(allocated.bytes_max > 2000 * 10_000, "{allocated:?}");
+    assert!(allocated.bytes_current < 10_000, "{allocated:?}");
+}
+
+#[test]
+fn the_error_of_a_task_from_a_handle_has_the_id_that_the_task_saw() {
+    virtual_loop().block_on(async {
+        let (sender, seen) = futures::channel::oneshot::channel();
+        let task = Handle::current().spawn(|| async {
+            sender.send(TaskId::current()).unwrap();
+            pending::<()>().await;
+        });
+        let (task, seen) = (task.unwrap(), seen.await.unwrap());
+        task.abort();
+        assert_eq!(Some(task.await.unwrap_err().id()), seen);
     });
 }

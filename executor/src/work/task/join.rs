@@ -25,6 +25,11 @@ impl<T> JoinHandle<T> {
         Self(outcome)
     }
 
+    /// Gives a new task the id that another thread already knows it by.
+    pub(crate) fn set_id(&self, id: TaskId) {
+        id.give_to(self.0.task());
+    }
+
     /// Cancels the task, unless it has ended.
     ///
     /// It is never polled again. Its future is dropped within the next checkpoint, and never

@@ -179,9 +179,14 @@ impl Loop {
     pub(crate) fn cancel_task(&self, task: &TaskRef) {
         if let Some(claim) = task.claim_future() {
             self.announce(|| Event::Dropping(task.index()));
+            let caller = self.running_task();
             self.stopwatch.note_task(task.index());
             claim.cancel();
             self.retire_task(task.index(), task.take_panic());
+            // One task can end another, as by a simulated crash, and then goes on.
+            if let Some(caller) = caller {
+                self.stopwatch.note_task(caller.index());
+            }
         }
     }
 }

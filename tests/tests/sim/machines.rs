@@ -10,7 +10,7 @@ use microtick::net::{TcpListener, TcpStream};
 use microtick::sim::{self, Machine};
 use microtick::time::{Instant, set_interval, set_timeout, sleep, timeout};
 use microtick::{
-    Handle, next_tick, queue_microtask, request_animation_frame, request_idle_callback,
+    Handle, TaskId, next_tick, queue_microtask, request_animation_frame, request_idle_callback,
     set_immediate, spawn, yield_now,
 };
 use microtick_tests::{Log, OnDrop, ms};
@@ -71,6 +71,17 @@ fn tasks_and_callbacks_belong_to_the_machine_that_made_them() {
         sleep(ms(100)).await;
         assert_eq!(log.take(), vec!["worker"; count]);
         assert_eq!(here(), "test");
+    });
+}
+
+#[test]
+fn a_task_is_still_the_current_one_after_it_has_crashed_a_machine() {
+    plain(async || {
+        let (worker, before) = (idle("worker"), TaskId::current());
+        worker.spawn(pending::<()>());
+        worker.crash();
+        assert!(before.is_some());
+        assert_eq!(TaskId::current(), before);
     });
 }
 

@@ -103,6 +103,12 @@ pub fn jump_to(deadline: Instant) {
     clock::set_virtual_now(clock::virtual_now().map(|now| now.max(deadline)));
 }
 
+/// Promises that [`pop_due`] dates no timer that is armed from here on before `now`.
+#[inline]
+pub fn note_time(now: Instant) {
+    timers::with(|timers| timers.noted_time = now.to_nanos());
+}
+
 /// Whether any timer is waiting to come due.
 #[inline]
 pub fn any_armed() -> bool {

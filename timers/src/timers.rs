@@ -33,6 +33,8 @@ pub(crate) struct Timers {
     /// How many callbacks keep `run` going.
     pub(crate) referenced: usize,
     pub(crate) has_loop: bool,
+    /// The latest moment that the loop has said it orders timers against, in nanoseconds.
+    pub(crate) noted_time: u64,
 }
 
 /// Borrows the timers. `f` must not call, clone or drop a waker or a callback.
@@ -105,8 +107,8 @@ pub(crate) fn set(deadline: Instant, now: Instant, action: Action) -> TimerKey {
 
 /// Makes a timer that wakes `waker`, and arms it.
 ///
-/// A timer armed past its deadline takes its place by the time of arming. But one whose deadline is
-/// the latest goes last whatever that time is, which spares most timeouts a reading of the clock.
+/// A timer armed past its deadline takes its place by the time of arming. But a deadline behind every
+/// timer and every noted time goes last either way, which spares most timeouts a reading of the clock.
 #[inline]
 pub(crate) fn set_sleep(deadline: Instant, waker: Waker) -> TimerKey {
     before_change();
@@ -117,7 +119,7 @@ pub(crate) fn set_sleep(deadline: Instant, waker: Waker) -> TimerKey {
     }
     with(|timers| {
         let mut ready_at = deadline.to_nanos();
-        if !timers.queue.goes_last(ready_at) {
+        if !timers.queue.goes_last(ready_at) || ready_at <= timers.noted_time {
             ready_at = ready_at.max(Instant::now().to_nanos());
         }
         let key = timers.insert(action);
@@ -172,6 +174,7 @@ impl Timers {
             queue: Queue::new(),
             referenced: 0,
             has_loop: false,
+            noted_time: 0,
         }
     }
 
@@ -240,7 +243,7 @@ impl Timers {
     }
 
     pub(crate) fn drain(&mut self) -> Vec<Action> {
-        self.referenced = 0;
+        (self.referenced, self.noted_time) = (0, 0);
         let timers = std::mem::replace(&mut self.queue, Queue::new()).into_values();
         timers.collect()
     }

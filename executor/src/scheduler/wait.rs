@@ -137,6 +137,8 @@ impl Loop {
 
         let now = began.unwrap_or_else(|| self.now());
         self.looks.latest.set(Some(now));
+        // This look must not vouch for a timeout that is armed later, with a deadline in the past.
+        timers::note_time(now);
         (self.looks.next).set((self.turns() + TURNS_BETWEEN_LOOKS, now + TIME_BETWEEN_LOOKS));
         result.expect("the operating system's poller failed");
     }

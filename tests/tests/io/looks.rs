@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use futures::{AsyncReadExt, FutureExt, poll};
 use microtick::inspect::counters;
-use microtick::time::{set_timeout, sleep, timeout};
+use microtick::time::{Instant, set_timeout, sleep, timeout, timeout_at};
 use microtick::{Builder, EventLoop, Handle, set_immediate, spawn, yield_microtask, yield_now};
 use microtick_tests::{Log, ms, watchdog};
 
@@ -66,6 +66,21 @@ fn data_that_came_during_a_stall_beats_its_own_timeout() {
         peer.write_all(&[9]).unwrap();
         thread::sleep(ms(5));
         assert_eq!(reader.await.unwrap().unwrap(), 9);
+    });
+}
+
+#[test]
+fn data_beats_a_timeout_whose_deadline_was_past_before_the_latest_look() {
+    run_real(Because::System, async || {
+        for _ in 0..20 {
+            let ((mut ours, mut peer), past) = (pair(), Instant::now());
+            peer.write_all(&[1]).unwrap();
+            ours.readable().await.unwrap();
+            // A short read marks the socket empty, so only a look finds the next byte.
+            assert_eq!(ours.read(&mut [0; 8]).await.unwrap(), 1);
+            peer.write_all(&[9]).unwrap();
+            assert_eq!(timeout_at(past, read_byte(ours)).await, Ok(9));
+        }
     });
 }
 

@@ -2,7 +2,10 @@
 //!
 //! Every turn has to know that no timer or look is due, and nearly always none is. The processor's
 //! time-stamp counter gives a time that the real one cannot have passed, for about a third of the
-//! cost. Only when that bound reaches a deadline is the clock read, so no rule is approximate.
+//! cost. Only when that bound reaches a deadline is the clock read.
+//!
+//! A counter that steps back, as between cores that disagree, can make the bound too early. At 1 GHz
+//! or more it is off by less than the step, so a busy loop's timer is at most that late. None is early.
 
 use std::cell::Cell;
 
@@ -34,14 +37,21 @@ impl Clock {
     pub(crate) fn read(&self) -> Instant {
         let (ticks, now) = (counter(), timers::real_now());
         if let Some(ticks) = ticks {
-            // An emulator's counter can be slower than any processor's. The first test is the cheap
-            // one, and passes by mistake if this thread was preempted.
-            if now > self.bound_at(ticks) && now > self.upper_bound() {
-                self.tick_shift.update(|shift| (shift + 1).min(24));
-            }
-            (self.reading).set((timers::add_nanos(now, SLACK_NANOS), ticks));
+            self.note_reading(now, ticks, || self.upper_bound());
         }
         now
+    }
+
+    /// `ticks` was read just before `now`, and `later_bound` reads the counter again.
+    #[inline(always)]
+    fn note_reading(&self, now: Instant, ticks: u64, later_bound: impl FnOnce() -> Instant) {
+        // An emulator's counter can be slower than any processor's. The first test is the cheap
+        // one, and passes by mistake if this thread was preempted.
+        if now > self.bound_at(ticks) && now > later_bound() {
+            self.tick_shift.update(|shift| (shift + 1).min(24));
+        }
+        self.reading
+            .set((timers::add_nanos(now, SLACK_NANOS), ticks));
     }
 
     /// A moment that is not in the past.
@@ -53,7 +63,7 @@ impl Clock {
     #[inline(always)]
     fn bound_at(&self, ticks: u64) -> Instant {
         let (then, ticks_then) = self.reading.get();
-        // A counter that has gone back, as on another core or after a suspend, is out of range too.
+        // A counter that is behind the reading, as after a suspend, is out of range too.
         match u32::try_from(ticks.wrapping_sub(ticks_then)) {
             Ok(ticks) => timers::add_nanos(then, u64::from(ticks) << self.tick_shift.get()),
             Err(_) => timers::NEVER,
@@ -80,6 +90,61 @@ mod tests {
     use std::time::Duration;
 
     use super::*;
+
+    const FIRST_TICK: u64 = 1 << 40;
+
+    /// A clock that was read when the counter stood at `FIRST_TICK`, and the time of that.
+    fn read_clock() -> (Clock, Instant) {
+        let (clock, start) = (Clock::new(), timers::real_now());
+        clock.note_reading(start, FIRST_TICK, || timers::NEVER);
+        (clock, start)
+    }
+
+    #[test]
+    fn a_counter_behind_the_reading_or_far_past_it_gives_no_bound() {
+        let (clock, _) = read_clock();
+        for ticks in [0, FIRST_TICK - 1, FIRST_TICK + (1 << 32)] {
+            assert_eq!(clock.bound_at(ticks), timers::NEVER);
+        }
+    }
+
+    /// The counter runs at 1 GHz, so a tick is a nanosecond.
+    #[test]
+    fn after_a_step_back_the_bound_is_early_by_less_than_the_step_and_for_no_longer() {
+        let (clock, start) = read_clock();
+        for step in [1, 1_000, 50_000, 3_000_000] {
+            for elapsed in (0..40).map(|tenths| step * tenths / 10) {
+                let bound = clock.bound_at(FIRST_TICK + elapsed - step);
+                let allowed = if elapsed < 2 * step { step } else { 0 };
+                let now = timers::add_nanos(start, elapsed);
+                assert!(
+                    timers::nanos_between(bound, now) <= allowed,
+                    "{step}, {elapsed}"
+                );
+            }
+        }
+    }
+
+    #[test]
+    fn a_slow_counter_lengthens_the_tick_and_a_preempted_reading_does_not() {
+        const NANOS_PER_TICK: u64 = 100;
+        let (clock, start) = read_clock();
+        let time_at = |ticks| timers::add_nanos(start, (ticks - FIRST_TICK) * NANOS_PER_TICK);
+
+        let mut ticks = FIRST_TICK + 10_000;
+        clock.note_reading(time_at(ticks), ticks, || timers::NEVER);
+        assert_eq!(clock.tick_shift.get(), TICK_SHIFT);
+
+        for _ in 0..20 {
+            ticks += 10_000;
+            clock.note_reading(time_at(ticks), ticks, || clock.bound_at(ticks));
+        }
+        assert_eq!(
+            1 << clock.tick_shift.get(),
+            NANOS_PER_TICK.next_power_of_two()
+        );
+        assert!(clock.bound_at(ticks + 10_000) >= time_at(ticks + 10_000));
+    }
 
     #[test]
     fn the_bound_is_never_in_the_past_even_after_a_sleep() {

@@ -111,7 +111,7 @@ fn destructors_may_use_everything_while_the_loop_is_dropped() {
 }
 
 #[test]
-fn they_can_be_left_in_thread_locals() {
+fn promises_observers_and_emitters_can_be_left_in_thread_locals() {
     thread_local!(static LEFT: RefCell<Vec<Box<dyn std::any::Any>>> = RefCell::default());
     let (sender, dropped) = std::sync::mpsc::channel();
     let thread = thread::spawn(move || {

@@ -4,6 +4,7 @@ mod interpreter;
 
 use std::fs;
 use std::path::Path;
+use std::time::Duration;
 
 use interpreter::{LONGER_THAN_ANY_PROGRAM, strict_builder};
 use microtick::inspect::Recorder;
@@ -24,11 +25,21 @@ enum Company {
     QuietSocket,
     /// Every wake takes its slow path.
     Recorder,
+    /// Every microtask is timed.
+    LongTurn,
+    /// Another thread is told of every run.
+    Watchdog,
 }
 
 /// Runs `program` as one macrotask on the virtual clock.
 fn trace_of(program: &Value, company: Company) -> Vec<i64> {
-    let event_loop = strict_builder().virtual_time().build().unwrap();
+    let builder = strict_builder().virtual_time();
+    let builder = match company {
+        Company::LongTurn => builder.long_turn(LONGER_THAN_ANY_PROGRAM),
+        Company::Watchdog => builder.watchdog(Duration::from_secs(3600)),
+        _ => builder,
+    };
+    let event_loop = builder.build().unwrap();
     let _recorder = matches!(company, Company::Recorder).then(Recorder::start);
     if let Company::QuietSocket = company {
         spawn(async {
@@ -59,7 +70,13 @@ fn check(file: &'static str) {
 fn mismatch(line: &str) -> Option<String> {
     let case: Value = serde_json::from_str(line).expect("each line is JSON");
     let (id, recorded) = (&case["id"], &case["trace"]);
-    let companies = [Company::None, Company::QuietSocket, Company::Recorder];
+    let companies = [
+        Company::None,
+        Company::QuietSocket,
+        Company::Recorder,
+        Company::LongTurn,
+        Company::Watchdog,
+    ];
     companies.into_iter().find_map(|company| {
         let actual = Value::from(trace_of(&case["program"], company));
         let difference = format!("{id}, {company:?}:\nrecorded {recorded}\n  actual {actual}");

@@ -36,7 +36,7 @@ fn assert_comes_back(what: &str, burst: impl FnOnce()) {
 }
 
 #[test]
-fn it_comes_back_whatever_the_burst_was_of() {
+fn memory_comes_back_whatever_the_burst_was_of() {
     for (what, start) in KINDS {
         watchdog(move || {
             let event_loop = patient_loop();
@@ -50,7 +50,7 @@ fn it_comes_back_whatever_the_burst_was_of() {
 }
 
 #[test]
-fn it_comes_back_under_a_host_and_after_posts() {
+fn memory_comes_back_under_a_host_and_after_posts() {
     let event_loop = patient_loop();
     assert_comes_back("posts", || {
         (0..BURST).for_each(|_| event_loop.handle().post(|| {}).unwrap());
@@ -59,7 +59,7 @@ fn it_comes_back_under_a_host_and_after_posts() {
 }
 
 #[test]
-fn it_comes_back_when_the_straggler_that_held_the_last_slot_ends() {
+fn memory_comes_back_when_the_straggler_that_held_the_last_slot_ends() {
     let event_loop = patient_loop();
     assert_comes_back("a straggler", || {
         (0..BURST).for_each(|_| _ = spawn(sleep(ms(1))));

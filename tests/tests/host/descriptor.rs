@@ -98,7 +98,7 @@ fn a_timer_makes_it_readable_when_it_is_due_and_not_before() {
 }
 
 #[test]
-fn a_cancelled_timer_does_not() {
+fn a_cancelled_timer_leaves_the_descriptor_quiet() {
     hosted(|host| {
         set_timeout(ms(5), || {}).cancel();
         assert!(!host.is_readable_within(ms(30)));
@@ -108,7 +108,7 @@ fn a_cancelled_timer_does_not() {
 }
 
 #[test]
-fn a_socket_does_once_it_has_data() {
+fn a_socket_with_data_makes_the_descriptor_readable() {
     hosted(|host| {
         let (reader, mut peer) = dispatch(spawn_reader);
         pump(AMPLE);
@@ -133,7 +133,7 @@ fn a_look_outside_a_pump_loses_no_event() {
 }
 
 #[test]
-fn another_threads_wake_post_and_job_do() {
+fn another_threads_wake_post_and_job_make_the_descriptor_readable() {
     hosted(|host| {
         for _ in 0..20 {
             let (sender, receiver) = oneshot::channel::<()>();
@@ -155,7 +155,7 @@ fn another_threads_wake_post_and_job_do() {
 }
 
 #[test]
-fn a_frame_does() {
+fn a_frame_makes_the_descriptor_readable() {
     hosted(|host| {
         let frames = spawn(async { (next_frame().await, next_frame().await) });
         host.run_until(|| frames.is_finished());
@@ -164,7 +164,7 @@ fn a_frame_does() {
 }
 
 #[test]
-fn it_stays_readable_after_a_pump_that_leaves_work() {
+fn the_descriptor_stays_readable_after_a_pump_that_leaves_work() {
     hosted(|host| {
         flood();
         for _ in 0..3 {
@@ -175,7 +175,7 @@ fn it_stays_readable_after_a_pump_that_leaves_work() {
 }
 
 #[test]
-fn it_works_behind_a_dialog_and_after_block_on() {
+fn the_descriptor_works_behind_a_dialog_and_after_block_on() {
     hosted(|host| {
         let later = spawn(sleep(ms(30)));
         microtick::block_on(sleep(ms(1)));
@@ -204,7 +204,7 @@ fn on_a_virtual_clock_only_an_advance_makes_a_timer_due() {
 }
 
 #[test]
-fn it_needs_no_thread_and_is_quiet_once_the_loop_has_gone() {
+fn the_descriptor_needs_no_thread_and_is_quiet_once_the_loop_has_gone() {
     in_child_process(|| {
         let event_loop = EventLoop::new().unwrap();
         let host = with_threads(&[], || {

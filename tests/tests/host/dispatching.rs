@@ -107,7 +107,7 @@ fn no_tasks_panic_unwinds_into_the_host() {
 }
 
 #[test]
-fn nor_does_a_panic_of_the_diagnostic_handler() {
+fn no_panic_of_the_diagnostic_handler_unwinds_into_the_host() {
     let builder = EventLoop::builder().on_diagnostic(|_| fail("handler"));
     let _event_loop = builder.build().unwrap();
     let log = Log::new();

@@ -12,7 +12,7 @@ use microtick_tests::{Log, ms, watchdog};
 use crate::toolkit::{AMPLE, HOUR, flood, hosted, spawn_reader};
 
 #[test]
-fn it_never_waits_for_a_timer_a_socket_or_a_job() {
+fn a_pump_never_waits_for_a_timer_a_socket_or_a_job() {
     watchdog(|| {
         let _event_loop = EventLoop::new().unwrap();
         let (_release, released) = mpsc::channel::<()>();
@@ -27,7 +27,7 @@ fn it_never_waits_for_a_timer_a_socket_or_a_job() {
 }
 
 #[test]
-fn it_runs_turns_until_nothing_is_ready() {
+fn a_pump_runs_turns_until_nothing_is_ready() {
     let _event_loop = EventLoop::new().unwrap();
     let log = Log::new();
     let (micro, late) = (log.pusher("its microtask"), log.pusher("queued meanwhile"));
@@ -58,7 +58,7 @@ fn no_budget_still_runs_one_whole_turn() {
 }
 
 #[test]
-fn it_stops_after_the_turn_that_spends_the_budget() {
+fn a_pump_stops_after_the_turn_that_spends_the_budget() {
     let _event_loop = EventLoop::builder().virtual_time().build().unwrap();
     let log = Log::new();
     for turn in 0..5 {
@@ -73,7 +73,7 @@ fn it_stops_after_the_turn_that_spends_the_budget() {
 }
 
 #[test]
-fn it_never_makes_a_virtual_clock_jump() {
+fn a_pump_never_makes_a_virtual_clock_jump() {
     let _event_loop = EventLoop::builder().virtual_time().build().unwrap();
     let (log, start) = (Log::new(), Instant::now());
     set_timeout(ms(1), log.pusher("timer"));

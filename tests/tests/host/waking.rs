@@ -73,7 +73,7 @@ fn an_abort_outside_a_pump_wakes_it() {
 }
 
 #[test]
-fn it_is_never_called_inside_waker_wake() {
+fn the_hosts_wake_is_never_called_inside_waker_wake() {
     hosted(|toolkit| {
         let wakers = Log::<Waker>::new();
         let sink = wakers.clone();

@@ -100,7 +100,7 @@ fn fill(stream: &Stream) -> usize {
 }
 
 #[test]
-fn so_it_does_just_after_the_interest_has_changed() {
+fn data_beats_its_timeout_just_after_the_interest_has_changed() {
     run_real(Because::System, async || {
         let (ours, peer) = pair();
         // This leaves the poller with interest in writing alone.
@@ -115,7 +115,7 @@ fn so_it_does_just_after_the_interest_has_changed() {
 }
 
 #[test]
-fn so_it_does_if_the_other_direction_became_ready_first() {
+fn data_beats_its_timeout_if_the_other_direction_became_ready_first() {
     run_real(Because::System, async || {
         let ((ours, peer), mut sent) = (pair(), 0);
         assert!(timeout(ms(1), ours.readable()).await.is_err());
@@ -134,7 +134,7 @@ fn so_it_does_if_the_other_direction_became_ready_first() {
 }
 
 #[test]
-fn so_it_does_just_after_many_sockets_were_replaced() {
+fn data_beats_its_timeout_just_after_many_sockets_were_replaced() {
     run_real(Because::System, async || {
         let watched = || {
             let (socket, peer) = pair();

@@ -118,7 +118,7 @@ fn frames_go_on_after_the_host_has_stopped_making_them() {
 }
 
 #[test]
-fn one_that_never_ends_is_given_up_on_either_clock_whatever_it_does() {
+fn a_keepalive_task_that_never_ends_is_given_up_on_either_clock_whatever_it_does() {
     const TASKS: [fn(oneshot::Receiver<()>); 3] = [
         |_| drop(spawn_keepalive(pending::<()>())),
         |_| {
@@ -145,7 +145,7 @@ fn one_that_never_ends_is_given_up_on_either_clock_whatever_it_does() {
 }
 
 #[test]
-fn one_that_was_aborted_holds_nothing_up() {
+fn a_keepalive_task_that_was_aborted_holds_nothing_up() {
     watchdog(|| {
         let (event_loop, reports) = reporting_loop(virtual_time().grace_period(Duration::MAX));
         spawn_keepalive(pending::<()>()).abort();
@@ -155,7 +155,7 @@ fn one_that_was_aborted_holds_nothing_up() {
 }
 
 #[test]
-fn one_that_a_destructor_spawns_too_late_is_reported() {
+fn a_keepalive_task_that_a_destructor_spawns_too_late_is_reported() {
     let (event_loop, reports) = reporting_loop(virtual_time());
     let (late, line) = (OnDrop::new(|| _ = spawn_keepalive(async {})), line!());
     set_immediate(|| drop(late));

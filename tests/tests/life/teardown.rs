@@ -74,7 +74,7 @@ fn destructors_may_wake_spawn_and_set_timers() {
 }
 
 #[test]
-fn they_may_also_while_the_thread_unwinds() {
+fn destructors_may_use_the_loop_while_the_thread_unwinds() {
     in_child_process(|| {
         let log = Log::new();
         let (event_loop, count) = ring_of_meddling_tasks(&log);

@@ -21,7 +21,7 @@ fn no_macrotask_starts_while_a_microtask_is_queued() {
 }
 
 #[test]
-fn nor_does_one_amid_aborts_panics_resets_and_a_loop_dropped_halfway() {
+fn microtasks_go_first_amid_aborts_panics_resets_and_a_loop_dropped_halfway() {
     let mut microtasks = 0;
     for seed in 0..150 {
         let settings = Settings {

@@ -44,7 +44,7 @@ fn a_deadlock_fails_and_names_its_tasks() {
 }
 
 #[test]
-fn so_does_one_beside_a_heartbeat() {
+fn a_deadlock_beside_a_heartbeat_fails() {
     let stories = watchdog(|| {
         let explorers = [simulator(), Explorer::new().time_limit(ms(3_600_000))];
         explorers.map(|explorer| story(explorer, deadlock_beside_a_heartbeat))
@@ -172,7 +172,7 @@ fn a_test_that_does_not_repeat_fails_and_says_where() {
 }
 
 #[test]
-fn so_does_one_that_differs_only_in_a_later_run() {
+fn a_test_that_differs_only_in_a_later_run_fails() {
     for explorer in [simulator(), simulator().exhaustive(1)] {
         let runs = Cell::new(0);
         let story = story(explorer, async || {
@@ -184,7 +184,7 @@ fn so_does_one_that_differs_only_in_a_later_run() {
 }
 
 #[test]
-fn so_does_one_that_fails_only_once() {
+fn a_test_that_fails_only_once_is_reported_as_not_repeating() {
     for failing in [0, 1, 5] {
         let runs = Cell::new(0);
         let story = story(simulator(), async || {

@@ -34,7 +34,7 @@ async fn leave_tasks() -> Arc<()> {
 }
 
 #[test]
-fn it_drops_tasks_of_both_kinds_and_leaves_the_thread_fit_for_another() {
+fn teardown_drops_tasks_of_both_kinds_and_leaves_the_thread_fit_for_another() {
     watchdog(|| {
         for builder in WITH_AND_WITHOUT_HOST.repeat(2) {
             let event_loop = builder().build().unwrap();
@@ -49,7 +49,7 @@ fn it_drops_tasks_of_both_kinds_and_leaves_the_thread_fit_for_another() {
 }
 
 #[test]
-fn so_it_does_while_unwinding() {
+fn teardown_drops_tasks_of_both_kinds_while_unwinding() {
     watchdog(|| {
         for builder in WITH_AND_WITHOUT_HOST {
             let unwound = panic::catch_unwind(|| {

@@ -63,7 +63,7 @@ impl Loop {
                 mem::forget(waker);
                 self.resume(key);
             }
-            None => self.call(Origin::Foreign, || waker.wake()),
+            None => self.call_waker(waker),
         }
     }
 
@@ -76,8 +76,14 @@ impl Loop {
                 mem::forget(waker);
                 self.wake_any(key);
             }
-            None => self.call(Origin::Foreign, || waker.wake()),
+            None => self.call_waker(waker),
         }
+    }
+
+    /// Inlined, this would take registers from the wakes of tasks.
+    #[inline(never)]
+    fn call_waker(&self, waker: Waker) {
+        self.call(Origin::Foreign, || waker.wake());
     }
 }
 

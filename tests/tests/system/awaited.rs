@@ -359,3 +359,18 @@ mod linux {
         });
     }
 }
+
+#[test]
+fn a_cancelled_read_to_string_goes_back_to_where_a_cancelled_write_ended() {
+    run(async || {
+        let written = vec![b'w'; 1 << 20];
+        for point in 0..12 {
+            let (_directory, path) = holding(&vec![b'a'; 2 << 20]);
+            let mut file = open_both_ways(&path).await;
+            cancel(file.write(&written));
+            let read = cancel_at(point, file.read_to_string(&mut String::new())).await;
+            assert!(read.is_none());
+            assert_eq!(file.stream_position().await.unwrap(), 1 << 20, "{point}");
+        }
+    });
+}

@@ -146,26 +146,37 @@ impl File {
     ) -> impl Future<Output = io::Result<usize>> + Unpin {
         let (start, mut chunk) = (bytes.len(), Vec::new());
         poll_fn(move |cx| {
-            loop {
-                chunk.resize((bytes.len() - start).clamp(CHUNK_SIZES.0, CHUNK_SIZES.1), 0);
-                match ready!(Pin::new(&mut *self).poll_read(cx, &mut chunk))? {
-                    0 => return Poll::Ready(Ok(bytes.len() - start)),
-                    count => bytes.extend_from_slice(&chunk[..count]),
-                }
-            }
+            while ready!(self.poll_append(cx, bytes, (start, &mut chunk)))? > 0 {}
+            Poll::Ready(Ok(bytes.len() - start))
         })
+    }
+
+    /// Appends one read to `bytes`, by way of `chunk`. That grows with what they hold past `start`.
+    fn poll_append(
+        &mut self,
+        cx: &mut Context<'_>,
+        bytes: &mut Vec<u8>,
+        (start, chunk): (usize, &mut Vec<u8>),
+    ) -> Poll<io::Result<usize>> {
+        chunk.resize((bytes.len() - start).clamp(CHUNK_SIZES.0, CHUNK_SIZES.1), 0);
+        let count = ready!(Pin::new(self).poll_read(cx, chunk))?;
+        bytes.extend_from_slice(&chunk[..count]);
+        Poll::Ready(Ok(count))
     }
 
     /// Appends the rest of the file to `text`, and says how many bytes that was. If it is
     /// cancelled, they are left to be read again. If they are not UTF-8, `text` is as it was.
     pub async fn read_to_string(&mut self, text: &mut String) -> io::Result<usize> {
-        let start = self
-            .is_storage
-            .then(|| self.std.stream_position())
-            .transpose()?;
-        let mut unreturned = Unreturned(self, Vec::new(), start);
-        let count = unreturned.0.read_to_end(&mut unreturned.1).await?;
-        match text_of(mem::take(&mut unreturned.1))? {
+        let (mut unreturned, mut chunk) = (Unreturned(self, Vec::new(), None), Vec::new());
+        let Unreturned(file, bytes, start) = &mut unreturned;
+        while poll_fn(|cx| file.poll_append(cx, bytes, (0, &mut chunk))).await? > 0 {
+            // Before the first read, a write that is under way could still move the position.
+            if file.is_storage && start.is_none() {
+                *start = file.std.stream_position()?.checked_sub(bytes.len() as u64);
+            }
+        }
+        let count = bytes.len();
+        match text_of(mem::take(bytes))? {
             rest if text.is_empty() => *text = rest,
             rest => text.push_str(&rest),
         }
@@ -180,11 +191,11 @@ struct Unreturned<'a>(&'a mut File, Vec<u8>, Option<u64>);
 impl Drop for Unreturned<'_> {
     fn drop(&mut self) {
         let Self(file, bytes, start) = self;
-        let Some(start) = *start else {
+        if !file.is_storage {
             bytes.extend(&file.reader.taken);
-            return file.reader.taken = mem::take(bytes).into();
-        };
-        if !bytes.is_empty() && file.std.stream_position().ok() == Some(start + bytes.len() as u64)
+            file.reader.taken = mem::take(bytes).into();
+        } else if let Some(start) = start.filter(|_| !bytes.is_empty())
+            && file.std.stream_position().ok() == Some(start + bytes.len() as u64)
         {
             _ = file.std.seek(io::SeekFrom::Start(start));
         }

@@ -36,34 +36,42 @@ impl Budget {
     }
 
     /// Whether an operation may be made now.
-    #[inline(always)]
-    pub fn has_remaining(&mut self) -> bool {
-        let (turn, limit) = CURRENT.with(|current| (current.turn.get(), current.limit.get()));
-        if self.turn != turn {
-            *self = Self { turn, spent: 0 };
-        }
-        self.spent < limit
+    #[inline]
+    pub fn has_remaining(&self) -> bool {
+        let spent = if self.turn == turn() { self.spent } else { 0 };
+        spent < CURRENT.with(|current| current.limit.get())
     }
 
     /// Counts an operation that [`Self::has_remaining`] has allowed.
-    #[inline(always)]
+    #[inline]
     pub fn spend(&mut self) {
+        self.renew();
         self.spent += 1;
     }
 
     /// Counts an operation, if it may be made now.
-    #[inline(always)]
+    #[inline]
     pub fn try_spend(&mut self) -> bool {
+        self.renew();
         let has_remaining = self.has_remaining();
         if has_remaining {
-            self.spend();
+            self.spent += 1;
         }
         has_remaining
+    }
+
+    /// Forgets what earlier turns have spent.
+    #[inline]
+    fn renew(&mut self) {
+        let turn = turn();
+        if self.turn != turn {
+            *self = Self { turn, spent: 0 };
+        }
     }
 }
 
 /// Renews every budget of this thread.
-#[inline(always)]
+#[inline]
 pub fn begin_turn() {
     CURRENT.with(|current| current.turn.update(|turn| turn + 1));
     set_refused(false);
@@ -76,20 +84,20 @@ pub fn turn() -> u64 {
 }
 
 /// Whether the current poll has been refused an operation.
-#[inline(always)]
+#[inline]
 pub fn is_refused() -> bool {
     CURRENT.with(|current| current.limit.get() == 0)
 }
 
 /// Has every operation refused for the rest of the current poll, or ends that.
-#[inline(always)]
+#[inline]
 pub fn set_refused(is_refused: bool) {
     let limit = if is_refused { 0 } else { OPERATIONS_PER_TURN };
     CURRENT.with(|current| current.limit.set(limit));
 }
 
 /// Tells this thread from the others that are running. It is never 0.
-#[inline(always)]
+#[inline]
 pub fn thread_id() -> usize {
     CURRENT.with(|current| ptr::from_ref(current).addr())
 }

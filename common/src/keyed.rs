@@ -20,7 +20,7 @@ const MOVES: u8 = 4;
 #[derive(Debug)]
 pub struct PerThread<T: 'static> {
     /// The value is under one of these.
-    pub keys: [&'static LocalKey<Place<T>>; 2],
+    pub keys: [&'static LocalKey<Slot<T>>; 2],
     /// A newer Rust may give the target native thread-locals, which are destroyed only once. The
     /// value then ends up here, and its allocation is leaked.
     pub last: &'static LocalKey<ManuallyDrop<OnceCell<Rc<T>>>>,
@@ -31,8 +31,11 @@ pub struct PerThread<T: 'static> {
 impl<T> PerThread<T> {
     /// Lends this thread's value.
     pub fn with<R>(&'static self, f: impl FnOnce(&T) -> R) -> R {
-        let find = |key: &&'static LocalKey<Place<T>>| key.try_with(Place::value).ok()?;
-        let value = (self.keys.iter().find_map(find))
+        let find = |key: &&'static LocalKey<Slot<T>>| key.try_with(Slot::value).ok()?;
+        let value = self
+            .keys
+            .iter()
+            .find_map(find)
             .unwrap_or_else(|| self.put(Rc::new((self.new)()), 0, MOVES));
         f(&value)
     }
@@ -45,7 +48,7 @@ impl<T> PerThread<T> {
             key,
             moves_left,
         };
-        match self.keys[key].try_with(|place| _ = place.0.set(occupant())) {
+        match self.keys[key].try_with(|slot| _ = slot.0.set(occupant())) {
             Ok(()) => value,
             Err(_) => self.last.with(|last| last.get_or_init(|| value).clone()),
         }
@@ -54,7 +57,7 @@ impl<T> PerThread<T> {
 
 /// What is under one key.
 #[derive(Debug)]
-pub struct Place<T: 'static>(OnceCell<Occupant<T>>);
+pub struct Slot<T: 'static>(OnceCell<Occupant<T>>);
 
 #[derive(Debug)]
 struct Occupant<T: 'static> {
@@ -65,7 +68,7 @@ struct Occupant<T: 'static> {
     moves_left: u8,
 }
 
-impl<T> Place<T> {
+impl<T> Slot<T> {
     /// One that holds nothing.
     pub const fn vacant() -> Self {
         Self(OnceCell::new())
@@ -76,12 +79,14 @@ impl<T> Place<T> {
     }
 }
 
-impl<T> Drop for Place<T> {
+impl<T> Drop for Slot<T> {
     fn drop(&mut self) {
         if let Some(occupant) = self.0.take()
             && let Some(moves_left) = occupant.moves_left.checked_sub(1)
         {
-            (occupant.owner).put(occupant.value, 1 - occupant.key, moves_left);
+            occupant
+                .owner
+                .put(occupant.value, 1 - occupant.key, moves_left);
         }
     }
 }
@@ -93,8 +98,8 @@ macro_rules! __per_keyed_thread {
     (static $name:ident: $type:ty = $value:expr;) => {
         static $name: $crate::keyed::PerThread<$type> = {
             std::thread_local! {
-                static FIRST: $crate::keyed::Place<$type> = const { $crate::keyed::Place::vacant() };
-                static SECOND: $crate::keyed::Place<$type> = const { $crate::keyed::Place::vacant() };
+                static FIRST: $crate::keyed::Slot<$type> = const { $crate::keyed::Slot::vacant() };
+                static SECOND: $crate::keyed::Slot<$type> = const { $crate::keyed::Slot::vacant() };
                 static LAST: std::mem::ManuallyDrop<std::cell::OnceCell<std::rc::Rc<$type>>> =
                     const { std::mem::ManuallyDrop::new(std::cell::OnceCell::new()) };
             }

@@ -6,14 +6,18 @@
 #![forbid(unsafe_code)]
 
 pub mod budget;
+mod context;
 #[cfg(not(loom))]
 pub mod keyed;
 mod mix;
 mod per_thread;
 mod serial;
 mod slab;
+mod wait_queue;
 
+pub use context::{AsyncContext, Entered};
 pub use mix::mix;
 pub use per_thread::*;
 pub use serial::Serial;
 pub use slab::{Key, Slab};
+pub use wait_queue::{Ticket, WaitQueue};

@@ -111,9 +111,10 @@ pub mod model {
     impl<T> PerThread<T> {
         /// Lends this thread's value.
         pub fn with<R>(&self, f: impl FnOnce(&T) -> R) -> R {
-            match has_stopped() {
-                false => self.modelled.with(|value| f(value)),
-                true => self.spare.with(f),
+            if has_stopped() {
+                self.spare.with(f)
+            } else {
+                self.modelled.with(|value| f(value))
             }
         }
     }

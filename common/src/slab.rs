@@ -83,11 +83,9 @@ impl<T> Slab<T> {
 
     /// Gives back the room beyond the last value, and has the lowest places taken first.
     pub fn shrink_to_fit(&mut self) {
-        while (self
-            .entries
-            .pop_if(|entry| matches!(entry, Entry::Vacant(_))))
-        .is_some()
-        {}
+        while matches!(self.entries.last(), Some(Entry::Vacant(_))) {
+            self.entries.pop();
+        }
         self.entries.shrink_to_fit();
         self.first_vacant = self.entries.len() as u32;
         for (index, entry) in self.entries.iter_mut().enumerate().rev() {
@@ -170,6 +168,12 @@ impl<T> Slab<T> {
             Entry::Occupied(serial, _) => Some(Key { serial, index }),
             Entry::Vacant(_) => None,
         }
+    }
+
+    /// The keys of the values that `test` accepts.
+    pub fn keys_where(&self, test: impl Fn(&T) -> bool) -> impl Iterator<Item = Key> {
+        let keys = (0..self.entries.len() as u32).filter_map(|index| self.key_at(index));
+        keys.filter(move |key| test(&self[key.index]))
     }
 
     /// Every value, by index.

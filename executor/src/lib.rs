@@ -45,11 +45,15 @@ mod platform;
 
 mod support;
 
+mod report;
+
 mod task;
 
 mod remote;
 
 mod scheduler;
+
+mod observe;
 
 mod work;
 
@@ -82,7 +86,8 @@ pub use interop::hyper;
 pub use microtick_io::net;
 #[cfg(feature = "macros")]
 pub use microtick_macros::{main, test};
-pub use scheduler::{Diagnostic, OnPanic, OnStarvation, Origin, Priority};
+pub use report::{Diagnostic, OnPanic, OnStarvation, Origin, TaskInfo};
+pub use scheduler::Priority;
 #[cfg(not(target_family = "wasm"))]
 pub use system::io;
 #[cfg(all(feature = "signal", not(any(loom, target_family = "wasm"))))]
@@ -90,7 +95,6 @@ pub use system::signal;
 pub use system::{Cooperative, channel, cooperative};
 #[cfg(not(any(loom, target_family = "wasm")))]
 pub use system::{fs, process};
-pub use task::TaskInfo;
 pub use work::{
     AbortHandle, AbortOnDrop, Builder, CallbackId, EventLoop, Handle, JoinError, JoinHandle,
     PostError, RemoteJoinHandle, Spawner, TaskGroup, TaskId, WithPriority, YieldIfBusy,

@@ -2,20 +2,17 @@
 
 use std::fmt;
 use std::io::{self, IoSlice, IoSliceMut, Read, Write};
-#[cfg(unix)]
-use std::os::fd::{AsRawFd, BorrowedFd, RawFd};
-#[cfg(windows)]
-use std::os::windows::io::{AsRawSocket, BorrowedSocket, RawSocket};
+use std::marker::PhantomData;
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
 use futures_io::{AsyncRead, AsyncWrite};
 
 use crate::Interest;
-use crate::direction::{Direction, Kind};
+use crate::direction::{Direction, SourceKind};
 use crate::ownership::is_known_owner;
-use crate::poller::{AsDescriptor, Descriptor, Owned};
-use crate::source::Source;
+use crate::poller::{AsDescriptor, Descriptor, Owned, impl_descriptor};
+use crate::source::{Source, is_transient};
 
 /// Anything that can be polled, as a source of macrotasks: a pipe, a terminal, an eventfd or a
 /// socket. On Windows, only a socket.
@@ -44,10 +41,18 @@ use crate::source::Source;
 /// been returned.
 pub struct Async<T> {
     // Declared first, so that it is dropped before the descriptor is closed.
-    source: Source<T>,
+    source: Source,
+    _borrow: KeepsBorrow<T>,
     /// What the loop watches, if `io` may only borrow.
     duplicate: Option<Owned>,
     io: T,
+}
+
+/// Having a destructor and naming `T`, it makes a `T` that borrows do so until the `Async` is dropped.
+struct KeepsBorrow<T>(PhantomData<fn() -> T>);
+
+impl<T> Drop for KeepsBorrow<T> {
+    fn drop(&mut self) {}
 }
 
 impl<T: AsDescriptor> Async<T> {
@@ -96,7 +101,8 @@ impl<T: AsDescriptor> Async<T> {
             (descriptor, Some(duplicate))
         };
         Ok(Self {
-            source: Source::new(descriptor, Kind::Opaque)?,
+            source: Source::new(Some(descriptor), SourceKind::Opaque)?,
+            _borrow: KeepsBorrow(PhantomData),
             duplicate,
             io,
         })
@@ -193,7 +199,8 @@ impl<T> Async<T> {
         cx: &mut Context<'_>,
         mut read: impl FnMut(&T) -> io::Result<R>,
     ) -> Poll<io::Result<R>> {
-        (self.source).poll_with(Direction::Read, cx, || read(&self.io))
+        self.source
+            .poll_with(Direction::Read, cx, || read(&self.io))
     }
 
     /// One step of [`write_with`](Self::write_with), for implementing futures and sinks.
@@ -203,7 +210,8 @@ impl<T> Async<T> {
         cx: &mut Context<'_>,
         mut write: impl FnMut(&T) -> io::Result<R>,
     ) -> Poll<io::Result<R>> {
-        (self.source).poll_with(Direction::Write, cx, || write(&self.io))
+        self.source
+            .poll_with(Direction::Write, cx, || write(&self.io))
     }
 }
 
@@ -222,33 +230,7 @@ impl<T> AsRef<T> for Async<T> {
     }
 }
 
-#[cfg(unix)]
-impl<T: AsDescriptor> AsDescriptor for Async<T> {
-    fn as_fd(&self) -> BorrowedFd<'_> {
-        self.io.as_fd()
-    }
-}
-
-#[cfg(unix)]
-impl<T: AsDescriptor> AsRawFd for Async<T> {
-    fn as_raw_fd(&self) -> RawFd {
-        self.io.as_fd().as_raw_fd()
-    }
-}
-
-#[cfg(windows)]
-impl<T: AsDescriptor> AsDescriptor for Async<T> {
-    fn as_socket(&self) -> BorrowedSocket<'_> {
-        self.io.as_socket()
-    }
-}
-
-#[cfg(windows)]
-impl<T: AsDescriptor> AsRawSocket for Async<T> {
-    fn as_raw_socket(&self) -> RawSocket {
-        self.io.as_socket().as_raw_socket()
-    }
-}
+impl_descriptor!(Async<T>, |adapter| &adapter.io);
 
 macro_rules! impl_read_and_write {
     ($($adapter:ty),*) => {$(
@@ -313,10 +295,3 @@ macro_rules! impl_read_and_write {
 }
 
 impl_read_and_write!(Async<T>, &Async<T>);
-
-fn is_transient(error: &io::Error) -> bool {
-    matches!(
-        error.kind(),
-        io::ErrorKind::WouldBlock | io::ErrorKind::Interrupted
-    )
-}

@@ -1,53 +1,80 @@
 //! What only the loop calls. Not a public API: `microtick` pins this crate's exact version.
 
 use std::io;
+use std::net::SocketAddr;
+use std::pin::Pin;
 use std::sync::Arc;
 use std::task::Waker;
 use std::time::Duration;
 
+use crate::direction::Direction;
 use crate::poller::Poller;
+pub use crate::reactor::SourceKey;
 use crate::reactor::{self, Reactor};
-pub use crate::reactor::{Addresses, Hooks, Lookup, PendingLookup, SourceKey};
+
+/// The outcome of looking up a name.
+pub type Addresses = io::Result<Vec<SocketAddr>>;
+/// A look-up that blocks its thread.
+pub type Lookup = Box<dyn FnOnce() -> Addresses + Send>;
+/// A look-up under way on another thread.
+pub type PendingLookup = Pin<Box<dyn Future<Output = Addresses>>>;
+
+/// What sources ask of the loop. Each method is called with nothing borrowed.
+pub trait Scheduler {
+    /// Queues a source's macrotask now, without waiting for the poller.
+    fn queue(&self, source: SourceKey);
+    /// Runs a look-up as a blocking job.
+    fn look_up(&self, lookup: Lookup) -> PendingLookup;
+    /// A number for the task that is being polled, which no other task has.
+    fn running_task(&self) -> Option<u64>;
+    /// Called for every event, whether or not anyone listens.
+    fn notice(&self, event: Event);
+}
+
+/// Something that has happened to a source.
+#[derive(Clone, Copy, Debug)]
+pub enum Event {
+    /// An operation has begun to wait on the source.
+    Awaited(SourceKey),
+    /// The source has been dropped.
+    Closed(SourceKey),
+}
 
 /// Lets this thread make sources.
-pub fn start(hooks: Hooks) {
-    reactor::with(|reactor| reactor.replace_hooks(|_| Some(hooks)));
+pub fn start(scheduler: &'static dyn Scheduler) {
+    reactor::with(|reactor| reactor.scheduler = Some(scheduler));
 }
 
 /// Undoes [`start`]. Call [`drain`] first.
 pub fn stop() {
-    reactor::with(|reactor| reactor.replace_hooks(|_| None));
-}
-
-/// Sets or clears hooks.
-pub fn change_hooks(change: impl FnOnce(&mut Hooks)) {
-    reactor::with(|reactor| {
-        reactor.replace_hooks(|mut hooks| {
-            change(hooks.as_mut()?);
-            hooks
-        });
-    });
+    reactor::with(|reactor| reactor.scheduler = None);
 }
 
 /// Forgets every source and closes the poller. Wake the result, so that the next loop polls them.
 pub fn drain() -> Vec<Waker> {
-    reactor::with(Reactor::drain)
+    let mut wakers = Vec::new();
+    for mut source in reactor::with(Reactor::drain) {
+        for direction in Direction::BOTH {
+            wakers.extend(source[direction].waiters.queue.take_all());
+        }
+    }
+    wakers
 }
 
 /// Whether the poller has any source to report on.
 #[inline]
 pub fn any_watched() -> bool {
-    reactor::with(|reactor| reactor.any_watched())
+    reactor::watched(|watched| watched.count.get() > 0 || watched.has_other_events.get())
 }
 
 /// Has [`any_watched`] hold even with no source, for a loop that has other events to look for.
 pub fn set_always_watched(is_always_watched: bool) {
-    reactor::with(|reactor| reactor.set_always_watched(is_always_watched));
+    reactor::watched(|watched| watched.has_other_events.set(is_always_watched));
 }
 
 /// How many sources are open.
 pub fn count() -> usize {
-    reactor::with(|reactor| reactor.count())
+    reactor::with(|reactor| reactor.sources.len())
 }
 
 /// Waits for I/O, and calls `ready` with each source that now needs a macrotask. It may return with
@@ -62,37 +89,39 @@ pub fn wait(timeout: Option<Duration>, ready: impl FnMut(SourceKey)) -> io::Resu
 /// Whether a source is still open.
 #[inline]
 pub fn is_live(key: SourceKey) -> bool {
-    reactor::with(|reactor| reactor.contains(key))
+    reactor::with(|reactor| reactor.sources.contains(key.0))
 }
 
 /// Whether anything waits on a source.
 pub fn has_waiters(key: SourceKey) -> bool {
-    reactor::with(|reactor| reactor.has_waiters(key))
+    reactor::source(key).is_some_and(|source| source.borrow().has_waiters())
 }
 
 /// The number of an open source's descriptor.
 pub fn descriptor(key: SourceKey) -> Option<u64> {
-    reactor::with(|reactor| Some(reactor.descriptor(key)?.number()))
+    Some(reactor::source(key)?.borrow().descriptor?.number())
 }
 
 /// Runs a source's macrotask: gives `wake` the first waiters of its ready directions. If others are
-/// left over, it may queue another through [`Hooks::queue`].
+/// left over, it may queue another through [`Scheduler::queue`].
 #[inline]
 pub fn fire(key: SourceKey, mut wake: impl FnMut(Waker)) {
-    match reactor::with(|reactor| reactor.fire_alone(key)) {
-        Some(Some(waker)) => wake(waker),
-        Some(None) => {}
-        None => fire_in_general(key, &mut wake),
-    }
-}
-
-fn fire_in_general(key: SourceKey, mut wake: &mut dyn FnMut(Waker)) {
-    let ([readers, writers], needs_macrotask) = reactor::with(|reactor| reactor.fire(key));
+    let Some(source) = reactor::source(key) else {
+        return;
+    };
+    let (counts, needs_macrotask) = source.borrow_mut().fire();
     if needs_macrotask {
-        reactor::queue_macrotask(key);
+        reactor::tell(|scheduler| scheduler.queue(key));
     }
-    readers.for_each(&mut wake);
-    writers.for_each(wake);
+    for direction in Direction::BOTH {
+        for _ in 0..counts[direction as usize] {
+            // A waker may use the source, so each is taken under a borrow of its own.
+            let next = source.borrow_mut()[direction].waiters.queue.pop();
+            if let Some(waker) = next {
+                wake(waker);
+            }
+        }
+    }
 }
 
 /// Puts a descriptor under the loop with no check and no change of mode, and so no system call.
@@ -114,19 +143,21 @@ impl SharedPoller {
 
     /// Ends the current wait, or else the next one.
     pub fn notify(&self) {
-        self.0.notify().expect("the poller could not be notified");
+        let result = self.0.backend().and_then(|backend| backend.notify());
+        result.expect("the poller could not be notified");
     }
 
     /// A duplicate of its descriptor, which is readable while a wait would end at once.
     #[cfg(unix)]
     pub fn descriptor(&self) -> io::Result<std::os::fd::OwnedFd> {
-        self.0.descriptor()
+        self.0.backend()?.descriptor()
     }
 
     /// Has [`Self::descriptor`] become readable after `timeout`, in place of any earlier alarm.
     #[cfg(unix)]
     pub fn set_alarm(&self, timeout: Option<Duration>) {
-        (self.0.set_alarm(timeout)).expect("the poller's alarm could not be set");
+        let result = self.0.backend().and_then(|it| it.set_alarm(timeout));
+        result.expect("the poller's alarm could not be set");
     }
 
     /// Waits until a source is ready, and says whether one is. It stays ready for [`wait`], which

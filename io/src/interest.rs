@@ -40,8 +40,9 @@ impl Interest {
         (!left.is_empty()).then_some(Self(left))
     }
 
-    pub(crate) fn includes(self, direction: Direction) -> bool {
-        self.0.has(Ready::of(direction))
+    pub(crate) fn directions(self) -> impl Iterator<Item = Direction> {
+        let both = Direction::BOTH.into_iter();
+        both.filter(move |&direction| self.0.has(Ready::of(direction)))
     }
 }
 

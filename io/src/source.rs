@@ -1,59 +1,53 @@
 //! A descriptor's link to the loop: making an operation, and waiting when it cannot be made.
+//!
+//! The steps of an operation that are `#[inline(always)]`, here and below, see their direction as a
+//! constant. Together that saves an echo over 300 instructions.
 
-use std::cell::Cell;
+use std::cell::{RefCell, RefMut};
 use std::future::poll_fn;
-use std::io;
-use std::marker::PhantomData;
+use std::io::{self, ErrorKind::Interrupted, ErrorKind::WouldBlock};
+use std::rc::Rc;
 use std::task::{Context, Poll, Waker};
 
-use microtick_common::{Serial, budget};
+use microtick_common::{Ticket, budget};
+use rustix::io::Errno;
 
-use crate::direction::{Direction, DirectionState, Kind, Obstacle, Outcome};
+use crate::direction::{Direction, Outcome, SourceKind, WaitFor};
+use crate::driver::Event;
 use crate::poller::Descriptor;
-use crate::reactor::{self, SourceKey};
-use crate::waiters::WaiterId;
+use crate::reactor::{self, SharedState, SourceKey, SourceState};
+use crate::waiters::WakerId;
 use crate::{Interest, Ready};
 
-/// The source of a `T`. The descriptor must stay open until this is dropped, which may be never.
-///
-/// Because this has a destructor and names `T`, a `T` that borrows lends until then.
-pub(crate) struct Source<T>(Link, PhantomData<fn() -> T>);
-
-impl<T> Source<T> {
-    /// `descriptor` is the `T`'s, or a duplicate of that.
-    pub(crate) fn new(descriptor: Descriptor, kind: Kind) -> io::Result<Self> {
-        let link = Link::new(Some(descriptor), kind)?;
-        Ok(Self(link, PhantomData))
-    }
+/// The descriptor must stay open until this is dropped, which may be never.
+pub(crate) struct Source {
+    kind: SourceKind,
+    state: SharedState,
 }
 
-impl<T> std::ops::Deref for Source<T> {
-    type Target = Link;
-
-    fn deref(&self) -> &Link {
-        &self.0
-    }
-}
-
-impl<T> Drop for Source<T> {
-    /// `Link` does the work.
-    fn drop(&mut self) {}
-}
+// No user code runs while the state is borrowed, so no panic of theirs can leave it half changed.
+impl std::panic::UnwindSafe for Source {}
 
 /// Waits for a macrotask on behalf of an operation whose outcome was known at once.
 pub(crate) async fn take_turn_alone() -> io::Result<()> {
-    Link::new(None, Kind::Opaque)?.take_turn().await
+    Source::new(None, SourceKind::Opaque)?.take_turn().await
 }
 
-/// All of a [`Source`] that does not depend on its owner's type.
-pub(crate) struct Link {
-    descriptor: Option<Descriptor>,
-    kind: Kind,
-    key: Cell<SourceKey>,
-}
+impl Source {
+    pub(crate) fn new(descriptor: Option<Descriptor>, kind: SourceKind) -> io::Result<Self> {
+        let state = Rc::new(RefCell::new(SourceState::new(descriptor)));
+        reactor::with(|reactor| reactor.insert(&state))?;
+        Ok(Self { kind, state })
+    }
 
-/// Operations.
-impl Link {
+    /// Fails if the poller refuses a new source, which otherwise shows at the first wait.
+    pub(crate) fn probe(&self) -> io::Result<()> {
+        let mut state = self.state()?;
+        state.watch(Direction::Read)?;
+        state.unwatch();
+        Ok(())
+    }
+
     /// Tries `operation` if it is worth trying, and waits if it would block.
     #[inline]
     pub(crate) fn poll_with<R>(
@@ -62,13 +56,12 @@ impl Link {
         cx: &mut Context<'_>,
         operation: impl FnMut() -> io::Result<R>,
     ) -> Poll<io::Result<R>> {
-        let id = WaiterId::of(cx.waker());
-        self.attempt((self.kind, direction), id, cx.waker(), operation, |_| false)
+        self.attempt(direction, None, cx.waker(), operation, |_| false)
     }
 
     /// As [`Self::poll_with`], to move up to `room` bytes of a stream socket. Moving fewer shows
     /// that the next operation would block, which saves the system call that would say so.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn poll_transfer(
         &self,
         direction: Direction,
@@ -76,14 +69,8 @@ impl Link {
         room: usize,
         operation: impl FnMut() -> io::Result<usize>,
     ) -> Poll<io::Result<usize>> {
-        let (id, is_short) = (WaiterId::of(cx.waker()), |n: &usize| (1..room).contains(n));
-        self.attempt(
-            (Kind::Socket, direction),
-            id,
-            cx.waker(),
-            operation,
-            is_short,
-        )
+        let is_short = |moved: &usize| (1..room).contains(moved);
+        self.attempt(direction, None, cx.waker(), operation, is_short)
     }
 
     /// As [`Self::poll_with`], but a cancelled wait leaves nothing behind.
@@ -92,63 +79,49 @@ impl Link {
         direction: Direction,
         mut operation: impl FnMut() -> io::Result<R>,
     ) -> io::Result<R> {
-        let (id, mut place) = (
-            WaiterId::Future(Serial::next()),
-            Place::new(self, direction),
-        );
+        let mut guard = WaitGuard::new(self, direction);
         poll_fn(|cx| {
-            let poll = self.attempt(
-                (self.kind, direction),
-                id,
+            self.attempt(
+                direction,
+                Some(&mut guard),
                 cx.waker(),
                 &mut operation,
                 |_| false,
-            );
-            if poll.is_pending() {
-                place.hold(id);
-            }
-            poll
+            )
         })
         .await
     }
 
-    /// Each borrow of the reactor is written out here, so that each operation gets copies that are
-    /// compiled for its own direction and outcomes.
-    #[inline(always)]
+    #[inline]
     fn attempt<R>(
         &self,
-        which @ (_, direction): (Kind, Direction),
-        id: WaiterId,
+        direction: Direction,
+        guard: Option<&mut WaitGuard<'_>>,
         waker: &Waker,
         mut operation: impl FnMut() -> io::Result<R>,
         is_short: impl Fn(&R) -> bool,
     ) -> Poll<io::Result<R>> {
-        let obstacle = loop {
-            let begin = |state: &mut DirectionState| state.begin(which);
-            if let Some(obstacle) = self.with_state(direction, begin)? {
-                break obstacle;
+        let wait_for = loop {
+            if let Some(wait_for) = self.state()?[direction].begin(self.kind, direction) {
+                break wait_for;
             }
-            let (result, key) = (operation(), self.key.get());
-            match outcome_of(&result, &is_short) {
-                None => {}
-                Some(Outcome::WouldBlock) => {
-                    reactor::with(|reactor| {
-                        reactor.finish(key, which, Outcome::WouldBlock, Some(id))
-                    });
-                    break Obstacle::Readiness;
+            match operation() {
+                Err(error) if would_block(&error) => {
+                    self.finish(direction, Outcome::WouldBlock, Some(waker));
+                    break WaitFor::Readiness;
                 }
-                Some(outcome) => {
-                    reactor::with(|reactor| reactor.finish(key, which, outcome, Some(id)));
+                Err(error) if error.kind() == Interrupted => {}
+                result => {
+                    let outcome = match &result {
+                        Ok(value) if is_short(value) => Outcome::Short,
+                        _ => Outcome::Done,
+                    };
+                    self.finish(direction, outcome, Some(waker));
                     return Poll::Ready(result);
                 }
             }
         };
-        let (key, mut waker) = (self.key.get(), Some(waker.clone()));
-        if obstacle == Obstacle::Turn
-            || !reactor::with(|reactor| reactor.add_sole_waiter(key, direction, id, &mut waker))
-        {
-            self.wait(direction, obstacle, id, waker.expect("it was not taken"))?;
-        }
+        self.wait(direction, wait_for, guard, waker)?;
         Poll::Pending
     }
 
@@ -157,88 +130,46 @@ impl Link {
         &self,
         interest: Interest,
         operation: impl FnOnce() -> io::Result<R>,
-        is_short: impl Fn(&R) -> bool,
     ) -> io::Result<R> {
         let result = operation();
-        for direction in Direction::BOTH {
-            if let Some(outcome) = outcome_of(&result, &is_short)
-                && interest.includes(direction)
-            {
-                let (key, which) = (self.key.get(), (self.kind, direction));
-                reactor::with(|reactor| reactor.finish(key, which, outcome, None));
-            }
-        }
+        self.note_try(interest, result.as_ref().map(|_| false));
         result
     }
 
-    /// Whether no operation has ended since the last macrotask for `direction`.
-    pub(crate) fn is_just_reported(&self, direction: Direction) -> bool {
-        self.ask(direction, DirectionState::is_just_reported)
-    }
-}
-
-/// `None` if the operation was interrupted.
-#[inline(always)]
-fn outcome_of<R>(result: &io::Result<R>, is_short: impl Fn(&R) -> bool) -> Option<Outcome> {
-    match result.as_ref().map_err(io::Error::kind) {
-        Ok(value) if is_short(value) => Some(Outcome::Short),
-        Err(io::ErrorKind::WouldBlock) => Some(Outcome::WouldBlock),
-        Err(io::ErrorKind::Interrupted) => None,
-        Ok(_) | Err(_) => Some(Outcome::Done),
-    }
-}
-
-/// Waiting.
-impl Link {
-    /// Waits for the next macrotask in which a direction of `interest` is ready, and says which.
-    pub(crate) async fn ready(&self, interest: Interest) -> io::Result<Ready> {
-        self.next_macrotask(interest, DirectionState::obstacle_to_readiness)
-            .await
-    }
-
-    /// Queues this source's macrotask, and waits for it. No crowd may be waiting to write.
-    pub(crate) async fn take_turn(&self) -> io::Result<()> {
-        let turn = self.next_macrotask(Interest::WRITABLE, |_| Obstacle::Turn);
-        turn.await.map(drop)
-    }
-
-    async fn next_macrotask(
+    /// As [`Self::try_with`], to write up to `length` bytes of a stream socket.
+    pub(crate) fn try_write(
         &self,
-        interest: Interest,
-        obstacle: fn(&DirectionState) -> Obstacle,
-    ) -> io::Result<Ready> {
-        let mut places = Direction::BOTH
-            .map(|direction| (interest.includes(direction)).then(|| Place::new(self, direction)));
-        poll_fn(|cx| {
-            let (task, mut ready) = (WaiterId::of(cx.waker()), Ready::EMPTY);
-            // An `Async`'s readiness is never refused, because signals come through it.
-            let is_refused = self.kind == Kind::Socket && budget::is_refused();
-            for place in places.iter_mut().flatten() {
-                if !is_refused && place.end_wait(task) {
-                    ready |= Ready::of(place.direction);
-                }
-            }
-            if !ready.is_empty() {
-                return Poll::Ready(Ok(ready));
-            }
-            for place in places.iter_mut().flatten() {
-                let (id, obstacle) = self.with_state(place.direction, |state| {
-                    if is_refused && place.id().is_some_and(|id| state.is_woken(id)) {
-                        // It was refused, and the poller may not report it again.
-                        return (place.id(), Obstacle::Turn);
-                    }
-                    let id = place.id().or_else(|| state.reclaim_place(task));
-                    (id, obstacle(state))
-                })?;
-                // A place under a waker's name could be swept, which would end this wait.
-                let id = (id.filter(|id| matches!(id, WaiterId::Future(_))))
-                    .unwrap_or_else(|| WaiterId::Future(Serial::next()));
-                self.wait(place.direction, obstacle, id, cx.waker().clone())?;
-                place.hold(id);
-            }
-            Poll::Pending
-        })
-        .await
+        length: usize,
+        write: impl FnOnce() -> io::Result<usize>,
+    ) -> io::Result<usize> {
+        let result = write();
+        self.note_try(Interest::WRITABLE, result.as_ref().map(|&it| it < length));
+        result
+    }
+
+    fn note_try(&self, interest: Interest, is_short: Result<bool, &io::Error>) {
+        let outcome = match is_short.map_err(io::Error::kind) {
+            Ok(true) => Outcome::Short,
+            Err(WouldBlock) => Outcome::WouldBlock,
+            Err(Interrupted) => return,
+            Ok(false) | Err(_) => Outcome::Done,
+        };
+        for direction in interest.directions() {
+            self.finish(direction, outcome, None);
+        }
+    }
+
+    #[inline(always)]
+    fn finish(&self, direction: Direction, outcome: Outcome, task: Option<&Waker>) {
+        let mut state = self.state.borrow_mut();
+        state[direction].finish(self.kind, direction, outcome, task.map(WakerId::of));
+        if state.is_edge_triggered()
+            && outcome != Outcome::WouldBlock
+            && state[direction].has_waiters()
+        {
+            // The other waiters may get no further edge. If this fails, the outcome still counts.
+            _ = state.watch(direction);
+        }
     }
 
     /// Ready if an operation is worth trying.
@@ -247,155 +178,204 @@ impl Link {
         direction: Direction,
         cx: &mut Context<'_>,
     ) -> Poll<io::Result<()>> {
-        let id = WaiterId::of(cx.waker());
-        match self.with_state(direction, |state| state.poll_ready(self.kind, id))? {
+        let wait_for = self.state()?[direction].poll_ready(self.kind, WakerId::of(cx.waker()));
+        match wait_for {
             None => return Poll::Ready(Ok(())),
-            Some(obstacle) => self.wait(direction, obstacle, id, cx.waker().clone())?,
+            Some(wait_for) => self.wait(direction, wait_for, None, cx.waker())?,
         }
         Poll::Pending
     }
 
-    /// Sees to it that `waker` is woken once `obstacle` may have gone.
+    /// Waits for the next macrotask in which a direction of `interest` is ready, and says which.
+    pub(crate) async fn ready(&self, interest: Interest) -> io::Result<Ready> {
+        self.next_macrotask(interest, WaitFor::Readiness).await
+    }
+
+    /// Queues this source's macrotask, and waits for it. No full batch may be waiting to write.
+    pub(crate) async fn take_turn(&self) -> io::Result<()> {
+        let turn = self.next_macrotask(Interest::WRITABLE, WaitFor::Turn);
+        turn.await.map(drop)
+    }
+
+    async fn next_macrotask(&self, interest: Interest, wait_for: WaitFor) -> io::Result<Ready> {
+        let mut guards = Direction::BOTH.map(|direction| WaitGuard::new(self, direction));
+        poll_fn(|cx| {
+            // An `Async`'s readiness is never refused, because signals come through it.
+            let is_refused = self.kind == SourceKind::Socket && budget::is_refused();
+            let mut ready = Ready::EMPTY;
+            for guard in guards
+                .iter_mut()
+                .filter(|guard| !is_refused && guard.is_woken())
+            {
+                ready |= Ready::of(guard.direction);
+                guard.end_wait_for_readiness(WakerId::of(cx.waker()));
+            }
+            if !ready.is_empty() {
+                return Poll::Ready(Ok(ready));
+            }
+            for direction in interest.directions() {
+                let guard = &mut guards[direction as usize];
+                // The poller may not report again what was refused, nor ever a little room.
+                let needs_turn = guard.is_woken() || self.state()?[direction].may_have_room;
+                let wait_for = if needs_turn { WaitFor::Turn } else { wait_for };
+                self.wait(direction, wait_for, Some(guard), cx.waker())?;
+            }
+            Poll::Pending
+        })
+        .await
+    }
+
+    /// Has `waker` woken by the direction's next macrotask. Only a `poll_` method has no `guard`.
+    #[inline(always)]
     fn wait(
         &self,
         direction: Direction,
-        obstacle: Obstacle,
-        id: WaiterId,
-        waker: Waker,
+        wait_for: WaitFor,
+        guard: Option<&mut WaitGuard<'_>>,
+        waker: &Waker,
     ) -> io::Result<()> {
-        if !reactor::with(|reactor| reactor.any_watched())
-            && (obstacle == Obstacle::Readiness || self.ask(direction, DirectionState::is_crowded))
-        {
-            (reactor::with(|reactor| reactor.hooks())?.before_first_watch)();
+        let waker = waker.clone();
+        let mut state = self.state()?;
+        let needs_poller = wait_for == WaitFor::Readiness || state[direction].has_full_batch();
+        if needs_poller && !state.is_watched(direction) {
+            state.watch(direction)?;
         }
-        // The operation or a hook may have dropped the loop.
-        self.with_state(direction, |_| ())?;
-        let (key, mut waker) = (self.key.get(), Some(waker));
-        let waiting =
-            reactor::with(|reactor| reactor.add_waiter(key, direction, obstacle, id, &mut waker))?;
-        if let Some(on_wait) = waiting.on_wait {
-            on_wait(key);
+        let key = state.key.expect("it has joined a loop");
+        state[direction].begin_wait();
+        let _dropped_outside_the_borrow = match guard {
+            Some(guard) => {
+                let held = guard.ticket(&state);
+                let (ticket, replaced) = state[direction].waiters.add(held, waker);
+                guard.held = Some((key, ticket));
+                replaced
+            }
+            None => state[direction].waiters.add_caller(waker),
+        };
+        let is_sweep_due = state[direction].waiters.is_sweep_due();
+        drop(state);
+        reactor::tell(|scheduler| scheduler.notice(Event::Awaited(key)));
+        if wait_for == WaitFor::Turn {
+            self.mark_ready(direction);
         }
-        if waiting.needs_macrotask {
-            reactor::queue_macrotask(key);
+        if is_sweep_due {
+            self.sweep(direction);
         }
-        waiting.swept.for_each(Waker::wake);
         Ok(())
     }
 
-    /// Gives `direction` a macrotask, for a change that no poller reports.
-    pub(crate) fn mark_ready(&self, direction: Direction) {
-        let key = self.key.get();
-        if reactor::with(|reactor| reactor.mark_ready(key, direction)) {
-            reactor::queue_macrotask(key);
+    /// Wakes the callers of `poll_` methods, so that the cancelled ones are forgotten.
+    #[cold]
+    fn sweep(&self, direction: Direction) {
+        let waiters = || RefMut::map(self.state.borrow_mut(), |it| &mut it[direction].waiters);
+        let (swept, sample) = waiters().sweep();
+        if let Some(sample) = swept.get(sample).cloned() {
+            let _dropped_outside_the_borrow = waiters().keep_sample(sample);
         }
+        swept.into_iter().for_each(Waker::wake);
+    }
+
+    /// Gives `direction` a macrotask, without waiting for the poller.
+    pub(crate) fn mark_ready(&self, direction: Direction) {
+        let mut state = self.state.borrow_mut();
+        if let Some(key) = state.key
+            && state[direction].is_awaited()
+            && state.schedule(direction, None)
+        {
+            drop(state);
+            reactor::tell(|scheduler| scheduler.queue(key));
+        }
+    }
+
+    /// Whether no operation has ended since the last macrotask for `direction`.
+    pub(crate) fn is_just_reported(&self, direction: Direction) -> bool {
+        self.state.borrow()[direction].is_just_reported()
     }
 
     #[cfg(unix)]
     pub(crate) fn has_waiters(&self) -> bool {
-        reactor::with(|reactor| reactor.has_waiters(self.key.get()))
+        self.state.borrow().has_waiters()
+    }
+
+    /// Borrows the state. A source that has outlived its loop first joins the current one.
+    #[inline]
+    fn state(&self) -> io::Result<RefMut<'_, SourceState>> {
+        let state = self.state.borrow_mut();
+        if state.key.is_some() {
+            return Ok(state);
+        }
+        drop(state);
+        reactor::with(|reactor| reactor.insert(&self.state))?;
+        Ok(self.state.borrow_mut())
     }
 }
 
-/// Belonging to a loop.
-impl Link {
-    fn new(descriptor: Option<Descriptor>, kind: Kind) -> io::Result<Self> {
-        let key = Cell::new(reactor::with(|reactor| reactor.insert(descriptor))?);
-        Ok(Self {
-            descriptor,
-            kind,
-            key,
-        })
-    }
-
-    /// Fails if the poller refuses a new source, which otherwise shows at the first wait.
-    pub(crate) fn probe(&self) -> io::Result<()> {
-        reactor::with(|reactor| reactor.probe(self.key.get()))
-    }
-
-    /// Calls `f` with a direction's state.
-    #[inline(always)]
-    fn with_state<R>(
-        &self,
-        direction: Direction,
-        mut f: impl FnMut(&mut DirectionState) -> R,
-    ) -> io::Result<R> {
-        loop {
-            let key = self.key.get();
-            let answer = reactor::with(|reactor| (reactor.direction(key, direction)).map(&mut f));
-            match answer {
-                Some(answer) => return Ok(answer),
-                None => self.join_current_loop()?,
-            }
+impl Drop for Source {
+    fn drop(&mut self) {
+        let mut state = self.state.borrow_mut();
+        state.unwatch();
+        if let Some(key) = state.key.take() {
+            drop(state);
+            reactor::with(|reactor| reactor.sources.remove(key.0));
+            reactor::tell(|scheduler| scheduler.notice(Event::Closed(key)));
         }
     }
-
-    /// The answer is no for a source that has outlived its loop.
-    fn ask(&self, direction: Direction, question: fn(&DirectionState) -> bool) -> bool {
-        reactor::with(|reactor| {
-            (reactor.direction(self.key.get(), direction)).is_some_and(|state| question(state))
-        })
-    }
-
-    /// For a source that has outlived its loop.
-    #[cold]
-    fn join_current_loop(&self) -> io::Result<()> {
-        (self.key).set(reactor::with(|reactor| reactor.insert(self.descriptor))?);
-        Ok(())
-    }
 }
 
-impl Drop for Link {
-    fn drop(&mut self) {
-        let key = self.key.get();
-        let _dropped_outside_the_borrow = reactor::with(|reactor| reactor.remove(key));
-        reactor::announce_close(key);
-    }
+/// Whether `error` only says to try again.
+pub(crate) fn is_transient(error: &io::Error) -> bool {
+    matches!(error.kind(), Interrupted | WouldBlock)
 }
 
-/// A future's place among a direction's waiters, given up when it is dropped.
-struct Place<'a> {
-    link: &'a Link,
+/// The system's own code is tested first, because `kind` is a call.
+#[inline]
+fn would_block(error: &io::Error) -> bool {
+    error.raw_os_error() == Some(Errno::WOULDBLOCK.raw_os_error()) || error.kind() == WouldBlock
+}
+
+/// Holds a future's ticket once it has waited, and takes its waker out of the queue when dropped.
+struct WaitGuard<'a> {
+    source: &'a Source,
     direction: Direction,
-    /// The key tells a place in a loop that has gone.
-    held: Option<(SourceKey, WaiterId)>,
+    held: Option<(SourceKey, Ticket)>,
 }
 
-impl<'a> Place<'a> {
-    fn new(link: &'a Link, direction: Direction) -> Self {
+impl<'a> WaitGuard<'a> {
+    fn new(source: &'a Source, direction: Direction) -> Self {
         Self {
-            link,
+            source,
             direction,
             held: None,
         }
     }
 
-    fn id(&self) -> Option<WaiterId> {
-        Some(self.held?.1)
+    /// The ticket, unless it is from a loop that has gone.
+    #[inline]
+    fn ticket(&self, state: &SourceState) -> Option<Ticket> {
+        Some(self.held.filter(|held| Some(held.0) == state.key)?.1)
     }
 
-    fn hold(&mut self, id: WaiterId) {
-        self.held = Some((self.link.key.get(), id));
+    fn is_woken(&self) -> bool {
+        let state = self.source.state.borrow();
+        let queue = &state[self.direction].waiters.queue;
+        self.ticket(&state)
+            .is_some_and(|ticket| !queue.contains(ticket))
     }
 
-    /// Whether a macrotask has woken it, in which case it lets go.
-    fn end_wait(&mut self, task: WaiterId) -> bool {
-        let ended = self.held.take_if(|&mut (key, id)| {
-            reactor::with(|reactor| {
-                let state = reactor.direction(key, self.direction);
-                state.is_some_and(|state| state.end_wait(id, task))
-            })
-        });
-        ended.is_some()
+    /// Reserves the ticket for `task`, which is about to try an operation of its own.
+    fn end_wait_for_readiness(&mut self, task: WakerId) {
+        let state = &mut self.source.state.borrow_mut()[self.direction];
+        state.may_have_room = false;
+        state.waiters.reserved = self.held.take().map(|(_, ticket)| (task, ticket));
     }
 }
 
-impl Drop for Place<'_> {
+impl Drop for WaitGuard<'_> {
     #[inline]
     fn drop(&mut self) {
-        if let Some((key, id)) = self.held {
-            let _dropped_outside_the_borrow =
-                reactor::with(|reactor| reactor.direction(key, self.direction)?.cancel(id));
+        let mut state = self.source.state.borrow_mut();
+        if let Some(ticket) = self.ticket(&state) {
+            let _dropped_outside_the_borrow = state[self.direction].waiters.queue.remove(ticket);
+            drop(state);
         }
     }
 }

@@ -67,7 +67,8 @@ impl Options {
     }
 
     pub(crate) fn crate_path(&self) -> Path {
-        (self.crate_path.clone()).unwrap_or_else(|| parse_quote!(::microtick))
+        let given = self.crate_path.clone();
+        given.unwrap_or_else(|| parse_quote!(::microtick))
     }
 
     fn set(&mut self, role: Role, option: ParseNestedMeta<'_>) -> syn::Result<()> {
@@ -101,19 +102,19 @@ impl Options {
                 ));
             }
         };
-        match was_set {
-            true => Err(option.error("this option is given twice: remove one")),
-            false => Ok(()),
+        if was_set {
+            return Err(option.error("this option is given twice: remove one"));
         }
+        Ok(())
     }
 }
 
-/// Says whether it was set already.
+/// Sets `flag`, and says whether it was set already.
 fn set_flag(flag: &mut bool, name: &str, option: &ParseNestedMeta<'_>) -> syn::Result<bool> {
-    match option.input.peek(Token![=]) {
-        true => Err(option.error(format!("`{name}` takes no value: write it alone"))),
-        false => Ok(mem::replace(flag, true)),
+    if option.input.peek(Token![=]) {
+        return Err(option.error(format!("`{name}` takes no value: write it alone")));
     }
+    Ok(mem::replace(flag, true))
 }
 
 fn runs(option: &ParseNestedMeta<'_>) -> syn::Result<u64> {
@@ -134,5 +135,6 @@ fn number<N: FromStr<Err: Display>>(option: &ParseNestedMeta<'_>, what: &str) ->
         .value()
         .map_err(|_| option.error(&message))?
         .parse()?;
-    (literal.base10_parse()).map_err(|_| Error::new(literal.span(), message))
+    let number = literal.base10_parse();
+    number.map_err(|_| Error::new(literal.span(), message))
 }

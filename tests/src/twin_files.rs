@@ -100,9 +100,10 @@ impl TwinFiles {
     }
 
     fn choose_point(&mut self) -> usize {
-        match self.random.bool() {
-            true => self.random.usize(..6),
-            false => usize::MAX,
+        if self.random.bool() {
+            self.random.usize(..6)
+        } else {
+            usize::MAX
         }
     }
 
@@ -175,7 +176,8 @@ impl TwinFiles {
             }
             14 if self.handles.len() < MOST_HANDLES => {
                 if let Some(clone) = cancel_at(point, ours.try_clone()).await {
-                    (self.handles).push((clone.unwrap(), stds.try_clone().unwrap()));
+                    let twin = stds.try_clone().unwrap();
+                    self.handles.push((clone.unwrap(), twin));
                 }
             }
             _ if self.directories.is_some() || !self.handles.is_empty() => return,

@@ -3,6 +3,8 @@
 use std::panic::Location;
 use std::time::Duration;
 
+use microtick_common::AsyncContext;
+
 use crate::Instant;
 use crate::interval::Grid;
 use crate::timers::{self, Action, TimerKey};
@@ -17,7 +19,7 @@ pub fn set_timeout(delay: Duration, f: impl FnOnce() + 'static) -> TimerId {
     timers::require_loop("`set_timeout`");
     let mut f = Some(f);
     let once = move |_| f.take().map_or((), |f| f());
-    set(Instant::now(), delay, None, Box::new(once))
+    set(Instant::now() + delay, None, Box::new(once))
 }
 
 /// Calls `f` in a macrotask at each multiple of `period` from now, until it is cancelled.
@@ -32,19 +34,20 @@ pub fn set_timeout(delay: Duration, f: impl FnOnce() + 'static) -> TimerId {
 pub fn set_interval(period: Duration, f: impl FnMut(TimerId) + 'static) -> TimerId {
     timers::require_loop("`set_interval`");
     let start = Instant::now();
-    set(start, period, Some(Grid { start, period }), Box::new(f))
+    set(start + period, Some(Grid { start, period }), Box::new(f))
 }
 
 #[track_caller]
-fn set(now: Instant, delay: Duration, grid: Option<Grid>, closure: Closure) -> TimerId {
+fn set(deadline: Instant, grid: Option<Grid>, closure: Closure) -> TimerId {
     let callback = Callback {
         closure: Some(closure),
         grid,
         referenced: true,
         location: Location::caller(),
+        context: AsyncContext::current(),
     };
     let action = Action::Call(Box::new(callback));
-    TimerId(timers::set(now + delay, now, action))
+    TimerId(timers::set(deadline, action))
 }
 
 /// Names a timer made by [`set_timeout`] or [`set_interval`].
@@ -80,25 +83,26 @@ pub(crate) struct Callback {
     grid: Option<Grid>,
     pub(crate) referenced: bool,
     pub(crate) location: &'static Location<'static>,
+    pub(crate) context: AsyncContext,
 }
 
-/// Runs the macrotask of the callback timer `key`.
+/// Runs the macrotask of the callback timer `key`. If its context was cancelled, that only drops it.
 pub(crate) fn run(key: TimerKey) {
-    let mut running = Running { key, closure: None };
-    let grid = timers::with(|timers| match timers.get_mut(key)? {
-        Action::Call(callback) => {
-            running.closure = callback.closure.take();
-            callback.grid
-        }
+    let taken = timers::with(|timers| match timers.get_mut(key)? {
+        Action::Call(it) => Some((it.closure.take(), it.grid, it.context.clone())),
         Action::Wake(_) => None,
     });
-    if let Some(grid) = grid {
-        let now = Instant::now();
-        timers::arm(key, grid.first_point_after(now), now);
-    } else {
-        timers::with(|timers| timers.remove(key));
+    let Some((closure, grid, context)) = taken else {
+        return;
+    };
+    let is_cancelled = context.is_cancelled();
+    let _entered = context.enter();
+    let mut running = Running { key, closure };
+    match grid.filter(|_| !is_cancelled) {
+        Some(grid) => timers::arm(key, grid.first_point_after(Instant::now())),
+        None => drop(timers::with(|timers| timers.remove(key))),
     }
-    if let Some(closure) = &mut running.closure {
+    if let Some(closure) = running.closure.as_mut().filter(|_| !is_cancelled) {
         closure(TimerId(key));
     }
 }

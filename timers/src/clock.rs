@@ -5,7 +5,6 @@ use std::time::Duration;
 
 use microtick_common::per_thread;
 
-use crate::driver::Event;
 use crate::{Instant, timers};
 
 per_thread! {
@@ -37,7 +36,7 @@ pub fn advance(by: Duration) {
              with `EventLoop::builder().virtual_time()`, or use `time::sleep` to wait"
         );
     };
-    timers::before_change();
+    timers::scheduler().before_advance();
     set_virtual_now(Some(now + by));
-    timers::announce(Event::ClockAdvanced);
+    timers::scheduler().after_advance();
 }

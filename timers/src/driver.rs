@@ -4,58 +4,37 @@ use std::panic::Location;
 use std::task::Waker;
 use std::time::Duration;
 
+use microtick_common::AsyncContext;
+
 pub use crate::timers::TimerKey;
 use crate::timers::{self, Action};
 use crate::{Instant, callback, clock};
 
-/// How the loop hears of changes. Each is called with nothing borrowed.
-#[derive(Clone, Copy, Debug)]
-pub struct Hooks {
-    /// Called before a timer is armed or the virtual clock is advanced.
-    pub before_change: Option<fn()>,
-    /// Says how late the timer that is ready at this moment shall be.
-    pub lateness: Option<fn(Instant) -> Duration>,
-    /// Called after each change.
-    pub on_event: Option<fn(Event)>,
-}
-
-/// A change to the timers or their clock.
-#[derive(Clone, Copy, Debug)]
-pub enum Event {
-    /// With the moment at which the timer becomes ready.
-    Armed(TimerKey, Instant),
-    /// The timer was armed or queued.
-    Cancelled(TimerKey),
-    /// By [`advance`](crate::advance).
-    ClockAdvanced,
-}
-
-impl Hooks {
-    pub(crate) const NONE: Self = Self {
-        before_change: None,
-        lateness: None,
-        on_event: None,
-    };
+/// What timers ask of the loop. Each method is called with nothing borrowed.
+pub trait Scheduler {
+    /// When a timer that is armed now for `deadline` becomes ready. That is never in the past.
+    fn ready_at(&self, deadline: Instant) -> Instant;
+    /// Called when a timer has been armed, with the moment at which it becomes ready.
+    fn after_arming(&self, key: TimerKey, ready_at: Instant);
+    /// Called when a timer that was armed or queued has been removed.
+    fn after_cancelling(&self, key: TimerKey);
+    /// Called before [`advance`](crate::advance) moves the virtual clock.
+    fn before_advance(&self);
+    /// Called when `advance` has moved it.
+    fn after_advance(&self);
 }
 
 /// Lets this thread set timers.
-pub fn start(virtual_time: bool) {
-    timers::with(|timers| timers.has_loop = true);
+pub fn start(virtual_time: bool, scheduler: &'static dyn Scheduler) {
+    timers::set_scheduler(Some(scheduler));
     clock::set_virtual_now(virtual_time.then(Instant::real_now));
+    timers::with(|timers| timers.virtual_start = virtual_now());
 }
 
-/// Undoes [`start`] and [`change_hooks`]. Call [`drain`] first.
+/// Undoes [`start`]. Call [`drain`] first.
 pub fn stop() {
-    timers::with(|timers| timers.has_loop = false);
-    timers::set_hooks(Hooks::NONE);
+    timers::set_scheduler(None);
     clock::set_virtual_now(None);
-}
-
-/// Sets or clears hooks.
-pub fn change_hooks(change: impl FnOnce(&mut Hooks)) {
-    let mut hooks = timers::hooks();
-    change(&mut hooks);
-    timers::set_hooks(hooks);
 }
 
 /// Removes every timer. Calling an item drops a closure, or wakes a sleep so that the next loop
@@ -64,7 +43,10 @@ pub fn drain() -> Vec<impl FnOnce()> {
     let release = |action| {
         move || match action {
             Action::Wake(waker) => waker.wake(),
-            Action::Call(callback) => drop(callback),
+            Action::Call(callback) => {
+                let _entered = callback.context.clone().enter();
+                drop(callback);
+            }
         }
     };
     let drained = timers::with(timers::Timers::drain);
@@ -98,15 +80,14 @@ pub fn virtual_now() -> Option<Instant> {
     clock::virtual_now()
 }
 
+/// When the loop's clock started, if that is virtual.
+pub fn virtual_start() -> Option<Instant> {
+    timers::with(|timers| timers.virtual_start)
+}
+
 /// Moves the virtual clock forward to `deadline`.
 pub fn jump_to(deadline: Instant) {
     clock::set_virtual_now(clock::virtual_now().map(|now| now.max(deadline)));
-}
-
-/// Promises that [`pop_due`] dates no timer that is armed from here on before `now`.
-#[inline]
-pub fn note_time(now: Instant) {
-    timers::with(|timers| timers.noted_time = now.to_nanos());
 }
 
 /// Whether any timer is waiting to come due.
@@ -152,7 +133,7 @@ pub fn exact_deadline_before(limit: Instant) -> Option<Instant> {
     timers::with(|timers| timers.exact_deadline_before(limit))
 }
 
-/// If not, [`pop_due`] would find nothing. It is much the cheaper.
+/// A cheap test ahead of [`pop_due`], which finds nothing if this is false.
 #[inline]
 pub fn may_be_due(by: Instant) -> bool {
     timers::with(|timers| timers.may_be_due(by))
@@ -176,21 +157,11 @@ pub fn cancel(key: TimerKey) {
     timers::cancel(key);
 }
 
-/// Where a timer's callback was set. A sleep has none.
-#[inline]
-pub fn location(key: TimerKey) -> Option<&'static Location<'static>> {
+/// Where a timer's callback was set, and in what context. A sleep has none.
+pub fn callback(key: TimerKey) -> Option<(&'static Location<'static>, AsyncContext)> {
     timers::with(|timers| match timers.get_mut(key)? {
-        Action::Call(callback) => Some(callback.location),
+        Action::Call(callback) => Some((callback.location, callback.context.clone())),
         Action::Wake(_) => None,
-    })
-}
-
-/// Lends the waker of a sleep to `read`, which must not call into this crate.
-#[inline]
-pub fn read_waker<R>(key: TimerKey, read: impl FnOnce(&Waker) -> Option<R>) -> Option<R> {
-    timers::with(|timers| match timers.get_mut(key)? {
-        Action::Wake(waker) => read(waker),
-        Action::Call(_) => None,
     })
 }
 

@@ -63,8 +63,6 @@ pub(crate) struct Queue<T> {
     occupied_buckets: [u64; LEVELS],
     occupied_levels: u16,
     cursor: u64,
-    /// No time that was scheduled since the queue was last empty is larger, nor is the cursor.
-    ceiling: u64,
     /// No time is smaller.
     floor: u64,
 }
@@ -77,7 +75,6 @@ impl<T> Queue<T> {
             occupied_buckets: [0; LEVELS],
             occupied_levels: 0,
             cursor: 0,
-            ceiling: 0,
             floor: u64::MAX,
         }
     }
@@ -97,12 +94,6 @@ impl<T> Queue<T> {
     #[inline]
     pub(crate) fn has_scheduled(&self) -> bool {
         self.occupied_levels != 0
-    }
-
-    /// Whether `time` is known to go behind every entry that is scheduled.
-    #[inline]
-    pub(crate) fn goes_last(&self, time: u64) -> bool {
-        time >= self.ceiling
     }
 
     /// Stores `value`, not yet scheduled.
@@ -147,7 +138,7 @@ impl<T> Queue<T> {
         if self.buckets.is_empty() {
             self.make_buckets();
         }
-        (self.floor, self.ceiling) = (self.floor.min(time), self.ceiling.max(time));
+        self.floor = self.floor.min(time);
         self.link(key.index(), time);
     }
 
@@ -257,9 +248,6 @@ impl<T> Queue<T> {
         let (level, digit) = self.place_of(time);
         if (previous, next) == (END, END) {
             self.vacate(level, digit);
-            if !self.has_scheduled() {
-                self.ceiling = self.cursor;
-            }
             return;
         }
         let bucket = &mut self.buckets[level * BUCKETS_PER_LEVEL + digit];
@@ -328,9 +316,6 @@ mod tests {
                 match random.u8(0..20) {
                     0..12 => {
                         let (key, time) = (queue.insert(()), now + span(&mut random));
-                        let is_last = sorted.last().is_none_or(|last| last.0 <= time);
-                        assert!(is_last || !queue.goes_last(time), "seed {seed}");
-                        assert!(!sorted.is_empty() || queue.goes_last(time), "seed {seed}");
                         queue.schedule(key, time);
                         let behind_equals = sorted.partition_point(|entry| entry.0 <= time);
                         sorted.insert(behind_equals, (time, key));

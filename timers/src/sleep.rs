@@ -69,20 +69,23 @@ impl Sleep {
     /// A task that is waiting on it is woken at the new deadline, with no need to poll it again.
     pub fn reset(&mut self, deadline: Instant) {
         self.deadline = deadline;
-        if let Some(Action::Wake(waker)) = self.disarm() {
+        if let Some(waker) = self.disarm() {
             self.arm(waker);
         }
     }
 
     #[inline]
     pub(crate) fn arm(&mut self, waker: Waker) {
-        self.state = State::Armed(timers::set_sleep(self.deadline, waker));
+        self.state = State::Armed(timers::set(self.deadline, Action::Wake(waker)));
     }
 
     #[inline]
-    fn disarm(&mut self) -> Option<Action> {
+    fn disarm(&mut self) -> Option<Waker> {
         match std::mem::replace(&mut self.state, State::Unarmed) {
-            State::Armed(key) => timers::cancel(key),
+            State::Armed(key) => match timers::cancel(key)? {
+                Action::Wake(waker) => Some(waker),
+                Action::Call(_) => None,
+            },
             State::Unarmed | State::Elapsed => None,
         }
     }
@@ -94,9 +97,10 @@ impl Sleep {
             if let Some(Action::Wake(stored)) = timers.get_mut(key) {
                 return !stored.will_wake(waker);
             }
-            self.state = match key.has_outlived_its_loop() {
-                true => State::Unarmed,
-                false => State::Elapsed,
+            self.state = if key.has_outlived_its_loop() {
+                State::Unarmed
+            } else {
+                State::Elapsed
             };
             false
         });

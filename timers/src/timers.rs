@@ -8,7 +8,7 @@ use microtick_common::{Key, per_thread};
 
 use crate::Instant;
 use crate::callback::Callback;
-use crate::driver::{Event, Hooks};
+use crate::driver::Scheduler;
 use crate::queue::Queue;
 
 // Neither has a destructor, so both still work while the thread's other locals are destroyed.
@@ -16,7 +16,7 @@ per_thread! {
     static TIMERS: ManuallyDrop<RefCell<Timers>> = ManuallyDrop::new(RefCell::new(Timers::new()));
 }
 per_thread! {
-    static HOOKS: Cell<Hooks> = Cell::new(Hooks::NONE);
+    static SCHEDULER: Cell<Option<&'static dyn Scheduler>> = Cell::new(None);
 }
 
 /// Names one timer.
@@ -32,9 +32,7 @@ pub(crate) struct Timers {
     queue: Queue<Action>,
     /// How many callbacks keep `run` going.
     pub(crate) referenced: usize,
-    pub(crate) has_loop: bool,
-    /// The latest moment that the loop has said it orders timers against, in nanoseconds.
-    pub(crate) noted_time: u64,
+    pub(crate) virtual_start: Option<Instant>,
 }
 
 /// Borrows the timers. `f` must not call, clone or drop a waker or a callback.
@@ -43,34 +41,21 @@ pub(crate) fn with<R>(f: impl FnOnce(&mut Timers) -> R) -> R {
     TIMERS.with(|timers| f(&mut timers.borrow_mut()))
 }
 
+/// Only a thread that has a loop has timers, or a virtual clock.
 #[inline]
-pub(crate) fn hooks() -> Hooks {
-    HOOKS.with(Cell::get)
+pub(crate) fn scheduler() -> &'static dyn Scheduler {
+    SCHEDULER.with(Cell::get).expect("the thread has a loop")
 }
 
-pub(crate) fn set_hooks(hooks: Hooks) {
-    HOOKS.with(|cell| cell.set(hooks));
-}
-
-#[inline]
-pub(crate) fn before_change() {
-    if let Some(hook) = hooks().before_change {
-        hook();
-    }
-}
-
-#[inline]
-pub(crate) fn announce(event: Event) {
-    if let Some(hook) = hooks().on_event {
-        hook(event);
-    }
+pub(crate) fn set_scheduler(scheduler: Option<&'static dyn Scheduler>) {
+    SCHEDULER.with(|cell| cell.set(scheduler));
 }
 
 /// Panics at the caller's line unless this thread has a loop.
 #[inline]
 #[track_caller]
 pub(crate) fn require_loop(what: &str) {
-    if !with(|timers| timers.has_loop) {
+    if SCHEDULER.with(Cell::get).is_none() {
         no_loop(what);
     }
 }
@@ -99,59 +84,28 @@ fn no_loop(what: &str) -> ! {
 
 /// Makes a timer and arms it.
 #[inline]
-pub(crate) fn set(deadline: Instant, now: Instant, action: Action) -> TimerKey {
+pub(crate) fn set(deadline: Instant, action: Action) -> TimerKey {
     let key = with(|timers| timers.insert(action));
-    arm(key, deadline, now);
+    arm(key, deadline);
     key
-}
-
-/// Makes a timer that wakes `waker`, and arms it.
-///
-/// A timer armed past its deadline takes its place by the time of arming. But a deadline behind every
-/// timer and every noted time goes last either way, which spares most timeouts a reading of the clock.
-#[inline]
-pub(crate) fn set_sleep(deadline: Instant, waker: Waker) -> TimerKey {
-    before_change();
-    let is_watched = hooks().lateness.is_some() || hooks().on_event.is_some();
-    let action = Action::Wake(waker);
-    if is_watched || deadline == Instant::NEVER {
-        return set_watched(deadline, action);
-    }
-    with(|timers| {
-        let mut ready_at = deadline.to_nanos();
-        if !timers.queue.goes_last(ready_at) || ready_at <= timers.noted_time {
-            ready_at = ready_at.max(Instant::now().to_nanos());
-        }
-        let key = timers.insert(action);
-        timers.queue.schedule(key.0, ready_at);
-        key
-    })
-}
-
-#[cold]
-fn set_watched(deadline: Instant, action: Action) -> TimerKey {
-    set(deadline, Instant::now(), action)
 }
 
 /// Arms a timer that is neither armed nor queued.
 #[inline]
-pub(crate) fn arm(key: TimerKey, deadline: Instant, now: Instant) {
-    before_change();
-    let mut ready_at = deadline.max(now);
-    if ready_at != Instant::NEVER {
-        if let Some(lateness) = hooks().lateness {
-            ready_at = (ready_at + lateness(ready_at)).min(Instant::LAST);
-        }
+pub(crate) fn arm(key: TimerKey, deadline: Instant) {
+    let (scheduler, mut ready_at) = (scheduler(), deadline);
+    if deadline != Instant::NEVER {
+        ready_at = scheduler.ready_at(deadline).min(Instant::LAST);
         with(|timers| timers.queue.schedule(key.0, ready_at.to_nanos()));
     }
-    announce(Event::Armed(key, ready_at));
+    scheduler.after_arming(key, ready_at);
 }
 
 /// Removes a timer that has not fired, and hands its action over to be dropped.
 #[inline]
 pub(crate) fn cancel(key: TimerKey) -> Option<Action> {
     let action = with(|timers| timers.remove(key))?;
-    announce(Event::Cancelled(key));
+    scheduler().after_cancelling(key);
     Some(action)
 }
 
@@ -173,8 +127,7 @@ impl Timers {
         Self {
             queue: Queue::new(),
             referenced: 0,
-            has_loop: false,
-            noted_time: 0,
+            virtual_start: None,
         }
     }
 
@@ -243,7 +196,7 @@ impl Timers {
     }
 
     pub(crate) fn drain(&mut self) -> Vec<Action> {
-        (self.referenced, self.noted_time) = (0, 0);
+        self.referenced = 0;
         let timers = std::mem::replace(&mut self.queue, Queue::new()).into_values();
         timers.collect()
     }

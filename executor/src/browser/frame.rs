@@ -8,8 +8,9 @@ use std::task::{Context, Poll};
 
 use microtick_timers::Instant;
 
-use crate::scheduler::{self, Loop, When};
-use crate::work::{Builder, CallbackId, Waiter, schedule};
+use super::with_window;
+use crate::scheduler::{self, Action, ActionKey, Loop};
+use crate::work::{Builder, CallbackId, Part, Waiter, request_callback, require_loop};
 
 /// Calls `f` in the next frame, with that frame's timestamp. A checkpoint follows it.
 ///
@@ -19,7 +20,7 @@ use crate::work::{Builder, CallbackId, Waiter, schedule};
 #[track_caller]
 pub fn request_animation_frame(f: impl FnOnce(Instant) + 'static) -> CallbackId {
     let callback = || f(timestamp());
-    schedule("`request_animation_frame`", callback, When::NextFrame)
+    request_callback("`request_animation_frame`", callback, add_to_frame)
 }
 
 /// Resumes in the next frame, before its render callback, with the frame's timestamp.
@@ -35,8 +36,8 @@ pub fn next_frame() -> NextFrame {
 /// If this thread has no event loop.
 #[track_caller]
 pub fn request_render() {
-    scheduler::require_loop("`request_render`");
-    scheduler::with(Loop::request_render);
+    require_loop("`request_render`");
+    with_window(|window, state| window.request_render(state));
 }
 
 /// The future of [`next_frame`]. Its first poll requests the frame.
@@ -53,13 +54,21 @@ impl Future for NextFrame {
 
     #[track_caller]
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Instant> {
-        let poll = self.0.poll(cx, "`next_frame`", When::NextFrame);
+        let poll = self.0.poll(cx, "`next_frame`", add_to_frame);
         poll.map(|()| timestamp())
     }
 }
 
+fn add_to_frame(_: &Loop, action: Action) -> ActionKey {
+    with_window(|window, state| window.add_to_frame(state, action))
+}
+
+/// A `NextFrame` that has had its frame may be polled after its loop has gone.
 fn timestamp() -> Instant {
-    scheduler::with(Loop::frame_timestamp)
+    if !scheduler::exists() {
+        return Instant::now();
+    }
+    with_window(|window, _| window.latest_timestamp())
 }
 
 impl Builder {
@@ -73,7 +82,10 @@ impl Builder {
     /// animation takes a whole core. Or leave this out, and ask for the redraw in
     /// [`on_render`](Self::on_render).
     pub fn frames(self, request: impl Fn() + 'static) -> Self {
-        self.install("frames", |state| state.set_frame_source(Rc::new(request)))
+        self.install(Part::Frames, || {
+            with_window(|window, _| window.set_frame_source(Rc::new(request)));
+            Ok(())
+        })
     }
 
     /// Calls `f` at the end of each frame, with the frame's timestamp.
@@ -81,8 +93,10 @@ impl Builder {
     pub fn on_render(self, f: impl FnMut(Instant) + 'static) -> Self {
         // Frames never nest.
         let (f, location) = (RefCell::new(f), Location::caller());
-        self.install("on_render", move |state| {
-            state.set_render_callback(location, Rc::new(move |at| f.borrow_mut()(at)));
+        let render = Rc::new(move |at| f.borrow_mut()(at));
+        self.install(Part::Render, move || {
+            with_window(|window, _| window.set_render_callback((location, render)));
+            Ok(())
         })
     }
 }

@@ -6,10 +6,12 @@ use std::rc::Rc;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
-use microtick_timers::{Instant, TimerId, set_timeout};
+use microtick_timers::{Instant, set_timeout};
 
-use crate::scheduler::{self, Loop, When};
-use crate::work::{CallbackId, Waiter, schedule};
+use super::with_window;
+use crate::scheduler::{self, Action, ActionKey, Loop};
+use crate::support::OnDrop;
+use crate::work::{CallbackId, Waiter, request_callback};
 
 /// Calls `f` in a macrotask when nothing else is queued.
 ///
@@ -22,7 +24,7 @@ use crate::work::{CallbackId, Waiter, schedule};
 #[track_caller]
 pub fn request_idle_callback(f: impl FnOnce(IdleDeadline) + 'static) -> CallbackId {
     let callback = || f(IdleDeadline::of_this_period());
-    schedule("`request_idle_callback`", callback, When::Idle)
+    request_callback("`request_idle_callback`", callback, add_to_idle)
 }
 
 /// As [`request_idle_callback`], but if the loop is not idle within `timeout`, `f` runs as a timer
@@ -36,47 +38,36 @@ pub fn request_idle_callback_with_timeout(
     timeout: Duration,
     f: impl FnOnce(IdleDeadline) + 'static,
 ) -> CallbackId {
-    // Whichever of the two comes first takes `f`, and cancels the other.
-    let race = Rc::new(Race {
-        f: Cell::new(Some(f)),
-        timer: Cell::new(None),
-    });
-    let (when_idle, when_late) = (race.clone(), Rc::downgrade(&race));
-    let on_idle = || when_idle.finish(IdleDeadline::of_this_period);
+    // The idle callback owns `f` and a guard that cancels the timer. Whichever of the two comes
+    // first takes both.
+    let unclaimed = Rc::new(Cell::new(None));
+    let (when_idle, when_late) = (unclaimed.clone(), Rc::downgrade(&unclaimed));
+    let on_idle = move || call_once(&when_idle, IdleDeadline::of_this_period);
     let what = "`request_idle_callback_with_timeout`";
-    let id = schedule(what, on_idle, When::Idle);
-    race.timer.set(Some(set_timeout(timeout, move || {
-        if let Some(race) = when_late.upgrade() {
+    let id = request_callback(what, on_idle, add_to_idle);
+    let timer = set_timeout(timeout, move || {
+        if let Some(unclaimed) = when_late.upgrade() {
             id.cancel();
-            race.finish(IdleDeadline::timed_out);
+            call_once(&unclaimed, IdleDeadline::timed_out);
         }
-    })));
+    });
+    unclaimed.set(Some((f, OnDrop(move || timer.cancel()))));
     id
 }
 
-/// Owned by the idle callback. Dropping it cancels the timer.
-struct Race<F> {
-    f: Cell<Option<F>>,
-    timer: Cell<Option<TimerId>>,
-}
-
-impl<F: FnOnce(IdleDeadline)> Race<F> {
-    fn finish(self: Rc<Self>, deadline: fn() -> IdleDeadline) {
-        let f = self.f.take();
+fn call_once<F: FnOnce(IdleDeadline), G>(
+    unclaimed: &Cell<Option<(F, G)>>,
+    deadline: fn() -> IdleDeadline,
+) {
+    if let Some((f, timer_guard)) = unclaimed.take() {
         // First, so that the callback's own timer does not end its period.
-        drop(self);
-        if let Some(f) = f {
-            f(deadline());
-        }
+        drop(timer_guard);
+        f(deadline());
     }
 }
 
-impl<F> Drop for Race<F> {
-    fn drop(&mut self) {
-        if let Some(timer) = self.timer.get() {
-            timer.cancel();
-        }
-    }
+fn add_to_idle(_: &Loop, action: Action) -> ActionKey {
+    with_window(|window, state| window.add_to_idle(state, action))
 }
 
 /// Resumes when nothing else is queued, as [`request_idle_callback`] would call back.
@@ -100,7 +91,7 @@ impl Future for Idle {
 
     #[track_caller]
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<IdleDeadline> {
-        let poll = self.0.poll(cx, "`idle`", When::Idle);
+        let poll = self.0.poll(cx, "`idle`", add_to_idle);
         poll.map(|()| IdleDeadline::of_this_period())
     }
 }
@@ -114,8 +105,10 @@ pub struct IdleDeadline {
 
 impl IdleDeadline {
     fn of_this_period() -> Self {
+        let end = || with_window(|window, state| window.update_idle_period(state));
+        let end = if scheduler::exists() { end() } else { None };
         Self {
-            deadline: scheduler::with(Loop::idle_period_end).unwrap_or_else(Instant::now),
+            deadline: end.unwrap_or_else(Instant::now),
             did_timeout: false,
         }
     }

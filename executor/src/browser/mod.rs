@@ -6,7 +6,9 @@ mod idle;
 mod observable;
 mod observer;
 mod promise;
+mod window;
 
+use crate::work::require_loop;
 pub use emitter::{Emitter, Events, ListenerId};
 pub use frame::{NextFrame, next_frame, request_animation_frame, request_render};
 pub use idle::{
@@ -16,6 +18,7 @@ use microtick_common::Serial;
 pub use observable::Observable;
 pub use observer::Observer;
 pub use promise::{Promise, PromiseFuture, Resolver};
+pub(crate) use window::with_window;
 
 /// Guards a call that queues a callback which was handed over at `since`.
 ///
@@ -24,6 +27,6 @@ pub use promise::{Promise, PromiseFuture, Resolver};
 #[track_caller]
 fn require_loop_unless_gone(since: Serial, what: &str) {
     if !since.has_outlived_its_loop() {
-        crate::scheduler::require_loop(what);
+        require_loop(what);
     }
 }

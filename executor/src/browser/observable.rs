@@ -59,6 +59,8 @@ impl<T: 'static> Observable<T> {
     pub fn new(value: T) -> Self {
         let watchers = Emitter::new();
         let to_tell = watchers.clone();
+        // Each watcher has its own context, and none depends on that of the code which made this.
+        let _entered = microtick_common::AsyncContext::default().enter();
         Self {
             current: Rc::new(Current {
                 value: RefCell::new(Rc::new(value)),

@@ -5,10 +5,11 @@ use std::fmt;
 use std::panic::Location;
 use std::rc::Rc;
 
-use microtick_common::Serial;
+use microtick_common::{AsyncContext, Serial};
 
 use super::require_loop_unless_gone;
-use crate::scheduler::{self, Callback};
+use crate::scheduler::{self, MicrotaskQueue};
+use crate::support::{Callback, OnDrop};
 use crate::work::IterativeDrop;
 
 /// Gathers records of changes, and hands them to a callback in batches.
@@ -36,6 +37,7 @@ struct Shared<R> {
     callback: RefCell<Option<Deliver<R>>>,
     is_queued: Cell<bool>,
     location: &'static Location<'static>,
+    context: AsyncContext,
     made_at: Serial,
 }
 
@@ -52,6 +54,7 @@ impl<R: 'static> Observer<R> {
             callback: RefCell::new(Some(Rc::new(callback))),
             is_queued: Cell::new(false),
             location,
+            context: AsyncContext::current(),
             made_at: Serial::next(),
         }))
     }
@@ -67,15 +70,17 @@ impl<R: 'static> Observer<R> {
     #[track_caller]
     pub fn record(&self, change: R) {
         let shared = &self.0;
-        if shared.callback.borrow().is_none() {
+        if shared.callback.borrow().is_none() || shared.context.is_cancelled() {
             return;
         }
         require_loop_unless_gone(shared.made_at, "reporting a change");
         shared.records.borrow_mut().push(change);
         scheduler::with(|state| {
-            if state.exists() && !shared.is_queued.replace(true) {
-                let delivery = Delivery(shared.clone());
-                state.queue_microtask(Callback::new(shared.location, || delivery.run()));
+            if scheduler::exists() && !shared.is_queued.replace(true) {
+                let delivery = shared.clone().delivery();
+                let _entered = shared.context.clone().enter();
+                let callback = Callback::new(shared.location, delivery);
+                state.queue_microtask(MicrotaskQueue::Main, callback);
             }
         });
     }
@@ -91,23 +96,19 @@ impl<R: 'static> Observer<R> {
     }
 }
 
-/// The queued microtask. If a loop drops it unrun, the next record must queue another.
-struct Delivery<R>(Rc<Shared<R>>);
-
-impl<R> Delivery<R> {
-    fn run(self) {
-        let shared = self.0.clone();
-        drop(self);
-        let (callback, records) = (shared.callback.borrow().clone(), shared.records.take());
-        if let Some(callback) = callback.filter(|_| !records.is_empty()) {
-            callback(records);
+impl<R> Shared<R> {
+    /// The microtask that hands the records over.
+    fn delivery(self: Rc<Self>) -> impl FnOnce() {
+        // If a loop drops the microtask unrun, the next record must queue another.
+        let shared = self.clone();
+        let queued = OnDrop(move || shared.is_queued.set(false));
+        move || {
+            drop(queued);
+            let (callback, records) = (self.callback.borrow().clone(), self.records.take());
+            if let Some(callback) = callback.filter(|_| !records.is_empty()) {
+                callback(records);
+            }
         }
-    }
-}
-
-impl<R> Drop for Delivery<R> {
-    fn drop(&mut self) {
-        self.0.is_queued.set(false);
     }
 }
 

@@ -1,10 +1,9 @@
 //! The settings of a search.
 
-use std::panic::Location;
 use std::time::Duration;
 
 use super::run::Limits;
-use super::search::{Search, Strategy};
+use super::search::{Strategy, search};
 use super::{Failure, Report};
 
 /// A virtual clock ends after 292 years, which leaves room for 100,000 delays in a row this long.
@@ -61,7 +60,7 @@ impl Explorer {
             strategy: Strategy::Random,
             moments: 8,
             budget: None,
-            limits: Limits::DEFAULT,
+            limits: Limits::default(),
         }
     }
 
@@ -160,7 +159,7 @@ impl Explorer {
         &self,
         mut test: impl FnMut() -> F,
     ) -> Result<Report, Failure> {
-        Search::of(self, Location::caller(), &mut test, true)
+        search(self, &mut test, true)
     }
 
     /// As [`check`](Self::check), but a random search that simulates nothing calls a passing test
@@ -172,7 +171,7 @@ impl Explorer {
     #[track_caller]
     pub fn run<F: IntoFuture<Output = ()>>(&self, mut test: impl FnMut() -> F) {
         let must_repeat = self.limits.is_simulated || self.strategy != Strategy::Random;
-        if let Err(failure) = Search::of(self, Location::caller(), &mut test, must_repeat) {
+        if let Err(failure) = search(self, &mut test, must_repeat) {
             panic!("{failure}");
         }
     }
@@ -192,13 +191,13 @@ impl Explorer {
     /// Sets how long a packet or a blocking job can take. The default is 5 s, and zero allows no
     /// delay. More than a day counts as a day.
     pub fn max_delay(mut self, limit: Duration) -> Self {
-        self.limits.network.max_delay = limit.min(LONGEST_DELAY);
+        self.limits.network.max_delay = Some(limit.min(LONGEST_DELAY));
         self
     }
 
     /// Sets whether a read or write of a stream can be short. By default it can.
     pub fn short_io(mut self, is_tried: bool) -> Self {
-        self.limits.network.short_io = is_tried;
+        self.limits.network.whole_io = !is_tried;
         self
     }
 

@@ -2,11 +2,9 @@
 
 use std::error::Error;
 use std::fmt;
-#[cfg(feature = "trace")]
-use std::io::{self, Write};
 
 #[cfg(feature = "trace")]
-use crate::inspect::Recording;
+use {crate::inspect::Recording, std::io};
 
 /// What a search that found nothing has covered.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -36,10 +34,8 @@ impl fmt::Display for Report {
             let deviations = counted(covered.into(), "deviation");
             write!(f, ", including all with at most {deviations}")?;
         }
-        f.write_str(match self.is_complete {
-            true => ": the search is complete",
-            false => ": the search is not complete",
-        })
+        let not = if self.is_complete { "" } else { " not" };
+        write!(f, ": the search is{not} complete")
     }
 }
 
@@ -75,13 +71,10 @@ impl Failure {
     /// If `out` fails, or with [`NotFound`](io::ErrorKind::NotFound) if the run could not be made
     /// again to record it.
     #[cfg(feature = "trace")]
-    pub fn write_page(&self, out: impl Write) -> io::Result<()> {
-        self.recording()
-            .ok_or_else(|| {
-                let message = "there is no page, because the run was not made again";
-                io::Error::new(io::ErrorKind::NotFound, message)
-            })?
-            .write_page(out)
+    pub fn write_page(&self, out: impl io::Write) -> io::Result<()> {
+        let message = "there is no page, because the run was not made again";
+        let missing = || io::Error::new(io::ErrorKind::NotFound, message);
+        self.recording().ok_or_else(missing)?.write_page(out)
     }
 
     /// What ran, unless the run could not be made again to record it.

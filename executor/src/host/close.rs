@@ -6,7 +6,7 @@ use std::panic::Location;
 use std::pin::Pin;
 use std::rc::Rc;
 
-use crate::scheduler::{self, Loop};
+use crate::scheduler;
 use crate::support::OnDrop;
 use crate::work::spawn_at;
 
@@ -66,7 +66,7 @@ impl CloseGuard {
         match self.state.get() {
             State::Confirmed => self.state.set(State::Idle),
             State::Asking => return false,
-            State::Idle if !scheduler::with(Loop::exists) => {}
+            State::Idle if !scheduler::exists() => {}
             State::Idle => {
                 self.ask(request_again);
                 return false;

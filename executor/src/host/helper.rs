@@ -1,20 +1,19 @@
 //! The helper thread, and the loop's dealings with it.
 
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 use std::io;
-use std::rc::Rc;
 use std::sync::Arc;
-use std::task::Wake;
-use std::time::Duration;
+use std::task::{Wake, Waker};
 
 use microtick_timers::Instant;
 use microtick_timers::driver as timers;
 
 use super::handshake::{Handshake, Watch};
+use super::hosted::{Notify, attach};
 use crate::platform::io::SharedPoller;
 use crate::platform::{HelperThread, catch};
-use crate::scheduler::{Caller, Driver, Event, Look, Loop, Macrotask, Origin, Probe};
-use crate::work::Builder;
+use crate::scheduler::{Caller, Look};
+use crate::work::{Builder, Part};
 
 impl Builder {
     /// Runs the loop inside another program's: see [`host`](crate::host).
@@ -24,7 +23,7 @@ impl Builder {
     /// [`pump`](crate::host::pump). It must only schedule that pump, and never block: dropping the
     /// loop waits for it.
     pub fn host(self, wake: impl Fn() + Send + Sync + 'static) -> Self {
-        self.try_install("host", |state| Host::attach(state, Box::new(wake)))
+        self.install(Part::Host, || attach(|| WithHelper::start(Box::new(wake))))
     }
 }
 
@@ -66,95 +65,49 @@ impl Wake for Helper {
     }
 }
 
-/// The driver of a hosted loop. While the host has control it is also a probe, and so hears of all
-/// the work that is made meanwhile.
-struct Host {
-    inner: Rc<dyn Driver>,
+/// The loop's side of the handshake.
+struct WithHelper {
+    helper: Arc<Helper>,
     /// `None` once the loop is being dropped.
-    helper: RefCell<Option<(Arc<Helper>, Thread)>>,
-    has_control: Cell<bool>,
+    thread: RefCell<Option<Thread>>,
 }
 
-impl Host {
-    fn attach(state: &Loop, wake: HostWake) -> io::Result<()> {
-        state.driver().make_way_for_host(state)?;
+impl WithHelper {
+    fn start(wake: HostWake) -> io::Result<Self> {
         let poller = SharedPoller::current()?;
         let helper = Arc::new(Handshake::new(PollerWatch { poller, wake }));
         let thread = Thread::spawn("microtick-host", helper.clone(), |helper| helper.serve())?;
-        let host = Rc::new(Self {
-            inner: state.driver(),
-            helper: RefCell::new(Some((helper, thread))),
-            has_control: Cell::new(false),
-        });
-        state.set_driver(host.clone());
-        state.attach_probe(host.clone());
-        host.leave(state);
-        Ok(())
+        let thread = RefCell::new(Some(thread));
+        Ok(Self { helper, thread })
     }
 
-    /// `None` also once the process's exit has ended the thread, which then answers nothing.
-    fn helper(&self) -> Option<Arc<Helper>> {
-        let helper = self.helper.borrow();
-        let (helper, thread) = helper.as_ref()?;
-        (!thread.is_killed()).then(|| helper.clone())
-    }
-
-    fn set_has_control(&self, state: &Loop, has_control: bool) {
-        self.has_control.set(has_control);
-        state.refresh_probes();
+    /// `None` once the process's exit has ended the thread, which then answers nothing.
+    fn helper(&self) -> Option<&Arc<Helper>> {
+        let is_killed = self.thread.borrow().as_ref()?.is_killed();
+        (!is_killed).then_some(&self.helper)
     }
 }
 
-impl Driver for Host {
-    /// Taking the poller from the helper costs two context switches, so routine looks are left to it.
-    fn look(&self, state: &Loop, look: Look) {
-        let Some(helper) = self.helper().filter(|helper| helper.is_watching()) else {
-            return self.inner.look(state, look);
-        };
-        if look == Look::Required {
-            helper.take_back();
-            self.inner.look(state, look);
-            if self.has_control.get() {
-                // No hand-over is coming, so ask for the pump that ends in one.
-                helper.hand_over(None, || false);
-            }
+impl Notify for WithHelper {
+    fn leave_with_work(&self) {
+        self.helper().inspect(|it| it.hand_over_with_work());
+    }
+
+    fn leave_idle(&self, deadline: Option<Instant>, set_unparker: impl FnOnce(Waker) -> bool) {
+        if let Some(helper) = self.helper() {
+            helper.hand_over(deadline, || set_unparker(helper.clone().into()));
         }
     }
 
-    fn park(&self, state: &Loop, timeout: Option<Duration>) {
-        self.inner.park(state, timeout);
+    fn notify(&self) {
+        self.helper().inspect(|helper| helper.nudge());
     }
 
-    fn jump(&self, state: &Loop, deadline: Instant) {
-        self.inner.jump(state, deadline);
-    }
-
-    fn make_way_for_host(&self, _: &Loop) -> io::Result<()> {
-        Err(super::already_hosted())
-    }
-
-    fn enter(&self, state: &Loop, caller: Caller) {
-        self.inner.enter(state, caller);
+    fn enter(&self, caller: Caller) {
         let Some(helper) = self.helper() else { return };
         helper.take_over();
         if caller == Caller::BlockOn {
             helper.take_back();
-        }
-        self.set_has_control(state, false);
-    }
-
-    fn leave(&self, state: &Loop) {
-        self.inner.leave(state);
-        let Some(helper) = self.helper() else { return };
-        let has_work = state.has_ready_work();
-        self.set_has_control(state, true);
-        if has_work {
-            helper.hand_over_with_work();
-        } else {
-            let deadline = state.next_deadline().filter(|_| !state.is_virtual());
-            helper.hand_over(deadline, || {
-                state.inbox().set_unparker(helper.clone().into())
-            });
         }
     }
 
@@ -162,39 +115,24 @@ impl Driver for Host {
         self.helper().inspect(|helper| helper.note_pump());
     }
 
+    /// Taking the poller from the helper costs two context switches, so routine looks are left to it.
+    fn look(&self, look: Look, has_control: bool, driver_look: &dyn Fn()) {
+        let Some(helper) = self.helper().filter(|helper| helper.is_watching()) else {
+            return driver_look();
+        };
+        if look == Look::Required {
+            helper.take_back();
+            driver_look();
+            if has_control {
+                // No hand-over is coming, so ask for the pump that ends in one.
+                helper.hand_over(None, || false);
+            }
+        }
+    }
+
     /// Ends the helper thread, so that `wake` is not called once the loop has gone.
-    fn shut_down(&self, state: &Loop) {
-        self.set_has_control(state, false);
-        if let Some(helper) = self.helper() {
-            helper.stop();
-        }
-        if let Some((helper, thread)) = self.helper.take() {
-            thread.finish();
-            state.call(Origin::Foreign, || drop(helper));
-        }
-        self.inner.shut_down(state);
-    }
-
-    fn release_work(&self, state: &Loop) -> bool {
-        self.inner.release_work(state)
-    }
-}
-
-impl Probe for Host {
-    fn is_enabled(&self) -> bool {
-        self.has_control.get()
-    }
-
-    fn notice(&self, _: &Loop, event: Event<'_>) {
-        // The helper is watching the sources already, and a host that makes frames is asked for one.
-        let needs_no_pump = matches!(
-            event,
-            Event::Requested(Macrotask::Source(_) | Macrotask::Frame(_))
-                | Event::Cancelled(_)
-                | Event::Marked(_)
-        );
-        if self.has_control.get() && !needs_no_pump {
-            self.helper().inspect(|helper| helper.nudge());
-        }
+    fn shut_down(&self) {
+        self.helper().inspect(|helper| helper.stop());
+        self.thread.take().map(Thread::finish);
     }
 }

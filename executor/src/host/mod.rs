@@ -28,12 +28,12 @@ mod descriptor;
 pub(crate) mod handshake;
 #[cfg(not(target_family = "wasm"))]
 mod helper;
+mod hosted;
 mod modal;
 #[cfg(target_family = "wasm")]
 #[doc(hidden)]
 pub mod wasm;
 
-use std::io;
 use std::panic::Location;
 use std::time::Duration;
 
@@ -44,7 +44,9 @@ use microtick_timers::Instant;
 use microtick_timers::driver as timers;
 pub use modal::{Modal, modal};
 
-use crate::scheduler::{self, Caller, Look, Loop, Macrotask, Origin};
+use crate::browser::with_window;
+use crate::scheduler::{self, Caller, Look, Loop, Macrotask};
+use crate::work::require_loop;
 
 /// How a [`pump`] ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -69,10 +71,11 @@ pub enum Pumped {
 /// If this thread has no event loop.
 #[track_caller]
 pub fn pump(budget: Duration) -> Pumped {
-    scheduler::require_loop("`host::pump`");
+    require_loop("`host::pump`");
+    crate::platform::job_control::start_counting();
     scheduler::with(|state| {
-        if state.is_busy() {
-            state.driver().note_pump();
+        state.seams().host.with(|host| host.note_pump());
+        if state.status().is_busy() {
             return Pumped::Reentered;
         }
         state.enter(Caller::Host, || run_for(state, budget))
@@ -92,16 +95,17 @@ pub fn dispatch<R>(f: impl FnOnce() -> R) -> R {
 #[inline]
 fn dispatch_at<R>(location: &'static Location<'static>, f: impl FnOnce() -> R) -> R {
     scheduler::with(|state| {
-        if !state.exists() || state.is_busy() {
+        if !scheduler::exists() || state.status().is_busy() {
             return f();
         }
         state.enter(Caller::Host, || {
             state.run_pending_microtasks();
+            let mut result = None;
             state.run_turn(Macrotask::Dispatch(location), || {
-                let result = f();
-                state.time_macrotask(|| Origin::Callback(location));
-                result
-            })
+                result = Some(f());
+                Some(location)
+            });
+            result.expect("a turn runs its macrotask")
         })
     })
 }
@@ -117,38 +121,32 @@ fn dispatch_at<R>(location: &'static Location<'static>, f: impl FnOnce() -> R) -
 /// If this thread has no event loop.
 #[track_caller]
 pub fn frame(at: Instant) {
-    scheduler::require_loop("`host::frame`");
-    scheduler::with(|state| {
-        if state.is_busy() {
-            return state.miss_frame();
+    require_loop("`host::frame`");
+    with_window(|window, state| {
+        if state.status().is_busy() {
+            return window.miss_frame();
         }
         state.enter(Caller::Host, || {
             state.run_pending_microtasks();
-            state.run_host_frame(at);
+            window.run_host_frame(state, at);
         });
     });
 }
 
 fn run_for(state: &Loop, budget: Duration) -> Pumped {
-    state.driver().note_pump();
     let (real_end, loop_end) = (timers::real_now() + budget, Instant::now() + budget);
     state.run_pending_microtasks();
     state.queue_posts();
     state.look(Look::Required);
-    while !state.is_halted() && state.run_next_turn() {
-        if Instant::now() >= loop_end || (state.is_virtual() && timers::real_now() >= real_end) {
-            return match state.has_ready_work() {
-                true => Pumped::More,
-                false => Pumped::Idle,
+    while !state.reporter().is_halted() && state.run_next_turn() {
+        if Instant::now() >= loop_end || (scheduler::is_virtual() && timers::real_now() >= real_end)
+        {
+            return if state.find_ready_work() {
+                Pumped::More
+            } else {
+                Pumped::Idle
             };
         }
     }
     Pumped::Idle
-}
-
-fn already_hosted() -> io::Error {
-    io::Error::new(
-        io::ErrorKind::AlreadyExists,
-        "this loop has a host already: use either `Builder::host` or `host::descriptor`, once",
-    )
 }

@@ -10,7 +10,7 @@ use std::task::{Context, Poll, ready};
 use crate::platform::{Payload, catch};
 use crate::scheduler;
 use crate::support::oneshot;
-use crate::work::{CallbackId, set_immediate};
+use crate::work::{CallbackId, require_loop, set_immediate};
 
 /// Runs `f` in a macrotask of its own in which the host may pump, so that tasks go on behind a
 /// dialog that runs the toolkit's loop.
@@ -48,7 +48,7 @@ impl<R: 'static> Future for Modal<R> {
         {
             return Poll::Ready(result.unwrap_or_else(|payload| panic::resume_unwind(payload)));
         }
-        scheduler::require_loop("`host::modal`");
+        require_loop("`host::modal`");
         let (f, (sender, receiver)) = (self.f.clone(), oneshot::channel());
         _ = receiver.poll(cx);
         let id = set_immediate(move || {

@@ -7,12 +7,12 @@ use std::panic::Location;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::task::{Wake, Waker};
-use std::time::Duration;
 
 use microtick_timers::Instant;
 
-use crate::scheduler::{self, Caller, Driver, Event, Look, Loop, Probe};
-use crate::work::Builder;
+use super::hosted::{Notify, attach};
+use crate::scheduler::{self, Caller, Loop, Work};
+use crate::work::{Builder, Part, describe_running_task};
 
 /// What the loop needs of the browser. No call may run the loop.
 pub trait Browser {
@@ -28,26 +28,21 @@ pub trait Browser {
 
 /// Has `browser` run the loop, which keeps it until it is dropped.
 pub fn hosted_by(builder: Builder, browser: Rc<dyn Browser>) -> Builder {
-    builder.install("host", |state| {
-        let host = Rc::new(Host {
-            inner: state.driver(),
-            browser,
-            on_post: Arc::new(OnPost).into(),
-            is_listening: Cell::new(false),
-        });
-        state.set_driver(host.clone());
-        state.attach_probe(host.clone());
-        host.leave(state);
-    })
+    let host = InBrowser {
+        browser,
+        on_post: Arc::new(OnPost).into(),
+        is_notified: Cell::new(false),
+    };
+    builder.install(Part::Host, || attach(|| Ok(host)))
 }
 
 /// Runs the microtasks that were queued from outside the loop, and then turns while `goes_on`.
 pub fn pump_while(mut goes_on: impl FnMut() -> bool) {
     scheduler::with(|state| {
-        if state.exists() && !state.is_busy() {
+        if scheduler::exists() && !state.status().is_busy() {
             state.enter(Caller::Host, || {
                 state.run_pending_microtasks();
-                while !state.is_halted() && goes_on() && state.run_next_turn() {}
+                while !state.reporter().is_halted() && goes_on() && state.run_next_turn() {}
             });
         }
     });
@@ -65,76 +60,60 @@ pub fn real_now() -> Instant {
 
 /// Whether code of the loop's is on the stack, or was until an exception went through it.
 pub fn is_running() -> bool {
-    scheduler::with(Loop::is_running)
+    scheduler::with(|state| state.status().depth > 0)
 }
 
 /// The task that is being polled, or was until an exception went through it.
 pub fn running_task() -> Option<String> {
-    scheduler::describe_running_task()
+    describe_running_task()
 }
 
 /// Whether this thread's loop is on the virtual clock.
 pub fn is_virtual() -> bool {
-    scheduler::with(Loop::is_virtual)
+    scheduler::is_virtual()
 }
 
-/// The driver. Between its calls it is also a probe, and so hears of work that is made meanwhile.
-struct Host {
-    inner: Rc<dyn Driver>,
+struct InBrowser {
     browser: Rc<dyn Browser>,
     on_post: Waker,
-    /// Only until the first event, so that the rest of a burst of spawns takes the fast path.
-    is_listening: Cell<bool>,
+    is_notified: Cell<bool>,
 }
 
-impl Host {
-    fn listen(&self, state: &Loop, is_listening: bool) {
-        self.is_listening.set(is_listening);
-        state.refresh_probes();
-    }
-}
-
-impl Driver for Host {
-    fn look(&self, _: &Loop, _: Look) {}
-
-    fn park(&self, state: &Loop, timeout: Option<Duration>) {
-        self.inner.park(state, timeout);
+impl Notify for InBrowser {
+    fn leave_with_work(&self) {
+        self.browser.request_pump();
     }
 
-    fn enter(&self, state: &Loop, _: Caller) {
-        self.listen(state, false);
-    }
-
-    fn leave(&self, state: &Loop) {
-        if state.has_ready_work() || !state.inbox().set_unparker(self.on_post.clone()) {
-            self.browser.request_pump();
-        } else {
-            let deadline = state.next_deadline().filter(|_| !state.is_virtual());
+    fn leave_idle(&self, deadline: Option<Instant>, set_unparker: impl FnOnce(Waker) -> bool) {
+        if set_unparker(self.on_post.clone()) {
             self.browser.set_alarm(deadline);
+        } else {
+            self.browser.request_pump();
         }
-        self.listen(state, true);
-    }
-}
-
-impl Probe for Host {
-    fn is_enabled(&self) -> bool {
-        self.is_listening.get()
     }
 
     /// Whatever the work is, leaving the loop after the checkpoint asks for what it needs.
-    fn notice(&self, state: &Loop, _: Event<'_>) {
-        if self.is_listening.get() {
-            self.listen(state, false);
+    fn notify(&self) {
+        if !self.is_notified.replace(true) {
             self.browser.request_checkpoint();
         }
     }
+
+    /// An alarm that is not needed any more would keep Node running.
+    fn move_deadline(&self, _: &Loop, _: bool) {
+        self.notify();
+    }
+
+    fn enter(&self, _: Caller) {
+        self.is_notified.set(false);
+    }
 }
 
-/// A post sends no event, since natively it comes from another thread.
+/// A post only goes to the inbox, since natively it comes from another thread.
 struct OnPost;
 
 impl Wake for OnPost {
     fn wake(self: Arc<Self>) {
-        scheduler::with(|state| state.announce(|| Event::CheckpointRequested));
+        scheduler::with(|state| state.add_work(Work::Macrotask, || None));
     }
 }

@@ -2,7 +2,9 @@
 
 use microtick_timers::driver as timers;
 
-use crate::{platform, scheduler};
+use crate::observe::view;
+use crate::platform;
+use crate::work::require_loop;
 
 /// What this thread's loop has done and what it holds, from [`counters`].
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -28,11 +30,11 @@ pub struct Counters {
 #[must_use]
 #[track_caller]
 pub fn counters() -> Counters {
-    scheduler::require_loop("`inspect::counters`");
-    scheduler::with(|state| Counters {
-        turns: state.turns(),
-        polls: state.polls(),
-        tasks: state.tasks().live(),
+    require_loop("`inspect::counters`");
+    view(|view| Counters {
+        turns: view.status().turns,
+        polls: view.status().polls,
+        tasks: view.task_count(),
         timers: timers::count(),
         sources: platform::io::count(),
     })

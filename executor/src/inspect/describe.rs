@@ -1,7 +1,8 @@
-//! The loop's own keys, in the public words that every probe uses.
+//! The loop's own keys, in the public words that every observer uses.
 
 use super::Kind;
-use crate::scheduler::{Loop, Macrotask, Microtask};
+use crate::observe::View;
+use crate::scheduler::{Macrotask, Microtask};
 
 impl Kind {
     pub(super) fn of_microtask(microtask: Microtask) -> Self {
@@ -13,11 +14,11 @@ impl Kind {
     }
 
     /// `macrotask` must not have started yet.
-    pub(super) fn of_macrotask(state: &Loop, macrotask: Macrotask) -> Self {
+    pub(super) fn of_macrotask(view: View<'_>, macrotask: Macrotask) -> Self {
         match macrotask {
             Macrotask::Timer(_) => Self::Timer,
             Macrotask::Source(_) => Self::Source,
-            Macrotask::Callback(_) if state.origin_of_macrotask(macrotask).is_some() => {
+            Macrotask::Callback(_) if view.origin_of_macrotask(macrotask).is_some() => {
                 Self::Immediate
             }
             Macrotask::Callback(_) => Self::Yield,
@@ -26,7 +27,7 @@ impl Kind {
             Macrotask::Root(_) => Self::BlockOn,
             Macrotask::Dispatch(_) => Self::Dispatch,
             Macrotask::Frame(_) => Self::Frame,
-            Macrotask::Render => Self::Render,
+            Macrotask::Render(_) => Self::Render,
             Macrotask::Idle(_) => Self::Idle,
         }
     }

@@ -2,9 +2,9 @@
 
 use std::{fmt, slice};
 
-use crate::scheduler;
-use crate::task::TaskInfo;
-use crate::work::TaskId;
+use crate::observe::view;
+use crate::report::TaskInfo;
+use crate::work::{TaskId, require_loop};
 
 /// Lists every task of this thread's loop that has not ended. It needs no recorder.
 ///
@@ -22,20 +22,18 @@ use crate::work::TaskId;
 #[must_use]
 #[track_caller]
 pub fn tasks() -> TaskDump {
-    scheduler::require_loop("`inspect::tasks`");
-    scheduler::with(|state| {
-        let tasks = state.tasks();
-        let live = tasks.indices().filter_map(|index| {
-            let state = if tasks.is_running(index) {
+    require_loop("`inspect::tasks`");
+    view(|view| {
+        let live = view.tasks().map(|task| {
+            let state = if task.is_running() {
                 TaskState::Running
-            } else if tasks.is_queued(index) {
+            } else if view.is_queued(task.index()) {
                 TaskState::Queued
             } else {
                 TaskState::Waiting
             };
-            let task = tasks.get(index)?;
-            let (id, info) = (TaskId::of(task), task.info());
-            Some(LiveTask { id, info, state })
+            let (id, info) = (TaskId(task.id()), task.info());
+            LiveTask { id, info, state }
         });
         TaskDump(live.collect())
     })
@@ -75,7 +73,8 @@ impl fmt::Display for TaskDump {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let plural = if self.len() == 1 { "" } else { "s" };
         write!(f, "{} live task{plural}", self.len())?;
-        (self.iter()).try_for_each(|task| write!(f, "\n  {:<7}  {}", task.state, task.info))
+        let line = |task: &LiveTask| write!(f, "\n  {:<7}  {}", task.state, task.info);
+        self.iter().try_for_each(line)
     }
 }
 

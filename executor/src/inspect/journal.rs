@@ -13,33 +13,34 @@ use std::num::NonZeroU64;
 use std::sync::Arc;
 use std::task::Waker;
 
-use microtick_common::Serial;
+use microtick_common::{AsyncContext, Serial};
 use microtick_timers::Instant;
 
-use super::run::{Moment, Turn};
-use super::tasks::{Ending, Polling, Tasks};
+use super::run::{Timestamp, Turn};
+use super::tasks::{PollUnderway, TaskEnd, Tasks};
 use super::text::{clip, clip_name};
 use super::{Cause, Kind, Mark, Queue, Recording, Run, RunId};
+use crate::observe::View;
 use crate::platform::io::{self, SourceKey};
-use crate::scheduler::{Event, Loop, Macrotask, Microtask, Origin, Priority, Via};
+use crate::report::{MachineName, Origin, Via};
+use crate::scheduler::{Event, Macrotask, Microtask, Priority, is_virtual};
 
-/// What a macrotask that can be cancelled is called in [`Event::Cancelled`].
-fn key_of(macrotask: Macrotask) -> Option<Macrotask> {
+/// The name by which [`Event::Cancelled`] knows a macrotask, if that can be cancelled.
+fn cancellation_key(macrotask: Macrotask) -> Option<Macrotask> {
     use Macrotask::*;
     match macrotask {
         Timer(_) | Source(_) => Some(macrotask),
         Callback(key) | Wake(key) | Frame(key) | Idle(key) => Some(Callback(key)),
-        Post | Root(_) | Dispatch(_) | Render => None,
+        Post | Root(_) | Dispatch(_) | Render(_) => None,
     }
 }
 
-fn via_of(state: &Loop, macrotask: Macrotask) -> Option<Via> {
-    state.ask_probes(|probe| probe.via_of(state, macrotask))
+fn clip_machine(name: &MachineName) -> Arc<Box<str>> {
+    Arc::new(clip(&name.0).into())
 }
 
-fn machine(state: &Loop) -> Option<Arc<Box<str>>> {
-    let name = state.ask_probes(|probe| probe.machine())?;
-    Some(Arc::new(clip(name).into()))
+fn current_machine() -> Option<Arc<Box<str>>> {
+    AsyncContext::current().get().map(clip_machine)
 }
 
 enum Entry {
@@ -51,37 +52,51 @@ struct Running {
     run: Run,
     /// How many modal dialogs were open at its start.
     dialogs: u32,
-    poll: Option<Polling>,
+    poll: Option<PollUnderway>,
 }
 
 /// Stamps events with their order and their time.
-struct Clock {
+struct Stamper {
     started: Instant,
-    last: Moment,
+    /// Tells whether the loop whose clock this reads has gone.
+    made_at: Serial,
+    last: Timestamp,
 }
 
-impl Clock {
+impl Default for Stamper {
+    fn default() -> Self {
+        let (step, nanos) = (NonZeroU64::MIN, 0);
+        Self {
+            started: Instant::now(),
+            made_at: Serial::next(),
+            last: Timestamp { step, nanos },
+        }
+    }
+}
+
+impl Stamper {
     fn nanos(&self, instant: Instant) -> u64 {
         u64::try_from((instant - self.started).as_nanos()).unwrap_or(u64::MAX)
     }
 
-    fn tick(&mut self) -> Moment {
+    fn tick(&mut self) -> Timestamp {
         self.last.nanos = self.nanos(Instant::now());
         self.last.step = self.last.step.saturating_add(1);
         self.last
     }
 }
 
+#[derive(Default)]
 pub(super) struct Journal {
     capacity: usize,
     kept: VecDeque<Entry>,
     dropped: u64,
-    whole_after: Option<Moment>,
-    clock: Clock,
-    made_at: Serial,
+    whole_after: Option<Timestamp>,
+    stamper: Stamper,
     is_virtual: bool,
-    is_attached: bool,
-    last_id: NonZeroU64,
+    is_loop_ending: bool,
+    /// How many ids have been given out.
+    ids: u64,
 
     tasks: Tasks,
     macrotasks: HashMap<Macrotask, Run>,
@@ -94,110 +109,83 @@ pub(super) struct Journal {
     turn: Option<Turn>,
     /// The source whose macrotask is running.
     source: Option<SourceKey>,
-    is_spawning: bool,
     is_joining_remote_wakes: bool,
 }
 
 impl Journal {
-    pub(super) fn new(state: &Loop, capacity: usize) -> Self {
+    pub(super) fn new(view: View<'_>, capacity: usize) -> Self {
         let mut journal = Self {
             capacity,
-            kept: VecDeque::new(),
-            dropped: 0,
-            whole_after: None,
-            clock: Clock {
-                started: Instant::now(),
-                last: Moment {
-                    step: NonZeroU64::MIN,
-                    nanos: 0,
-                },
-            },
-            made_at: Serial::next(),
-            is_virtual: state.is_virtual(),
-            is_attached: true,
-            last_id: NonZeroU64::MIN,
-            tasks: Tasks::default(),
-            macrotasks: HashMap::new(),
-            posts: VecDeque::new(),
-            microtasks: VecDeque::new(),
-            next_ticks: VecDeque::new(),
-            running: Vec::new(),
-            turn: None,
-            source: None,
-            is_spawning: false,
-            is_joining_remote_wakes: false,
+            is_virtual: is_virtual(),
+            ..Self::default()
         };
-        for index in state.tasks().indices() {
-            journal.tasks.add(state, index);
+        for task in view.tasks() {
+            journal.tasks.add(view, task.index());
         }
-        for microtask in state.queued_microtasks() {
-            journal.queue_microtask(state, microtask);
+        for microtask in view.queued_microtasks() {
+            journal.queue_microtask(view, microtask, false);
         }
-        for (priority, macrotask) in state.queued_macrotasks() {
-            journal.queue_macrotask(state, priority, macrotask);
+        for (priority, macrotask) in view.queued_macrotasks() {
+            journal.queue_macrotask(view, priority, macrotask);
         }
-        if state.is_busy() {
+        if view.status().is_busy() {
             let mut run = journal.new_run(Kind::Underway, None);
-            run.machine = machine(state);
-            journal.begin_turn(state, &run);
-            journal.start(state, run, state.running_task().map(|task| task.index()));
+            run.machine = current_machine();
+            journal.begin_turn(view, &run);
+            journal.start(view, run, view.running_task().map(|task| task.index()));
         }
         journal
     }
 
-    pub(super) fn notice(&mut self, state: &Loop, event: Event<'_>) {
+    pub(super) fn notice(&mut self, view: View<'_>, event: Event<'_>) {
         match event {
-            Event::Spawning => self.is_spawning = true,
+            Event::Spawned(index) => self.queue_microtask(view, Microtask::Task(index), true),
             Event::JoiningRemoteWakes => self.is_joining_remote_wakes = true,
-            Event::MicrotaskQueued(microtask) => self.queue_microtask(state, microtask),
+            Event::MicrotaskQueued(microtask) => self.queue_microtask(view, microtask, false),
             Event::MicrotaskWithdrawn(place) => {
                 if let Some(run) = self.queue_of(Microtask::Task(0)).remove(place) {
                     self.keep_run(run);
                 }
             }
-            Event::MicrotaskStarted(microtask) => self.start_microtask(state, microtask),
-            Event::MicrotaskFinished => self.end(state, Queue::Microtask),
+            Event::MicrotaskStarted(microtask) => self.start_microtask(view, microtask),
+            Event::MicrotaskFinished => self.end(view, Queue::Microtask),
             Event::Dropping(index) => self.drop_task(index),
             Event::TimerArmed(key, due) => {
-                self.request(state, Macrotask::Timer(key), Some(due));
+                self.request(view, Macrotask::Timer(key), Some(due));
             }
-            Event::Requested(macrotask) => self.request(state, macrotask, None),
+            Event::Requested(macrotask) => self.request(view, macrotask, None),
             Event::MacrotaskQueued(priority, macrotask) => {
-                self.queue_macrotask(state, priority, macrotask);
+                self.queue_macrotask(view, priority, macrotask);
             }
             Event::Cancelled(macrotask) => self.cancel(macrotask),
-            Event::CheckpointRequested | Event::ClockAdvanced | Event::FrameScheduled => {}
-            Event::MacrotaskStarted(macrotask) => self.start_macrotask(state, macrotask),
-            Event::MacrotaskFinished => self.end_macrotask(state),
+            Event::MacrotaskStarted(macrotask) => self.start_macrotask(view, macrotask),
+            Event::MacrotaskFinished => self.end_macrotask(view),
             Event::TurnFinished | Event::Leaving => {
-                self.end_abandoned_runs(state);
+                self.end_abandoned_runs(view);
                 self.is_joining_remote_wakes = false;
                 self.turn = None;
             }
             Event::Marked(text) => self.mark(text, false),
+            Event::Ending => {
+                self.tasks.find_joins(view);
+                self.is_loop_ending = true;
+            }
         }
     }
 
     pub(super) fn mark(&mut self, text: &str, is_deviation: bool) {
         let mark = Mark {
             text: text.into(),
-            moment: self.clock.tick(),
+            moment: self.stamper.tick(),
             run: self.current().map(Run::id),
             is_deviation,
         };
         self.keep(Entry::Mark(mark));
     }
 
-    pub(super) fn name_waker(&mut self, via: Via, waker: Waker) -> Waker {
-        match self.running.last_mut().and_then(|it| it.poll.as_mut()) {
-            Some(poll) => self.tasks.name_waker(poll, via, waker),
-            None => waker,
-        }
-    }
-
-    pub(super) fn notice_end(&mut self, state: &Loop) {
-        self.tasks.find_joins(state);
-        self.is_attached = false;
+    pub(super) fn notice_wait(&mut self, via: Via) -> Option<Waker> {
+        let poll = self.running.last_mut()?.poll.as_mut()?;
+        self.tasks.notice_wait(poll, via)
     }
 
     fn current(&self) -> Option<&Run> {
@@ -205,14 +193,14 @@ impl Journal {
     }
 
     fn new_run(&mut self, kind: Kind, origin: Option<Origin>) -> Run {
-        self.last_id = self.last_id.saturating_add(1);
+        self.ids += 1;
         let cause = match self.current() {
             _ if self.is_joining_remote_wakes => Cause::OtherThread,
             Some(run) => Cause::Run(run.id),
             None => Cause::Outside,
         };
         Run {
-            id: RunId(self.last_id),
+            id: RunId(NonZeroU64::MIN.saturating_add(self.ids)),
             kind,
             queue: kind.queue(),
             priority: Priority::UserVisible,
@@ -232,30 +220,31 @@ impl Journal {
         }
     }
 
-    fn queue_microtask(&mut self, state: &Loop, microtask: Microtask) {
-        let kind = match std::mem::take(&mut self.is_spawning) {
-            true => Kind::Spawn,
-            false => Kind::of_microtask(microtask),
+    fn queue_microtask(&mut self, view: View<'_>, microtask: Microtask, is_spawn: bool) {
+        let kind = if is_spawn {
+            Kind::Spawn
+        } else {
+            Kind::of_microtask(microtask)
         };
-        let mut run = self.new_run(kind, state.origin_of_microtask(microtask));
-        run.queued = Some(self.clock.tick());
+        let mut run = self.new_run(kind, view.origin_of_microtask(microtask));
+        run.queued = Some(self.stamper.tick());
         if let Microtask::Task(index) = microtask {
             if kind == Kind::Spawn {
-                self.tasks.add(state, index);
+                self.tasks.add(view, index);
             }
             run.task = self.tasks.number(index);
             if kind == Kind::Poll {
-                self.explain_wake(state, index, &mut run);
+                self.explain_wake(view, index, &mut run);
             }
         }
         self.queue_of(microtask).push_back(run);
     }
 
     /// Says what `poll`'s wake came through. A macrotask that only wakes is known by its first poll.
-    fn explain_wake(&mut self, state: &Loop, index: u32, poll: &mut Run) {
-        poll.via = (self.tasks).take_wake(state, index, self.is_joining_remote_wakes);
-        let Some(waker) = (self.running.last_mut()).filter(|_| !self.is_joining_remote_wakes)
-        else {
+    fn explain_wake(&mut self, view: View<'_>, index: u32, poll: &mut Run) {
+        let is_remote = self.is_joining_remote_wakes;
+        poll.via = self.tasks.take_wake(view, index, is_remote);
+        let Some(waker) = self.running.last_mut().filter(|_| !is_remote) else {
             return;
         };
         if waker.poll.as_ref().is_some_and(|it| it.is_joined_by(index)) {
@@ -285,7 +274,7 @@ impl Journal {
     fn drop_task(&mut self, index: u32) {
         if let Some(task) = self.tasks.remove(index) {
             let mut run = self.new_run(Kind::Poll, Some(task.origin));
-            (run.task, run.ending) = (Some(task.number), Some(Ending::Dropped));
+            (run.task, run.ending) = (Some(task.number), Some(TaskEnd::Dropped));
             self.keep_run(run);
         }
     }
@@ -297,14 +286,14 @@ impl Journal {
         }
     }
 
-    fn start_microtask(&mut self, state: &Loop, microtask: Microtask) {
-        self.end_abandoned_runs(state);
+    fn start_microtask(&mut self, view: View<'_>, microtask: Microtask) {
+        self.end_abandoned_runs(view);
         self.is_joining_remote_wakes = false;
         let Some(mut run) = self.queue_of(microtask).pop_front() else {
             return;
         };
-        if state.origin_of_microtask(microtask).is_some() {
-            run.machine = machine(state);
+        if view.origin_of_microtask(microtask).is_some() {
+            run.machine = current_machine();
             // A macrotask that only wakes is on the machine of the first task that it wakes.
             if let Some(Entry::Run(last)) = self.kept.back_mut()
                 && run.cause == Cause::Run(last.id)
@@ -316,7 +305,7 @@ impl Journal {
                 Microtask::Task(index) => Some(index),
                 _ => None,
             };
-            self.start(state, run, polled);
+            self.start(view, run, polled);
         } else {
             // The task has ended since it was queued.
             self.keep_run(run);
@@ -324,23 +313,23 @@ impl Journal {
     }
 
     /// The running task, unless what it asks for is only the loop's to wait for.
-    fn asker(&self, state: &Loop) -> Option<&Run> {
-        let is_its_own = state.awaited() != Some(Via::Orphan);
-        (self.current()).filter(|run| is_its_own && run.task.is_some())
+    fn asker(&self, view: View<'_>) -> Option<&Run> {
+        let is_its_own = view.awaited() != Some(Via::Orphan);
+        self.current().filter(|it| is_its_own && it.task.is_some())
     }
 
     /// A macrotask that the running code asks for. If it will only wake, it is that code's own.
-    fn new_macrotask(&mut self, state: &Loop, macrotask: Macrotask) -> Run {
-        let asker = self.asker(state);
-        let (origin, task) = match (macrotask, state.origin_of_macrotask(macrotask), asker) {
+    fn new_macrotask(&mut self, view: View<'_>, macrotask: Macrotask) -> Run {
+        let asker = self.asker(view);
+        let (origin, task) = match (macrotask, view.origin_of_macrotask(macrotask), asker) {
             (Macrotask::Post | Macrotask::Wake(_), ..) => (None, None),
             (_, None, Some(asker)) => (Some(asker.origin.clone()), asker.task),
             (_, own, _) => (own, None),
         };
-        let mut run = self.new_run(Kind::of_macrotask(state, macrotask), origin);
+        let mut run = self.new_run(Kind::of_macrotask(view, macrotask), origin);
         run.task = task;
         if matches!(run.kind, Kind::Yield | Kind::Wake) {
-            run.via = via_of(state, macrotask).or(state.awaited());
+            run.via = view.awaited();
         }
         match macrotask {
             Macrotask::Source(key) => run.descriptor = io::descriptor(key),
@@ -351,43 +340,42 @@ impl Journal {
     }
 
     /// A macrotask whose request the recorder did not see, whatever is running as it turns up.
-    fn unannounced(&mut self, state: &Loop, macrotask: Macrotask) -> Run {
-        let mut run = self.new_macrotask(state, macrotask);
+    fn unannounced(&mut self, view: View<'_>, macrotask: Macrotask) -> Run {
+        let mut run = self.new_macrotask(view, macrotask);
         (run.cause, run.task) = (Cause::Outside, None);
-        run.origin = state
-            .origin_of_macrotask(macrotask)
-            .map_or(Origin::Foreign, clip_name);
+        let origin = view.origin_of_macrotask(macrotask);
+        run.origin = origin.map_or(Origin::Foreign, clip_name);
         run
     }
 
-    fn request(&mut self, state: &Loop, macrotask: Macrotask, due: Option<Instant>) {
+    fn request(&mut self, view: View<'_>, macrotask: Macrotask, due: Option<Instant>) {
         let is_source = matches!(macrotask, Macrotask::Source(_));
-        let via = state.awaited().filter(|_| is_source);
+        let via = view.awaited().filter(|_| is_source);
         if let Some(poll) = self.running.last().and_then(|it| it.poll.as_ref())
             && is_source
-            && self.asker(state).is_some()
+            && self.asker(view).is_some()
         {
             self.tasks.note_wait(poll, via.unwrap_or(Via::Source));
         }
         // A source has one macrotask, however many wait on it.
-        if let Some(key) = key_of(macrotask).filter(|key| !self.macrotasks.contains_key(key)) {
-            let mut run = self.new_macrotask(state, macrotask);
-            (run.via, run.requested) = (via, Some(self.clock.tick()));
-            run.ready_nanos = due.map(|due| self.clock.nanos(due));
+        if let Some(key) =
+            cancellation_key(macrotask).filter(|key| !self.macrotasks.contains_key(key))
+        {
+            let mut run = self.new_macrotask(view, macrotask);
+            (run.via, run.requested) = (via, Some(self.stamper.tick()));
+            run.ready_nanos = due.map(|due| self.stamper.nanos(due));
             self.macrotasks.insert(key, run);
         }
     }
 
-    fn queue_macrotask(&mut self, state: &Loop, priority: Priority, macrotask: Macrotask) {
-        let key = key_of(macrotask);
+    fn queue_macrotask(&mut self, view: View<'_>, priority: Priority, macrotask: Macrotask) {
+        let key = cancellation_key(macrotask);
         let mut run = match (key.and_then(|key| self.macrotasks.remove(&key)), macrotask) {
             (Some(run), _) => run,
-            (None, Macrotask::Timer(_) | Macrotask::Source(_)) => {
-                self.unannounced(state, macrotask)
-            }
-            (None, _) => self.new_macrotask(state, macrotask),
+            (None, Macrotask::Timer(_) | Macrotask::Source(_)) => self.unannounced(view, macrotask),
+            (None, _) => self.new_macrotask(view, macrotask),
         };
-        (run.priority, run.queued) = (priority, Some(self.clock.tick()));
+        (run.priority, run.queued) = (priority, Some(self.stamper.tick()));
         match key {
             Some(key) => _ = self.macrotasks.insert(key, run),
             None => self.posts.push_back(run),
@@ -400,58 +388,56 @@ impl Journal {
         }
     }
 
-    fn start_macrotask(&mut self, state: &Loop, macrotask: Macrotask) {
-        self.end_abandoned_runs(state);
+    fn start_macrotask(&mut self, view: View<'_>, macrotask: Macrotask) {
+        self.end_abandoned_runs(view);
         let known = match macrotask {
             Macrotask::Post => self.posts.pop_front(),
-            _ => key_of(macrotask).and_then(|key| self.macrotasks.remove(&key)),
+            _ => cancellation_key(macrotask).and_then(|key| self.macrotasks.remove(&key)),
         };
-        let mut run = known.unwrap_or_else(|| self.unannounced(state, macrotask));
+        let mut run = known.unwrap_or_else(|| self.unannounced(view, macrotask));
         let mut polled = None;
         match macrotask {
             Macrotask::Root(index) => {
-                self.tasks.add(state, index);
+                self.tasks.add(view, index);
                 polled = Some(index);
             }
             Macrotask::Post => {
-                run.via = via_of(state, macrotask);
-                run.origin = state
-                    .origin_of_macrotask(macrotask)
-                    .unwrap_or(Origin::Foreign);
+                let (posted_at, via) = view.next_post().unzip();
+                run.via = via.flatten();
+                let origin = view.origin_of_macrotask(macrotask);
+                run.origin = origin.unwrap_or(Origin::Foreign);
                 // A post carries the real time, which means nothing on a virtual clock.
-                let posted = state.next_post().filter(|_| !self.is_virtual);
-                run.ready_nanos = posted.map(|(_, posted)| self.clock.nanos(posted));
+                let posted = posted_at.filter(|_| !self.is_virtual);
+                run.ready_nanos = posted.map(|posted| self.stamper.nanos(posted));
             }
             Macrotask::Source(key) => self.source = Some(key),
             _ => {}
         }
-        if state.origin_of_macrotask(macrotask).is_some() {
-            run.machine = machine(state);
-        }
-        self.begin_turn(state, &run);
-        self.start(state, run, polled);
+        run.machine = view.inherited(macrotask).as_ref().map(clip_machine);
+        self.begin_turn(view, &run);
+        self.start(view, run, polled);
     }
 
-    fn begin_turn(&mut self, state: &Loop, first: &Run) {
+    fn begin_turn(&mut self, view: View<'_>, first: &Run) {
         self.turn = Some(Turn {
             first: first.id,
-            number: NonZeroU64::new(state.turns()),
+            number: NonZeroU64::new(view.status().turns),
         });
     }
 
-    /// `polled` is the index of the task that `run` polls.
-    fn start(&mut self, state: &Loop, mut run: Run, polled: Option<u32>) {
+    /// Puts `run` on the stack. `polled` is the index of the task that it polls.
+    fn start(&mut self, view: View<'_>, mut run: Run, polled: Option<u32>) {
         run.task = polled.and_then(|it| self.tasks.number(it)).or(run.task);
         let checkpoint_alone = Turn {
             first: run.id,
             number: None,
         };
         run.turn = Some(*self.turn.get_or_insert(checkpoint_alone));
-        run.started = Some(self.clock.tick());
+        run.started = Some(self.stamper.tick());
         self.running.push(Running {
             run,
-            dialogs: state.dialogs(),
-            poll: polled.and_then(|index| self.tasks.begin_poll(state, index)),
+            dialogs: view.status().dialogs,
+            poll: polled.and_then(|index| self.tasks.begin_poll(view, index)),
         });
     }
 
@@ -462,23 +448,23 @@ impl Journal {
         Some(run)
     }
 
-    fn end_macrotask(&mut self, state: &Loop) {
+    fn end_macrotask(&mut self, view: View<'_>) {
         // Readiness in one direction leaves those who wait for the other waiting.
         let awaited = self.source.take().filter(|&key| io::has_waiters(key));
         if let Some(key) =
             awaited.filter(|&key| !self.macrotasks.contains_key(&Macrotask::Source(key)))
         {
-            let mut run = self.unannounced(state, Macrotask::Source(key));
+            let mut run = self.unannounced(view, Macrotask::Source(key));
             run.cause = self.current().map_or(run.cause, |run| Cause::Run(run.id));
             run.via = self.current().and_then(|run| run.via);
-            run.requested = Some(self.clock.tick());
+            run.requested = Some(self.stamper.tick());
             self.macrotasks.insert(Macrotask::Source(key), run);
         }
-        self.end(state, Queue::Macrotask);
+        self.end(view, Queue::Macrotask);
     }
 
-    fn end(&mut self, state: &Loop, queue: Queue) {
-        let dialogs = state.dialogs();
+    fn end(&mut self, view: View<'_>, queue: Queue) {
+        let dialogs = view.status().dialogs;
         if let Some(mut run) = self.pop_running(|depth| depth == dialogs) {
             if run.kind == Kind::Underway {
                 run.queue = queue;
@@ -490,8 +476,8 @@ impl Journal {
 
     /// Ends what cannot be running any more, though its end was not announced: a host's handler
     /// that unwound, or a microtask that started the recorder.
-    fn end_abandoned_runs(&mut self, state: &Loop) {
-        let dialogs = state.dialogs();
+    fn end_abandoned_runs(&mut self, view: View<'_>) {
+        let dialogs = view.status().dialogs;
         while let Some(mut run) = self.pop_running(|depth| depth >= dialogs) {
             if run.kind == Kind::Underway {
                 run.queue = Queue::Microtask;
@@ -506,20 +492,19 @@ impl Journal {
     }
 
     fn keep_run(&mut self, mut run: Run) {
-        run.ended = Some(self.clock.tick());
+        run.ended = Some(self.stamper.tick());
         self.keep(Entry::Run(run));
     }
 
     fn keep(&mut self, entry: Entry) {
-        let dropped = if self.kept.len() < self.capacity {
-            self.kept.push_back(entry);
-            return;
-        } else if let Some(oldest) = self.kept.pop_front() {
-            self.kept.push_back(entry);
-            oldest
-        } else {
-            entry
-        };
+        if self.kept.len() < self.capacity {
+            return self.kept.push_back(entry);
+        }
+        // The oldest is swapped out, since one entry too many could double the queue's memory.
+        let mut dropped = entry;
+        if let Some(oldest) = self.kept.pop_front() {
+            self.kept.push_back(std::mem::replace(&mut dropped, oldest));
+        }
         self.dropped += 1;
         self.whole_after = match dropped {
             Entry::Run(run) => run.ended,
@@ -527,14 +512,14 @@ impl Journal {
         };
     }
 
-    pub(super) fn take_recording(&mut self, state: &Loop) -> Recording {
-        if self.is_attached {
-            self.tasks.find_joins(state);
+    pub(super) fn take_recording(&mut self, view: View<'_>) -> Recording {
+        if !self.is_loop_ending {
+            self.tasks.find_joins(view);
         }
-        let mut end = self.clock.last;
+        let mut end = self.stamper.last;
         end.step = end.step.saturating_add(1);
-        if !self.made_at.has_outlived_its_loop() {
-            end.nanos = self.clock.nanos(Instant::now());
+        if !self.stamper.made_at.has_outlived_its_loop() {
+            end.nanos = self.stamper.nanos(Instant::now());
         }
         let (mut all, mut marks) = (Vec::new(), Vec::new());
         for entry in &self.kept {
@@ -548,13 +533,14 @@ impl Journal {
             ..run.clone()
         }));
         let queues = [&self.posts, &self.microtasks, &self.next_ticks];
-        all.extend((self.macrotasks.values().chain(queues.into_iter().flatten())).cloned());
+        all.extend(queues.into_iter().flatten().cloned());
+        all.extend(self.macrotasks.values().cloned());
 
         let mut unstarted: Vec<Run> = all.extract_if(.., |run| run.started.is_none()).collect();
         unstarted.sort_unstable_by_key(|run| run.id.0);
         all.sort_by_key(|run| run.started);
         Recording {
-            places: all.iter().map(Run::id).zip(0..).collect(),
+            indices: all.iter().map(Run::id).zip(0..).collect(),
             runs: all,
             unstarted,
             survivors: self.tasks.survivors(),

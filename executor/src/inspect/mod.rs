@@ -31,7 +31,6 @@ mod dump;
 #[cfg(feature = "trace")]
 mod export;
 mod journal;
-mod long_turn;
 mod recorder;
 mod recording;
 mod run;

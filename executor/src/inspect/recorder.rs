@@ -7,7 +7,10 @@ use std::task::Waker;
 
 use super::journal::Journal;
 use super::{Recording, text};
-use crate::scheduler::{self, Event, Loop, Probe, Via};
+use crate::observe::{LoopObserver, View, change_observers, is_observed, view};
+use crate::report::Via;
+use crate::scheduler::Event;
+use crate::work::require_loop;
 
 /// About 20 MB when full.
 const DEFAULT_CAPACITY: usize = 100_000;
@@ -47,18 +50,17 @@ impl Recorder {
     /// If this thread has no event loop.
     #[track_caller]
     pub fn start_with_capacity(capacity: usize) -> Self {
-        scheduler::require_loop("starting a `Recorder`");
-        scheduler::with(|state| {
-            let journal = Rc::new(RefCell::new(Journal::new(state, capacity)));
-            state.attach_probe(journal.clone());
-            Self { journal }
-        })
+        require_loop("starting a `Recorder`");
+        let journal = view(|view| Journal::new(view, capacity));
+        let journal = Rc::new(RefCell::new(journal));
+        change_observers(|all| all.push(journal.clone()));
+        Self { journal }
     }
 
     /// Copies what has been recorded so far, and goes on.
     #[must_use]
     pub fn snapshot(&self) -> Recording {
-        scheduler::with(|state| self.journal.borrow_mut().take_recording(state))
+        view(|view| self.journal.borrow_mut().take_recording(view))
     }
 
     /// Stops, and gives what was recorded.
@@ -66,19 +68,19 @@ impl Recorder {
     pub fn finish(self) -> Recording {
         self.snapshot()
     }
-}
 
-/// For the run of a search that failed.
-#[cfg(feature = "trace")]
-impl Recorder {
+    /// Marks an event of a search's story, in this recording only.
+    #[cfg(feature = "trace")]
     pub(crate) fn mark(&self, text: &str, is_deviation: bool) {
-        (self.journal.borrow_mut()).mark(&text::clip(text), is_deviation);
+        let text = text::clip(text);
+        self.journal.borrow_mut().mark(&text, is_deviation);
     }
 }
 
 impl Drop for Recorder {
     fn drop(&mut self) {
-        scheduler::with(|state| state.detach_probe(&*self.journal));
+        let own = Rc::as_ptr(&self.journal);
+        change_observers(|all| all.retain(|it| !std::ptr::addr_eq(Rc::as_ptr(it), own)));
     }
 }
 
@@ -88,21 +90,13 @@ impl fmt::Debug for Recorder {
     }
 }
 
-impl Probe for RefCell<Journal> {
-    fn notice(&self, state: &Loop, event: Event<'_>) {
-        self.borrow_mut().notice(state, event);
-        if let Event::TurnFinished = event {
-            // The loop may leave due timers where they are, but a recording shows them queued.
-            state.queue_posts_and_due_timers();
-        }
+impl LoopObserver for RefCell<Journal> {
+    fn notice(&self, view: View<'_>, event: Event<'_>) {
+        self.borrow_mut().notice(view, event);
     }
 
-    fn wrap_waker(&self, via: Via, waker: Waker) -> Waker {
-        self.borrow_mut().name_waker(via, waker)
-    }
-
-    fn notice_end(&self, state: &Loop) {
-        self.borrow_mut().notice_end(state);
+    fn notice_wait(&self, via: Via) -> Option<Waker> {
+        self.borrow_mut().notice_wait(via)
     }
 }
 
@@ -112,8 +106,7 @@ impl Probe for RefCell<Journal> {
 /// `mark(format_args!("row {row}"))` can stay in a program.
 #[inline]
 pub fn mark(text: impl fmt::Display) {
-    if scheduler::with(Loop::is_watched) {
-        let text = text::clip(text);
-        scheduler::with(|state| state.announce(|| Event::Marked(&text)));
+    if is_observed() {
+        crate::observe::mark(&text::clip(text));
     }
 }

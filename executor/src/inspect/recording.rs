@@ -4,8 +4,8 @@ use std::collections::HashMap;
 use std::fmt;
 use std::time::Duration;
 
-use super::run::{Moment, Run, RunId};
-use super::tasks::Survivor;
+use super::run::{Run, RunId, Timestamp};
+use super::tasks::Task;
 
 /// What a [`Recorder`](super::Recorder) has kept. It is `Send`, so it can be written out on
 /// another thread.
@@ -17,15 +17,16 @@ use super::tasks::Survivor;
 pub struct Recording {
     pub(super) runs: Vec<Run>,
     /// Where each id is in `runs`.
-    pub(super) places: HashMap<RunId, usize>,
+    pub(super) indices: HashMap<RunId, usize>,
     /// What was cancelled, or is still to run.
     pub(super) unstarted: Vec<Run>,
-    pub(super) survivors: Vec<Survivor>,
+    /// The tasks that had not ended.
+    pub(super) survivors: Vec<Task>,
     pub(super) marks: Vec<Mark>,
     pub(super) dropped: u64,
     /// When the newest of what was dropped ended. Nothing is missing from then on.
-    pub(super) whole_after: Option<Moment>,
-    pub(super) end: Moment,
+    pub(super) whole_after: Option<Timestamp>,
+    pub(super) end: Timestamp,
     pub(super) is_virtual: bool,
 }
 
@@ -37,7 +38,7 @@ impl Recording {
 
     /// The run with this id, unless it was dropped.
     pub fn run(&self, id: RunId) -> Option<&Run> {
-        self.places.get(&id).map(|&place| &self.runs[place])
+        self.indices.get(&id).map(|&index| &self.runs[index])
     }
 
     /// The marks, in the order in which they were made.
@@ -65,7 +66,7 @@ impl fmt::Debug for Recording {
 #[derive(Clone, Debug)]
 pub struct Mark {
     pub(super) text: Box<str>,
-    pub(super) moment: Moment,
+    pub(super) moment: Timestamp,
     pub(super) run: Option<RunId>,
     pub(super) is_deviation: bool,
 }

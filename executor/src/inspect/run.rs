@@ -5,12 +5,13 @@ use std::num::NonZeroU64;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::tasks::{Ending, TaskNumber};
-use crate::scheduler::{Origin, Priority, Via};
+use super::tasks::{TaskEnd, TaskNumber};
+use crate::report::{Origin, Via};
+use crate::scheduler::Priority;
 
 /// When something happened. On a virtual clock many things share a time, but never a step.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(super) struct Moment {
+pub(super) struct Timestamp {
     pub(super) step: NonZeroU64,
     /// Since the recorder started.
     pub(super) nanos: u64,
@@ -39,16 +40,16 @@ pub struct Run {
     pub(super) task: Option<TaskNumber>,
     pub(super) cause: Cause,
     pub(super) via: Option<Via>,
-    /// If its task ended in it.
-    pub(super) ending: Option<Ending>,
-    /// A timer was set, a source awaited, or a frame or idle time asked for.
-    pub(super) requested: Option<Moment>,
+    /// How its task ended, if this was the task's last run.
+    pub(super) ending: Option<TaskEnd>,
+    /// When its timer was set, its source awaited, or its frame or idle time asked for.
+    pub(super) requested: Option<Timestamp>,
     /// When it was ready, if the loop may have noticed that only later.
     pub(super) ready_nanos: Option<u64>,
-    pub(super) queued: Option<Moment>,
-    pub(super) started: Option<Moment>,
-    /// If it has not started, it was cancelled.
-    pub(super) ended: Option<Moment>,
+    pub(super) queued: Option<Timestamp>,
+    pub(super) started: Option<Timestamp>,
+    /// A run that has ended and never started was cancelled.
+    pub(super) ended: Option<Timestamp>,
     pub(super) turn: Option<Turn>,
     pub(super) descriptor: Option<u64>,
     /// Behind a thin pointer, since most runs have none.
@@ -114,7 +115,7 @@ impl Run {
     }
 }
 
-fn nanos(moment: Option<Moment>) -> u64 {
+fn nanos(moment: Option<Timestamp>) -> u64 {
     moment.map_or(0, |moment| moment.nanos)
 }
 
@@ -146,19 +147,13 @@ pub enum Queue {
     NextTick,
 }
 
-impl Queue {
-    pub(super) fn name(self) -> &'static str {
-        match self {
+impl fmt::Display for Queue {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
             Self::Macrotask => "macrotask",
             Self::Microtask => "microtask",
             Self::NextTick => "next_tick",
-        }
-    }
-}
-
-impl fmt::Display for Queue {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.name())
+        })
     }
 }
 

@@ -3,21 +3,24 @@
 use std::cell::RefCell;
 use std::rc::Rc;
 
-use tracing::field::display;
+use tracing::field::{Empty, display};
 use tracing::span::EnteredSpan;
 use tracing::{Level, Span, trace_span};
 
 use super::Kind;
-use crate::scheduler::{Event, Loop, Origin, Probe};
-use crate::work::Builder;
+use crate::observe::{LoopObserver, View, change_observers};
+use crate::report::Origin;
+use crate::scheduler::Event;
+use crate::work::{Builder, Part};
 
 const TARGET: &str = "microtick";
 
 impl Builder {
-    /// With this feature, every builder starts so.
+    /// Adds the observer that makes the spans. With this feature, every builder has it.
     pub(crate) fn with_spans(self) -> Self {
-        self.install("spans", |state| {
-            state.attach_probe(Rc::new(Spans::default()))
+        self.install(Part::Spans, || {
+            change_observers(|all| all.push(Rc::new(Spans::default())));
+            Ok(())
         })
     }
 }
@@ -34,57 +37,52 @@ struct Spans {
     entered: RefCell<Vec<(Depth, EnteredSpan)>>,
 }
 
-impl Probe for Spans {
-    /// A program often sets its subscriber from inside the loop, and the loop should keep its fast
-    /// path while nobody wants spans.
+impl LoopObserver for Spans {
+    /// A program often sets its subscriber from inside the loop, and the loop should send no events
+    /// while nobody wants spans.
     fn is_enabled(&self) -> bool {
         tracing::span_enabled!(target: TARGET, Level::TRACE) || !self.entered.borrow().is_empty()
     }
 
-    fn notice(&self, state: &Loop, event: Event<'_>) {
-        let dialogs = state.dialogs();
+    fn notice(&self, view: View<'_>, event: Event<'_>) {
+        let dialogs = view.status().dialogs;
         let [turn, run] = [false, true].map(|is_run| Depth { dialogs, is_run });
         match event {
             Event::MacrotaskStarted(macrotask) => {
-                let (number, kind) = (state.turns(), Kind::of_macrotask(state, macrotask));
+                let (number, kind) = (view.status().turns, Kind::of_macrotask(view, macrotask));
                 self.enter(
-                    state,
                     turn,
-                    || trace_span!(target: TARGET, "turn", number, kind = kind.name()),
+                    || trace_span!(target: TARGET, "turn", number, kind = kind.name(), ended = Empty),
                 );
-                let origin = state.origin_of_macrotask(macrotask);
-                self.enter(state, run, || span_of(origin));
+                let origin = view.origin_of_macrotask(macrotask);
+                self.enter(run, || span_of(origin));
             }
             Event::MicrotaskStarted(microtask) => {
-                let origin = state.origin_of_microtask(microtask);
-                self.enter(state, run, || span_of(origin));
+                let origin = view.origin_of_microtask(microtask);
+                self.enter(run, || span_of(origin));
             }
-            Event::MacrotaskFinished | Event::MicrotaskFinished => self.exit(state, run),
-            Event::TurnFinished | Event::Leaving => self.exit(state, turn),
+            Event::MacrotaskFinished | Event::MicrotaskFinished => self.exit(run),
+            Event::TurnFinished | Event::Leaving => self.exit(turn),
             Event::Marked(text) => tracing::trace!(target: TARGET, mark = text),
             _ => {}
         }
     }
 }
 
-/// A subscriber is user code: it is called with nothing borrowed, and its panics are contained.
+/// A subscriber is user code, so it is called with nothing borrowed.
 impl Spans {
-    fn enter(&self, state: &Loop, depth: Depth, make: impl FnOnce() -> Span) {
-        self.exit(state, depth);
-        state.call(Origin::Foreign, || {
-            let span = make().entered();
-            self.entered.borrow_mut().push((depth, span));
-        });
+    fn enter(&self, depth: Depth, make: impl FnOnce() -> Span) {
+        self.exit(depth);
+        let span = make().entered();
+        self.entered.borrow_mut().push((depth, span));
     }
 
-    fn exit(&self, state: &Loop, from: Depth) {
-        let innermost = || {
-            self.entered
-                .borrow_mut()
-                .pop_if(|(depth, _)| *depth >= from)
-        };
-        while let Some(span) = innermost() {
-            state.call(Origin::Foreign, || drop(span));
+    /// A span that the program made meanwhile keeps these as its parents, and `tracing` cannot give
+    /// it others. So each says that it has ended, and a later line does not pass for one of theirs.
+    fn exit(&self, from: Depth) {
+        let innermost = || self.entered.borrow_mut().pop_if(|it| it.0 >= from);
+        while let Some((_, span)) = innermost() {
+            span.record("ended", true);
         }
     }
 }
@@ -93,9 +91,11 @@ fn span_of(origin: Option<Origin>) -> Span {
     match origin {
         Some(Origin::Task(task)) => {
             let (name, location) = (task.name(), display(task.location()));
-            trace_span!(target: TARGET, "task", name, location)
+            trace_span!(target: TARGET, "task", name, location, ended = Empty)
         }
-        Some(Origin::Callback(location)) => trace_span!(target: TARGET, "callback", %location),
+        Some(Origin::Callback(location)) => {
+            trace_span!(target: TARGET, "callback", %location, ended = Empty)
+        }
         _ => Span::none(),
     }
 }

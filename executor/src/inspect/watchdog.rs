@@ -1,14 +1,15 @@
 //! Reporting a turn that has not ended, from another thread.
 
-use std::io::{self, Write};
 use std::rc::Rc;
-use std::sync::{Arc, Condvar, Mutex, MutexGuard};
-use std::thread;
+use std::sync::{Arc, Mutex, MutexGuard};
+use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 
-use crate::platform::IN_MODEL;
-use crate::scheduler::{Event, Loop, Origin, Probe, remedy_for_long_turn};
-use crate::work::Builder;
+use crate::observe::{LoopObserver, View, change_observers};
+use crate::platform::{IN_MODEL, print_error};
+use crate::report::{Origin, remedy_for_long_turn};
+use crate::scheduler::Event;
+use crate::work::{Builder, Part};
 
 impl Builder {
     /// Starts a thread that reports a turn once it has run for `limit`, in real time, without
@@ -16,14 +17,16 @@ impl Builder {
     ///
     /// It goes to standard error, since the loop cannot call a
     /// [handler](Self::on_diagnostic) while it is stuck. The thread sleeps while the loop does.
-    /// Watching takes wakes off their fast path. Under loom it does nothing.
+    /// It costs a lock for each task and callback that runs. Under loom it does nothing.
     pub fn watchdog(self, limit: Duration) -> Self {
-        self.try_install("watchdog", move |state| {
+        self.install(Part::Watchdog, move || {
             if !IN_MODEL {
-                let shared = Arc::new(Shared::default());
-                state.attach_probe(Rc::new(Watchdog(shared.clone())));
+                let state = Arc::<Mutex<State>>::default();
                 let builder = thread::Builder::new().name("microtick-watchdog".into());
-                builder.spawn(move || shared.watch(limit))?;
+                let watched = state.clone();
+                let spawned = builder.spawn(move || watch(&watched, limit))?;
+                let thread = spawned.thread().clone();
+                change_observers(|all| all.push(Rc::new(Watchdog { state, thread })));
             }
             Ok(())
         })
@@ -31,12 +34,9 @@ impl Builder {
 }
 
 /// The loop's side. Dropping it ends the thread.
-struct Watchdog(Arc<Shared>);
-
-#[derive(Default)]
-struct Shared {
-    state: Mutex<State>,
-    changed: Condvar,
+struct Watchdog {
+    state: Arc<Mutex<State>>,
+    thread: Thread,
 }
 
 #[derive(Default)]
@@ -50,69 +50,69 @@ struct State {
     is_closed: bool,
 }
 
-const UNPOISONED: &str = "no user code runs under the lock";
+/// The thread waits out its limit in this many steps, and leaves out the time by which it overslept.
+/// So a process that is stopped, as by Ctrl-Z, loses at most one step of the limit.
+const STEPS: u32 = 8;
 
-impl Shared {
-    fn lock(&self) -> MutexGuard<'_, State> {
-        self.state.lock().expect(UNPOISONED)
-    }
+fn lock(state: &Mutex<State>) -> MutexGuard<'_, State> {
+    state.lock().expect("no user code runs under the lock")
+}
 
-    fn watch(&self, limit: Duration) {
-        let mut state = self.lock();
-        while !state.is_closed {
-            let started = state.started.filter(|_| !state.has_reported);
-            state.is_resting = started.is_none();
-            state = match started.map(|started| started.elapsed()) {
-                None => self.changed.wait(state).expect(UNPOISONED),
-                Some(elapsed) if elapsed < limit => {
-                    let woken = self.changed.wait_timeout(state, limit - elapsed);
-                    woken.expect(UNPOISONED).0
-                }
-                Some(elapsed) => {
-                    state.has_reported = true;
-                    let running = state.running.clone().unwrap_or(Origin::Foreign);
-                    drop(state);
-                    report(elapsed, &running);
-                    self.lock()
-                }
-            };
+fn watch(shared: &Mutex<State>, limit: Duration) {
+    while let mut state = lock(shared)
+        && !state.is_closed
+    {
+        let Some(started) = state.started.filter(|_| !state.has_reported) else {
+            state.is_resting = true;
+            drop(state);
+            thread::park();
+            continue;
+        };
+        let elapsed = started.elapsed();
+        if elapsed < limit {
+            drop(state);
+            let (step, began) = ((limit - elapsed).min(limit / STEPS), Instant::now());
+            thread::park_timeout(step);
+            if let Some(start) = lock(shared).started.as_mut().filter(|it| **it == started) {
+                *start += began.elapsed().saturating_sub(step);
+            }
+        } else {
+            state.has_reported = true;
+            let running = state.running.clone().unwrap_or(Origin::Foreign);
+            drop(state);
+            let remedy = remedy_for_long_turn(&running);
+            print_error(format_args!(
+                "watchdog: a turn has run for {elapsed:.1?} and has not ended. It is in {running}. \
+                 {remedy}"
+            ));
         }
     }
 }
 
-fn report(elapsed: Duration, running: &Origin) {
-    let line = format!(
-        "microtick: watchdog: a turn has run for {elapsed:.1?} and has not ended. It is in \
-         {running}. {}\n",
-        remedy_for_long_turn(running)
-    );
-    _ = io::stderr().write_all(line.as_bytes());
-}
-
-impl Probe for Watchdog {
-    fn notice(&self, state: &Loop, event: Event<'_>) {
+impl LoopObserver for Watchdog {
+    fn notice(&self, view: View<'_>, event: Event<'_>) {
         let running = match event {
-            Event::MacrotaskStarted(macrotask) => state.origin_of_macrotask(macrotask),
-            Event::MicrotaskStarted(microtask) => state.origin_of_microtask(microtask),
+            Event::MacrotaskStarted(macrotask) => view.origin_of_macrotask(macrotask),
+            Event::MicrotaskStarted(microtask) => view.origin_of_microtask(microtask),
             Event::TurnFinished | Event::Leaving => {
-                let mut shared = self.0.lock();
-                (shared.started, shared.has_reported) = (None, false);
+                let mut state = lock(&self.state);
+                (state.started, state.has_reported) = (None, false);
                 return;
             }
             _ => return,
         };
-        let mut shared = self.0.lock();
-        shared.running = running;
-        shared.started.get_or_insert_with(Instant::now);
-        if !shared.has_reported && std::mem::take(&mut shared.is_resting) {
-            self.0.changed.notify_one();
+        let mut state = lock(&self.state);
+        state.running = running;
+        state.started.get_or_insert_with(Instant::now);
+        if !state.has_reported && std::mem::take(&mut state.is_resting) {
+            self.thread.unpark();
         }
     }
 }
 
 impl Drop for Watchdog {
     fn drop(&mut self) {
-        self.0.lock().is_closed = true;
-        self.0.changed.notify_one();
+        lock(&self.state).is_closed = true;
+        self.thread.unpark();
     }
 }

@@ -23,6 +23,7 @@ pub(crate) struct Clock {
     /// The latest reading with the slack added, and the counter just before it.
     reading: Cell<(Instant, u64)>,
     tick_shift: Cell<u32>,
+    latest_bound: Cell<Instant>,
 }
 
 impl Clock {
@@ -31,6 +32,7 @@ impl Clock {
         Self {
             reading: Cell::new((timers::NEVER, 1 << 63)),
             tick_shift: Cell::new(TICK_SHIFT),
+            latest_bound: Cell::new(timers::NEVER),
         }
     }
 
@@ -39,11 +41,25 @@ impl Clock {
         if let Some(ticks) = ticks {
             self.note_reading(now, ticks, || self.upper_bound());
         }
+        self.latest_bound.set(now);
         now
     }
 
+    /// As [`Self::upper_bound`], and keeps the result for [`Self::latest_bound`].
+    #[inline]
+    pub(crate) fn update_bound(&self) -> Instant {
+        self.latest_bound.set(self.upper_bound());
+        self.latest_bound()
+    }
+
+    /// What the latest [`Self::read`] or [`Self::update_bound`] gave.
+    #[inline]
+    pub(crate) fn latest_bound(&self) -> Instant {
+        self.latest_bound.get()
+    }
+
     /// `ticks` was read just before `now`, and `later_bound` reads the counter again.
-    #[inline(always)]
+    #[inline]
     fn note_reading(&self, now: Instant, ticks: u64, later_bound: impl FnOnce() -> Instant) {
         // An emulator's counter can be slower than any processor's. The first test is the cheap
         // one, and passes by mistake if this thread was preempted.
@@ -55,12 +71,12 @@ impl Clock {
     }
 
     /// A moment that is not in the past.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn upper_bound(&self) -> Instant {
         counter().map_or_else(timers::real_now, |ticks| self.bound_at(ticks))
     }
 
-    #[inline(always)]
+    #[inline]
     fn bound_at(&self, ticks: u64) -> Instant {
         let (then, ticks_then) = self.reading.get();
         // A counter that is behind the reading, as after a suspend, is out of range too.
@@ -73,14 +89,14 @@ impl Clock {
 
 #[cfg(all(target_arch = "x86_64", not(any(loom, miri))))]
 #[allow(unsafe_code)]
-#[inline(always)]
+#[inline]
 fn counter() -> Option<u64> {
     // SAFETY: every x86-64 processor has the instruction, and it touches no memory.
     Some(unsafe { std::arch::x86_64::_rdtsc() })
 }
 
 #[cfg(not(all(target_arch = "x86_64", not(any(loom, miri)))))]
-#[inline(always)]
+#[inline]
 fn counter() -> Option<u64> {
     None
 }

@@ -6,8 +6,7 @@
 use std::collections::BTreeMap;
 use std::ffi::c_int;
 use std::fmt::Display;
-use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard, Once};
 use std::{mem, ptr};
 
@@ -19,20 +18,14 @@ const FAILURE: c_int = 1;
 
 #[derive(Default)]
 struct Exit {
-    reports: Mutex<BTreeMap<u64, Report>>,
-    has_cut_off: AtomicBool,
+    /// Each line, and whether it tells of work that is cut off.
+    reports: BTreeMap<u64, (Box<dyn Display + Send>, bool)>,
+    has_cut_off: bool,
 }
 
-struct Report {
-    message: Box<dyn Display + Send>,
-    is_failure: bool,
-}
-
-static EXIT: FreshAfterFork<Exit> = FreshAfterFork::new();
-
-fn reports() -> MutexGuard<'static, BTreeMap<u64, Report>> {
-    let reports = &EXIT.get().reports;
-    reports.lock().expect("nothing panics under the lock")
+fn lock() -> MutexGuard<'static, Exit> {
+    static EXIT: FreshAfterFork<Mutex<Exit>> = FreshAfterFork::new();
+    EXIT.get().lock().expect("nothing panics under the lock")
 }
 
 /// Waits for the work that holds up the exit, and prints what is lost. Says whether work was cut off.
@@ -40,12 +33,15 @@ fn finish_jobs() -> bool {
     super::process_is_ending();
     let mut lines = exit_guard::wait_for_all();
     let mut has_cut_off = !lines.is_empty();
-    for report in mem::take(&mut *reports()).into_values() {
-        lines.push(report.message.to_string());
-        has_cut_off |= report.is_failure;
+    let reports = mem::take(&mut lock().reports);
+    for (message, is_failure) in reports.into_values() {
+        lines.push(message.to_string());
+        has_cut_off |= is_failure;
     }
     print_error_in_time(lines);
-    EXIT.get().has_cut_off.fetch_or(has_cut_off, Relaxed) || has_cut_off
+    let mut exit = lock();
+    exit.has_cut_off |= has_cut_off;
+    exit.has_cut_off
 }
 
 /// Ends the process, having waited while the other threads are sure to be alive.
@@ -57,7 +53,7 @@ pub(crate) fn exit(code: i32) -> ! {
 /// Makes the exit status tell that work was cut off, which has been reported already.
 pub(crate) fn fail_at_exit() {
     install_handler();
-    EXIT.get().has_cut_off.store(true, Relaxed);
+    lock().has_cut_off = true;
 }
 
 // SAFETY: these are C's declarations. Any function of its type may be a handler.
@@ -127,17 +123,13 @@ impl ExitReport {
         static NEXT: AtomicU64 = AtomicU64::new(0);
         install_handler();
         let (number, message) = (NEXT.fetch_add(1, Relaxed), Box::new(message));
-        let report = Report {
-            message,
-            is_failure,
-        };
-        reports().insert(number, report);
+        lock().reports.insert(number, (message, is_failure));
         Self(number)
     }
 }
 
 impl Drop for ExitReport {
     fn drop(&mut self) {
-        reports().remove(&self.0);
+        lock().reports.remove(&self.0);
     }
 }

@@ -149,14 +149,11 @@ pub(crate) fn wait_for_guest(grace_period: &Arc<GracePeriod>) {
 }
 
 fn wait_and_give_up(is_awaited: impl Fn(&Entry) -> bool) -> Vec<String> {
-    let describe = |Entry {
-                        work, grace_period, ..
-                    }| {
+    let describe = |entry: Entry| {
+        let (work, limit, remedy) = (&entry.work, entry.grace_period.limit, entry.work.remedy());
         format!(
-            "{work} was cut off, because it outlasted the grace period of {:?}. {}, or raise \
-             `Builder::grace_period`",
-            grace_period.limit,
-            work.remedy()
+            "{work} was cut off, because it outlasted the grace period of {limit:?}. {remedy}, or \
+             raise `Builder::grace_period`"
         )
     };
     let outlasting = wait(is_awaited).into_iter().filter_map(remove);
@@ -183,14 +180,12 @@ fn wait(is_awaited: impl Fn(&Entry) -> bool) -> Vec<u64> {
             && elapsed < limit
         {
             if elapsed < silence {
-                let timeout = limit.min(silence) - elapsed;
-                (state, _) =
-                    (GUARDS.get().released.wait_timeout(state, timeout)).expect(UNPOISONED);
+                let (released, timeout) = (&GUARDS.get().released, limit.min(silence) - elapsed);
+                (state, _) = released.wait_timeout(state, timeout).expect(UNPOISONED);
             } else {
+                let (work, remedy) = (&entry.work, entry.work.remedy());
                 let line = format!(
-                    "the exit is waiting for {}. {}, or set `Builder::grace_period`",
-                    entry.work,
-                    entry.work.remedy()
+                    "the exit is waiting for {work}. {remedy}, or set `Builder::grace_period`"
                 );
                 drop(state);
                 print_error_in_time(vec![line]);

@@ -38,3 +38,13 @@ impl GracePeriod {
         *self.spent.lock().expect("nothing panics under the lock") += time;
     }
 }
+
+/// A blocking job that has no thread yet, because a simulation chooses when it runs.
+#[cfg(all(feature = "sim", not(loom)))]
+pub(crate) struct HeldJob {
+    pub(crate) location: &'static std::panic::Location<'static>,
+    /// It cannot begin until some earlier job has ended.
+    pub(crate) is_gated: bool,
+    /// Gives it to the pool. The argument is dropped once the job has posted its end.
+    pub(crate) start: Box<dyn FnOnce(std::sync::mpsc::Sender<()>) -> std::io::Result<()>>,
+}

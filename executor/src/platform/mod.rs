@@ -1,4 +1,4 @@
-//! The one place where this crate differs between platforms, and under loom.
+//! What differs between native targets, wasm and loom: threads, locks, clocks and the exit.
 //!
 //! The three sides export the same names, but for what wasm cannot have. `hooks` are the points at
 //! which the loop tells loom what it is doing; elsewhere they are empty.
@@ -22,6 +22,7 @@ mod fork;
 #[cfg(not(target_family = "wasm"))]
 mod helper_thread;
 mod job;
+pub(crate) mod job_control;
 #[cfg(any(loom, target_family = "wasm"))]
 mod no_exit;
 #[cfg(any(loom, target_family = "wasm"))]
@@ -42,6 +43,8 @@ pub(crate) use clock::Clock;
 pub(crate) use ending::*;
 #[cfg(not(target_family = "wasm"))]
 pub(crate) use helper_thread::HelperThread;
+#[cfg(all(feature = "sim", not(loom)))]
+pub(crate) use job::HeldJob;
 pub(crate) use job::{GracePeriod, JobFlags, SILENT_WAIT};
 #[cfg(any(loom, target_family = "wasm"))]
 pub(crate) use no_exit::{ExitReport, fail_at_exit};
@@ -53,10 +56,9 @@ pub(crate) use unwind::{Payload, catch, discard, message};
 pub(crate) const CAN_SLEEP: bool = cfg!(not(target_family = "wasm"));
 
 /// The remedy for a call that finds no loop.
-pub(crate) const HOW_TO_GET_A_LOOP: &str = match CAN_SLEEP {
-    true => {
-        "do it inside `microtick::block_on` or a GUI app's event handler, create an `EventLoop` \
-         first, or from another thread use `Handle::post`"
-    }
-    false => "call `microtick_web::attach` first",
+pub(crate) const HOW_TO_GET_A_LOOP: &str = if CAN_SLEEP {
+    "do it inside `microtick::block_on` or a GUI app's event handler, create an `EventLoop` first, \
+     or from another thread use `Handle::post`"
+} else {
+    "call `microtick_web::attach` first"
 };

@@ -14,21 +14,23 @@ pub(crate) type PendingLookup = Pin<Box<dyn Future<Output = Addresses>>>;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct SourceKey(());
 
-#[expect(dead_code, reason = "only a source would call them")]
-pub(crate) struct Hooks {
-    pub(crate) queue: fn(SourceKey),
-    pub(crate) before_first_watch: fn(),
-    pub(crate) look_up: fn(Lookup) -> PendingLookup,
-    pub(crate) has_ended: fn(usize, usize) -> bool,
-    pub(crate) on_wait: Option<fn(SourceKey)>,
-    pub(crate) on_close: Option<fn(SourceKey)>,
+#[expect(dead_code, reason = "only a source would call it")]
+pub(crate) trait Scheduler {
+    fn queue(&self, source: SourceKey);
+    fn look_up(&self, lookup: Lookup) -> PendingLookup;
+    fn running_task(&self) -> Option<u64>;
+    fn notice(&self, event: Event);
 }
 
-pub(crate) fn start(_: Hooks) {}
+#[expect(dead_code, reason = "only a source would make one")]
+pub(crate) enum Event {
+    Awaited(SourceKey),
+    Closed(SourceKey),
+}
+
+pub(crate) fn start(_: &'static dyn Scheduler) {}
 
 pub(crate) fn stop() {}
-
-pub(crate) fn change_hooks(_: impl FnOnce(&mut Hooks)) {}
 
 pub(crate) fn count() -> usize {
     0

@@ -118,9 +118,10 @@ impl Pool {
             state.idle.push(alarm.clone());
             let is_own = |idle: &Arc<Condvar>| Arc::ptr_eq(idle, &alarm);
             let is_idle = |state: &mut State| state.idle.iter().rev().any(is_own);
-            let wait;
-            (state, wait) =
-                (alarm.wait_timeout_while(state, KEEP_ALIVE, is_idle)).expect(UNPOISONED);
+            let (woken, wait) = alarm
+                .wait_timeout_while(state, KEEP_ALIVE, is_idle)
+                .expect(UNPOISONED);
+            state = woken;
             if wait.timed_out() {
                 state.idle.retain(|idle| !is_own(idle));
                 state.threads -= 1;

@@ -1,7 +1,7 @@
 //! Locks as std gives them, and hooks that do nothing: what native programs and wasm share.
 
 use std::sync::RwLock;
-pub(crate) use std::sync::atomic::{AtomicU8, AtomicUsize};
+pub(crate) use std::sync::atomic::AtomicU8;
 pub(crate) use std::sync::{Condvar, Mutex, MutexGuard};
 
 /// Whether the loop runs inside a loom model.
@@ -33,35 +33,26 @@ pub(crate) use per_process;
 pub(crate) mod hooks {
     pub(crate) use std::panic::catch_unwind;
 
-    #[inline(always)]
     pub(crate) fn loop_starting() {}
 
-    #[inline(always)]
     pub(crate) fn loop_started(_: u32) {}
 
-    #[inline(always)]
     pub(crate) fn loop_ended(_: u32) {}
 
-    #[inline(always)]
     pub(crate) fn interleave() {}
 
-    #[inline(always)]
     pub(crate) fn synchronize() {}
 
-    #[inline(always)]
     pub(crate) fn before_clock_jump() {}
 
-    #[inline(always)]
     pub(crate) fn must_ignore_wake(_: u32) -> bool {
         false
     }
 
-    #[inline(always)]
     pub(crate) fn must_leak_tasks() -> bool {
         false
     }
 
-    #[inline(always)]
     pub(crate) fn must_leak_root() -> bool {
         false
     }

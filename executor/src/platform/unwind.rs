@@ -13,8 +13,8 @@ pub(crate) fn catch<R>(f: impl FnOnce() -> R) -> Result<R, Payload> {
 }
 
 pub(crate) fn message(payload: &Payload) -> String {
-    let text = (payload.downcast_ref::<&str>().copied())
-        .or_else(|| payload.downcast_ref::<String>().map(String::as_str));
+    let literal = payload.downcast_ref::<&str>().copied();
+    let text = literal.or(payload.downcast_ref().map(String::as_str));
     text.unwrap_or("(a payload that is not text)").to_owned()
 }
 

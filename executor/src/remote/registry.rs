@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::io;
 use std::sync::Arc;
 
-use super::LoopInbox;
+use super::Inbox;
 use crate::platform::{hooks, per_process};
 use crate::task::{LoopId, TaskKey};
 
@@ -17,13 +17,13 @@ per_process! {
 
 /// The live loops of the process.
 struct Registry {
-    inboxes: BTreeMap<LoopId, Arc<LoopInbox>>,
+    inboxes: BTreeMap<LoopId, Arc<Inbox>>,
     latest: LoopId,
 }
 
 impl Registry {
     /// Ids go round, so that a dead loop's wakers meet its id again as late as possible.
-    fn insert(&mut self, inbox: Arc<LoopInbox>) -> io::Result<LoopId> {
+    fn insert(&mut self, inbox: Arc<Inbox>) -> io::Result<LoopId> {
         if self.inboxes.len() == LoopId::LIMIT {
             return Err(io::Error::other(format!(
                 "a process can have at most {} event loops at once: drop one first",
@@ -40,7 +40,7 @@ impl Registry {
 }
 
 /// Gives a new loop its id.
-pub(crate) fn register(inbox: Arc<LoopInbox>) -> io::Result<LoopId> {
+pub(crate) fn register(inbox: Arc<Inbox>) -> io::Result<LoopId> {
     hooks::loop_starting();
     let id = REGISTRY.write(|loops| loops.insert(inbox))?;
     hooks::loop_started(id.number());

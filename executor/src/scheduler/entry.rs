@@ -1,10 +1,10 @@
-//! Entering and leaving the loop: who is running it, and who may.
+//! Entering and leaving the loop.
 
-use std::cell::Cell;
+use microtick_common::AsyncContext;
 
-use super::{Event, Loop};
-use crate::platform::hooks;
+use super::{Event, Loop, WindowEvent};
 use crate::support::{OnDrop, trampoline};
+use crate::task::LoopId;
 
 /// The kind of call that runs the loop.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -14,127 +14,117 @@ pub(crate) enum Caller {
     Host,
 }
 
-pub(super) struct Entries {
+/// Whether the thread has a loop, who is running it, and how far it has come.
+#[derive(Clone, Copy)]
+pub(crate) struct Status {
+    pub(crate) id: LoopId,
+    /// How many macrotasks have started.
+    pub(crate) turns: u64,
+    /// How many polls of tasks have started.
+    pub(crate) polls: u64,
     /// How many calls are running the loop. Only a modal dialog makes it more than one.
-    depth: Cell<u32>,
-    dialogs: Cell<u32>,
+    pub(crate) depth: u32,
+    /// How many modal dialogs are open.
+    pub(crate) dialogs: u32,
     /// Whether the outermost call is `block_on` or `run`.
-    is_in_block_on: Cell<bool>,
+    pub(super) is_in_block_on: bool,
+    pub(super) has_root_ended: bool,
     /// The `EventLoop` was dropped while the loop ran.
-    must_close: Cell<bool>,
+    pub(super) must_close: bool,
 }
 
-impl Entries {
-    pub(super) const fn new() -> Self {
-        Self {
-            depth: Cell::new(0),
-            dialogs: Cell::new(0),
-            is_in_block_on: Cell::new(false),
-            must_close: Cell::new(false),
-        }
+impl Status {
+    pub(super) const NO_LOOP: Self = Self {
+        id: LoopId::NONE,
+        turns: 0,
+        polls: 0,
+        depth: 0,
+        dialogs: 0,
+        is_in_block_on: false,
+        has_root_ended: false,
+        must_close: false,
+    };
+
+    /// Whether code of the loop's is on the stack, with no dialog above it.
+    pub(crate) fn is_busy(self) -> bool {
+        self.depth > self.dialogs
     }
 
-    pub(super) fn is_in_block_on(&self) -> bool {
-        self.is_in_block_on.get()
+    /// Who is running the turn that is under way.
+    pub(super) fn caller(self) -> Caller {
+        match self.dialogs {
+            0 if self.is_in_block_on => Caller::BlockOn,
+            _ => Caller::Host,
+        }
     }
 }
 
 impl Loop {
-    /// Whether code of the loop's is on the stack.
-    pub(crate) fn is_running(&self) -> bool {
-        self.entries.depth.get() > 0
-    }
-
-    /// Whether code of the loop's is on the stack, with no dialog above it.
-    pub(crate) fn is_busy(&self) -> bool {
-        self.entries.depth.get() > self.dialogs()
-    }
-
-    /// How many modal dialogs are open.
-    pub(crate) fn dialogs(&self) -> u32 {
-        self.entries.dialogs.get()
-    }
-
-    /// Who is running the turn that is under way.
-    pub(super) fn caller(&self) -> Caller {
-        match self.entries.is_in_block_on() && self.dialogs() == 0 {
-            true => Caller::BlockOn,
-            false => Caller::Host,
-        }
+    #[inline]
+    pub(super) fn update(&self, change: impl FnOnce(&mut Status)) {
+        let mut status = self.status();
+        change(&mut status);
+        self.status.set(status);
     }
 
     /// Calls `f` as the loop's own code, and then resumes the panic for which it halted, if any.
     pub(crate) fn enter<R>(&self, caller: Caller, f: impl FnOnce() -> R) -> R {
-        self.entries.depth.update(|depth| depth + 1);
-        if caller == Caller::BlockOn {
-            self.entries.is_in_block_on.set(true);
-        }
+        self.update(|it| it.depth += 1);
+        self.update(|it| it.is_in_block_on |= caller == Caller::BlockOn);
         let _leave = OnDrop(|| self.leave());
-        self.forget_unwanted_frame();
-        self.resume_as(self.caller());
+        // Work that has no context of its own must not get the caller's.
+        let _entered = AsyncContext::default().enter();
+        self.notify_window(WindowEvent::Entering);
+        self.take_control(self.status().caller());
         // A destructor that is being dropped iteratively may wait here for another to have run.
         let result = trampoline::outside(f);
-        self.resume_pending_panic();
+        self.reporter.resume_panic();
         result
     }
 
     fn leave(&self) {
-        self.announce(|| Event::Leaving);
-        let entries = &self.entries;
-        let is_outermost = entries.depth.get() == 1;
-        if is_outermost {
-            entries.is_in_block_on.set(false);
-        }
-        if !(is_outermost && entries.must_close.get()) {
-            self.suspend();
-        }
-        entries.depth.update(|depth| depth - 1);
-        if is_outermost && entries.must_close.get() {
+        let is_outermost = self.status().depth == 1;
+        let must_close = is_outermost && self.status().must_close;
+        self.update(|it| it.is_in_block_on &= !is_outermost);
+        self.update(|it| it.has_root_ended &= !is_outermost);
+        self.give_up_control(must_close);
+        self.update(|it| it.depth -= 1);
+        if must_close {
             self.close(Caller::Host);
         }
     }
 
     /// Calls `f`, from a macrotask, with the loop open to the host.
     pub(crate) fn behind_dialog<R>(&self, f: impl FnOnce() -> R) -> R {
-        self.entries.dialogs.update(|dialogs| dialogs + 1);
-        self.announce(|| Event::Leaving);
-        self.suspend();
+        self.update(|it| it.dialogs += 1);
+        self.give_up_control(false);
         let _resume = OnDrop(|| {
-            self.entries.dialogs.update(|dialogs| dialogs - 1);
-            self.resume_as(self.caller());
-            self.halt_if_panic_is_pending();
+            self.update(|it| it.dialogs -= 1);
+            self.take_control(self.status().caller());
         });
         f()
     }
 
-    pub(super) fn resume_as(&self, caller: Caller) {
-        self.driver().enter(self, caller);
-        self.restart_stopwatch();
+    pub(super) fn take_control(&self, caller: Caller) {
+        let (status, seams) = (self.status(), &self.seams);
+        self.reporter
+            .set_callers(status.is_in_block_on, status.dialogs > 0);
+        seams.set_host_has_control(false);
+        seams.guest.with(|guest| guest.enter(caller));
+        seams.host.with(|host| host.enter(caller));
+        self.monitor.restart(self.clock.read());
     }
 
-    fn suspend(&self) {
-        self.shrink_if_sparse();
-        self.ask_for_missed_frame();
-        self.driver().leave(self);
-    }
-
-    /// Ends the loop now, or if it is running, when the outermost call returns.
-    ///
-    /// With `Caller::BlockOn`, a destructor's panic may propagate, and is resumed afterwards.
-    pub(crate) fn close(&self, caller: Caller) {
-        let entries = &self.entries;
-        if self.is_running() {
-            return entries.must_close.set(true);
+    fn give_up_control(&self, is_closing: bool) {
+        let status = self.status();
+        self.announce(|| Event::Leaving);
+        self.reporter
+            .set_callers(status.is_in_block_on, status.dialogs > 0);
+        if !is_closing {
+            self.shrink_if_sparse();
+            self.notify_window(WindowEvent::Leaving);
+            self.seams.host.with(|host| host.leave(self));
+            self.seams.set_host_has_control(self.seams.host.is_set());
         }
-        if hooks::must_leak_tasks() {
-            return;
-        }
-        entries.depth.set(1);
-        entries.is_in_block_on.set(caller == Caller::BlockOn);
-        self.tear_down();
-        entries.depth.set(0);
-        entries.is_in_block_on.set(false);
-        entries.must_close.set(false);
-        self.resume_pending_panic();
     }
 }

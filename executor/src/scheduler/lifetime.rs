@@ -1,166 +1,126 @@
 //! Starting a loop, and dropping all that it holds: once, on its thread and without recursion.
 
 use std::io;
-use std::rc::Rc;
-use std::time::Duration;
 
-use microtick_common::{Serial, budget};
+use microtick_common::{AsyncContext, Serial, budget};
 use microtick_timers::driver as timers;
 
-use super::frame::Frames;
-use super::idle::IdleQueue;
-use super::{Callback, Driver, Job, Loop, Macrotask, OnPanic, OnStarvation, Origin, Priority};
-use crate::platform::{self, CAN_SLEEP, IN_MODEL};
-use crate::task::{LoopId, Tasks};
-
-/// What a `Builder` sets. Its methods say what each is for.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Settings {
-    pub(crate) is_virtual: bool,
-    pub(crate) starvation_limit: Duration,
-    pub(crate) on_starvation: OnStarvation,
-    pub(crate) on_panic: OnPanic,
-    pub(crate) post_limit: usize,
-    pub(crate) grace_period: Option<Duration>,
-    /// `Duration::MAX` when a probe times the turns instead.
-    pub(crate) long_turn: Duration,
-}
-
-impl Settings {
-    pub(crate) const GRACE_OF_A_TEST: Duration = Duration::from_secs(5);
-
-    pub(crate) const DEFAULT: Self = Self {
-        is_virtual: IN_MODEL,
-        starvation_limit: Duration::from_secs(1),
-        on_starvation: OnStarvation::Report,
-        on_panic: match IN_MODEL {
-            true => OnPanic::Propagate,
-            false => OnPanic::Report,
-        },
-        // Enough for any burst, and at about 100 bytes a post, little enough to notice a flood in time.
-        post_limit: 1 << 20,
-        // A page must not hang, and a model is a test.
-        grace_period: match CAN_SLEEP && !IN_MODEL {
-            true => None,
-            false => Some(Self::GRACE_OF_A_TEST),
-        },
-        long_turn: Duration::from_secs(1),
-    };
-}
-
-/// For a report from a place where the loop may be in any state.
-pub(crate) fn describe_running_task() -> Option<String> {
-    super::with(|state| {
-        // The panic may be the table's own, when it is full.
-        drop(state.tasks.try_borrow().ok()?);
-        Some(state.running_task()?.info().to_string())
-    })
-}
+use super::{Action, Caller, Event, Loop, Status, WindowEvent};
+use crate::platform::{self, Ending, hooks};
+use crate::report::{Limits, Origin};
+use crate::task::Tasks;
 
 impl Loop {
-    /// `look_up` resolves a name for a socket.
-    pub(crate) fn start(
-        &self,
-        settings: Settings,
-        driver: Rc<dyn Driver>,
-        look_up: fn(platform::io::Lookup) -> platform::io::PendingLookup,
-    ) -> io::Result<()> {
-        platform::show_panics(describe_running_task);
-        if self.exists() {
-            return Err(io::Error::new(
-                io::ErrorKind::AlreadyExists,
-                "this thread has an event loop already: use that one, drop it first, or build the \
-                 new one on another thread",
-            ));
-        }
-        self.set_id(self.inbox.open(settings.post_limit)?);
-        self.settings.set(settings);
-        self.stopwatch.set_limit(settings.starvation_limit);
-        self.set_driver(driver);
-        timers::start(settings.is_virtual);
-        self.frames.borrow_mut().start_grid(timers::virtual_now());
-        platform::io::start(platform::io::Hooks {
-            queue: |source| {
-                super::with(|s| s.queue_macrotask(Priority::UserVisible, Macrotask::Source(source)))
-            },
-            before_first_watch: || super::with(Loop::queue_posts_and_due_timers),
-            look_up,
-            has_ended: super::waker::has_ended,
-            on_wait: None,
-            on_close: None,
-        });
+    /// The caller then gives the loop its driver, and starts the timers and the reactor.
+    pub(crate) fn start(&self, post_limit: usize, limits: Limits) -> io::Result<()> {
+        let id = self.inbox.open(post_limit)?;
+        self.update(|status| status.id = id);
+        self.seams.loop_id.set(id);
+        self.seams.refresh();
+        self.monitor.reset(limits);
         Ok(())
     }
 
-    fn set_id(&self, id: LoopId) {
-        self.id.set(id);
-        self.update_is_watched();
+    /// Ends the loop now, or if it is running, when the outermost call returns.
+    ///
+    /// `caller` is `BlockOn` if `block_on` made the loop for itself. A destructor's panic may then
+    /// propagate out of that, once the loop has gone.
+    pub(crate) fn close(&self, caller: Caller) {
+        if self.status().depth > 0 || hooks::must_leak_tasks() {
+            return self.update(|status| status.must_close = true);
+        }
+        self.update(|it| (it.depth, it.is_in_block_on) = (1, caller == Caller::BlockOn));
+        let guards = (Ending::of_this_loop(), AsyncContext::default().enter());
+        self.take_control(Caller::BlockOn);
+        self.notify_window(WindowEvent::HostGone);
+        self.seams.for_each_extension(|it| it.finish(self));
+
+        let posters = self.inbox.close(self.status().id);
+        posters.for_each(|poster| self.wake_foreign(poster));
+        self.drop_contained(self.seams.host.replace(None).inspect(|it| it.shut_down()));
+        self.seams.guest.with(|guest| guest.shut_down());
+        self.announce(|| Event::Ending);
+        self.drop_contained(self.seams.observers.replace(None));
+        self.seams.refresh();
+        // Destructors may spawn, queue and set timers, so go round until a round finds nothing. The
+        // guest's tasks go after the loop's, which its blocking jobs may be waiting for.
+        while self.release_work()
+            || self.seams.guest.with(|it| it.drop_tasks(self))
+            || self.drop_contained(self.seams.window.replace(None))
+            || self.reporter.drop_handler()
+        {}
+        self.reset();
+        drop(guards);
+        if std::thread::panicking() {
+            self.reporter.report_kept_panic();
+        }
+        self.reporter.resume_panic();
     }
 
-    pub(super) fn tear_down(&self) {
-        let _ending = platform::Ending::of_this_loop();
-        self.finish_keepalive_tasks();
-        self.close_inbox();
-        self.driver().shut_down(self);
-        self.detach_all_probes();
-        // Destructors may spawn, queue and set timers, so go round until a round finds nothing.
-        while self.release_work() || self.driver().release_work(self) || self.release_hook() {}
-
-        timers::stop();
-        platform::io::stop();
-        self.tasks.replace(Tasks::new());
-        self.joiners.take();
-        self.keepalive.reset();
-        self.macrotasks.reset();
-        self.frames.replace(Frames::new());
-        self.idle.replace(IdleQueue::new());
-        self.looks.reset();
-        self.last_shrink.take();
-        self.inbox.reset();
-        self.stopwatch.reset();
-        self.starvation.reset();
-        self.chooser.take();
-        self.driver.take();
-        self.settings.set(Settings::DEFAULT);
-        self.refused.clear();
-        budget::begin_turn();
-        self.turns.set(0);
-        self.polls.set(0);
-        self.set_id(LoopId::NONE);
+    /// Drops something that holds code of the user's, and says whether there was anything.
+    fn drop_contained(&self, value: Option<impl Sized>) -> bool {
+        let drop_it = |value| self.reporter.call(Origin::Foreign, || drop(value));
+        value.map(drop_it).is_some()
     }
 
     /// Drops futures and callbacks. Waiters are woken instead, because one that outlives the loop
     /// has to be polled again to register with the next. Says whether there was anything.
     fn release_work(&self) -> bool {
-        self.report_keepalive_tasks();
-        let had_tasks = self.cancel_tasks();
-
-        let callbacks = (self.microtasks.take_callbacks()).chain(self.inbox.take_queued_posts());
-        let mut jobs: Vec<Job> = callbacks.map(Job::Call).collect();
-        jobs.extend(self.callbacks.take().into_values());
-        jobs.extend(platform::io::drain().into_iter().map(Job::Wake));
+        self.seams
+            .for_each_extension(|it| it.before_dropping_tasks(self));
+        let indices = self.tasks.borrow().indices();
+        indices.iter().for_each(|&index| self.cancel_task(index));
+        let posts = std::iter::from_fn(|| Some(self.inbox.pop_post()?.0));
+        let mut actions = Vec::from_iter(self.microtasks.take_all().chain(posts).map(Action::Call));
+        actions.extend(self.macrotasks.take_all());
+        actions.extend(platform::io::drain().into_iter().map(Action::Wake));
         let timers = timers::drain();
-        self.deferred.take();
         Serial::end_loop();
 
-        let found = had_tasks || !jobs.is_empty() || !timers.is_empty();
-        for job in jobs {
-            match job {
-                Job::Call(Callback { location, closure }) => {
-                    self.call(Origin::Callback(location), || drop(closure));
+        let has_any = !(indices.is_empty() && actions.is_empty() && timers.is_empty());
+        for action in actions {
+            match action {
+                Action::Call(callback) => {
+                    let origin = Origin::Callback(callback.location);
+                    self.reporter.call(origin, || callback.discard());
                 }
-                Job::Wake(waker) => self.wake_foreign(waker),
+                Action::Wake(waker) => self.wake_foreign(waker),
             }
         }
         for release in timers {
-            self.call(Origin::Foreign, release);
+            self.reporter.call(Origin::Foreign, release);
         }
-        found
+        has_any
     }
 
-    /// Drops one of the builder's closures, the diagnostic handler last. Says whether there was one.
-    fn release_hook(&self) -> bool {
-        let hook = (self.frames.borrow_mut().take_hook()).or_else(|| self.panics.take_handler());
-        (hook.map(|hook| self.call(Origin::Foreign, || drop(hook)))).is_some()
+    /// Leaves the thread as if it had never had a loop, but for a panic that is to unwind.
+    fn reset(&self) {
+        timers::stop();
+        platform::io::stop();
+        budget::begin_turn();
+        self.tasks.replace(Tasks::new());
+        self.inbox.reset();
+        self.looks.reset();
+        self.seams.reset();
+        self.shrinker.reset();
+        self.reporter.set_callers(false, false);
+        self.status.set(Status::NO_LOOP);
+    }
+
+    /// Gives back the memory of a burst. Call it when the loop has nothing to run.
+    pub(super) fn shrink_if_sparse(&self) {
+        let (tasks, macrotasks) = (&self.tasks, &self.macrotasks);
+        let queues =
+            || macrotasks.actions().capacity() + self.microtasks.capacity() + self.inbox.capacity();
+        let room = || tasks.borrow().capacity() + timers::capacity() + queues();
+        let used = || tasks.borrow().live() + timers::count() + macrotasks.actions().len();
+        self.shrinker.shrink_if_sparse(room, used, || {
+            tasks.borrow_mut().shrink_to_fit();
+            macrotasks.shrink_to_fit();
+            self.microtasks.shrink_to_fit();
+            self.inbox.shrink_to_fit();
+            self.seams.for_each_extension(|it| it.shrink());
+            timers::shrink_to_fit();
+        });
     }
 }

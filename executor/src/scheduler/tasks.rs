@@ -1,192 +1,116 @@
-//! What the loop does to a task: start it, wake it, poll it and end it.
+//! What the loop does to a task: start it, queue it, poll it and end it.
 
-use std::cell::Ref;
-use std::mem::ManuallyDrop;
-use std::task::{Context, Poll, Waker};
+use std::mem::{self, ManuallyDrop};
+use std::task::{Context, Poll};
 
 use microtick_common::budget;
 
-use super::waker::{key_of, waker_of};
-use super::{Event, Job, Loop, Microtask, Origin, Priority, When};
+use super::{Event, Loop, Macrotask, Microtask, Work, waker_of};
 use crate::platform::hooks;
+use crate::report::Origin;
 use crate::task::cell::{Claim, Joiner, TaskRef, Uncollected};
-use crate::task::{TaskKey, Tasks};
+use crate::task::{Latest, TaskKey, Woken};
 
 impl Loop {
-    /// The table, to read. No user code may run while it is held.
-    #[inline]
-    pub(crate) fn tasks(&self) -> Ref<'_, Tasks> {
-        self.tasks.borrow()
-    }
-
-    /// The task that is being polled or dropped.
-    pub(crate) fn running_task(&self) -> Option<TaskRef> {
-        let tasks = self.tasks();
-        (tasks
-            .get(self.stopwatch.latest())
-            .filter(|task| task.is_busy()))
-        .cloned()
-    }
-
     /// Puts a new task at the back of the microtask queue.
     #[inline]
     pub(crate) fn start_task(&self, task: TaskRef) {
-        if self.is_watched() {
-            self.start_watched_task(task);
-        } else {
-            self.tasks.borrow_mut().insert_queued(task);
-        }
+        let index = self.tasks.borrow_mut().insert(task, true);
+        self.add_work(Work::Microtask, move || Some(Event::Spawned(index)));
     }
 
-    #[cold]
-    fn start_watched_task(&self, task: TaskRef) {
-        let key = self.tasks.borrow_mut().insert(self.id.get(), task);
-        self.announce(|| Event::Spawning);
-        self.wake(key);
+    /// Runs the turn that polls `block_on`'s task for the first time.
+    pub(crate) fn start_root(&self, root: &TaskRef) {
+        let index = root.index();
+        self.run_turn(Macrotask::Root(index), || {
+            let key = self.tasks.borrow().key(self.status().id, index);
+            let (claim, _entered) = (root.claim_future()?, self.tasks.borrow().enter(index));
+            self.tasks.borrow_mut().latest = Latest::Task(index);
+            self.poll_within_guest(claim, key);
+            self.monitor
+                .after_macrotask(&self.clock, &Origin::Task(root.info()));
+            None
+        });
     }
 
-    /// A wake on the loop's thread, with everything that the waker's fast path leaves out.
-    pub(super) fn wake(&self, key: TaskKey) {
-        let mut tasks = self.tasks.borrow_mut();
-        let queued_before = tasks.queued().len();
-        let is_task = tasks.try_queue(key);
-        let is_newly_queued = tasks.queued().len() > queued_before;
-        drop(tasks);
-        if is_newly_queued {
-            self.announce(|| Event::MicrotaskQueued(Microtask::Task(key.index())));
-        } else if !is_task {
-            self.wake_deferred(key);
-        }
-    }
-
-    /// Whether `key` names a task of this loop that has not ended.
-    pub(crate) fn is_task(&self, key: TaskKey) -> bool {
-        let tasks = self.tasks();
-        tasks.get(key.index()).is_some() && tasks.key(self.id.get(), key.index()) == key
-    }
-
-    /// Wakes a task by a macrotask, as if it had awaited `yield_now`.
-    ///
-    /// If it has just been polled, that goes for a wake during the poll too. `FuturesUnordered` makes
-    /// one whenever it has polled all that it holds, which would undo the yield.
-    #[allow(dead_code, reason = "only some probes need it")]
-    pub(crate) fn yield_task(&self, key: TaskKey) {
-        if self.stopwatch.latest() == key.index() {
-            let place = self.tasks.borrow_mut().withdraw(key.index());
-            place.inspect(|&place| self.announce(|| Event::MicrotaskWithdrawn(place)));
-        }
-        self.schedule(
-            Job::Wake(waker_of(key)),
-            When::Queued(Priority::UserVisible),
-        );
-    }
-
-    pub(crate) fn abort_task(&self, task: &TaskRef) {
-        if !task.has_ended() {
-            task.mark_aborted();
-            let key = self.tasks().key(self.id.get(), task.index());
-            self.wake(key);
+    /// Carries out a wake for this loop, and tells the seams.
+    pub(crate) fn queue_task(&self, key: TaskKey) {
+        let woken = self.tasks.borrow_mut().wake(key);
+        if woken == Woken::Queued {
+            let task = Microtask::Task(key.index());
+            self.add_work(Work::Microtask, || Some(Event::MicrotaskQueued(task)));
+        } else if let Some((priority, action)) = self.macrotasks.take_deferred(key) {
+            self.queue_macrotask(priority, Macrotask::Wake(action));
         }
     }
 
     #[inline(always)]
-    pub(super) fn poll_task(&self, claim: Claim, index: u32, key: TaskKey) {
+    pub(super) fn poll_task(&self, claim: Claim, key: TaskKey) {
         hooks::interleave();
-        self.polls.update(|polls| polls + 1);
-        self.stopwatch.note_task(index);
+        self.update(|status| status.polls += 1);
         let waker = ManuallyDrop::new(waker_of(key));
         let poll = claim.poll(&mut Context::from_waker(&waker));
         budget::set_refused(false);
         if let Poll::Ready(panic) = poll {
-            self.retire_task(index, panic);
+            self.retire_task(key.index(), panic);
+        }
+    }
+
+    /// As [`Self::poll_task`], in the task's context and with the seams told.
+    #[inline(never)]
+    pub(super) fn poll_within_seams(&self, claim: Claim, key: TaskKey) {
+        let _entered = self.tasks.borrow().enter(key.index());
+        let poll = || self.poll_within_guest(claim, key);
+        self.announce_microtask(Microtask::Task(key.index()), poll);
+    }
+
+    fn poll_within_guest(&self, claim: Claim, key: TaskKey) {
+        let mut claim = Some(claim);
+        let mut poll = || self.poll_task(claim.take().expect("a guest polls once"), key);
+        match self.seams.guest.get() {
+            Some(guest) => guest.wrap_poll(self, &mut poll),
+            None => poll(),
+        }
+    }
+
+    /// Ends the task at `index` now, unless it is running or has ended. Its destructor's panic is
+    /// reported, since its handle says "cancelled".
+    pub(crate) fn cancel_task(&self, index: u32) {
+        let task = self.tasks.borrow().get(index).cloned();
+        if let Some((claim, task)) = task.and_then(|it| Some((it.claim_future()?, it))) {
+            self.announce(|| Event::Dropping(index));
+            let _entered = self.tasks.borrow().context(index).enter();
+            let outer = mem::replace(&mut self.tasks.borrow_mut().latest, Latest::Task(index));
+            claim.cancel();
+            self.retire_task(index, task.take_panic());
+            self.tasks.borrow_mut().latest = outer;
         }
     }
 
     /// Takes a task that has just ended out of the table, and tells whoever wants its outcome.
     #[inline(always)]
-    fn retire_task(&self, index: u32, panic: Uncollected) {
+    fn retire_task(&self, index: u32, stray_panic: Uncollected) {
         let task = self.tasks.borrow_mut().remove(index);
         let task = task.expect("a task keeps its slot until it ends");
-        self.report_uncollected(&task, panic);
+        task.report(&self.reporter, stray_panic);
         match task.joiner() {
-            Joiner::Absent if task.has_panicked() => self.report_held_panic(&task),
+            Joiner::Absent if task.has_failed() => task.report_held_panic(&self.reporter),
             Joiner::Absent => {}
-            Joiner::Detached => self.report_uncollected(&task, task.drop_outcome()),
-            Joiner::Task(key) => self.wake_any(key),
-            Joiner::Foreign(key) => self.wake_foreign_joiner(&task, key),
-            Joiner::BlockOn => self.retire_root(&task),
-        }
-        self.stopwatch.note_ended(task);
-    }
-
-    #[inline]
-    pub(crate) fn report_uncollected(&self, task: &TaskRef, panic: Uncollected) {
-        #[cold]
-        #[inline(never)]
-        fn report(state: &Loop, task: &TaskRef, panic: Uncollected) {
-            if let Some(payload) = panic {
-                state.handle_panic(Origin::Task(task.info()), *payload);
+            Joiner::Detached => task.report(&self.reporter, task.drop_outcome()),
+            Joiner::Task(key) => self.wake(key),
+            Joiner::Foreign(key) => {
+                task.set_joiner(Joiner::Absent);
+                let waker = self.tasks.borrow_mut().joiners.remove(key);
+                self.wake_foreign(waker);
+            }
+            Joiner::BlockOn => {
+                self.update(|status| status.has_root_ended = true);
+                if let Some(payload) = task.take_panic() {
+                    self.reporter
+                        .unwind_from_root(Origin::Task(task.info()), *payload);
+                }
             }
         }
-        if panic.is_some() {
-            report(self, task, panic);
-        }
-    }
-
-    /// Has the end of `task` wake `waker`, or with `None`, detaches it.
-    #[inline]
-    pub(crate) fn set_joiner(&self, task: &TaskRef, waker: Option<&Waker>) {
-        let joiner = match waker {
-            Some(waker) => key_of(waker).map_or_else(|| self.keep_joiner(waker), Joiner::Task),
-            None => Joiner::Detached,
-        };
-        let replaced = task.joiner();
-        task.set_joiner(joiner);
-        if let Joiner::Foreign(key) = replaced {
-            self.take_foreign_joiner(key);
-        }
-    }
-
-    /// A task's cell has no room for another library's waker.
-    fn keep_joiner(&self, waker: &Waker) -> Joiner {
-        let waker = waker.clone();
-        Joiner::Foreign(self.joiners.borrow_mut().insert(waker))
-    }
-
-    #[inline(never)]
-    fn take_foreign_joiner(&self, key: usize) -> Option<Waker> {
-        self.joiners.borrow_mut().try_remove(key)
-    }
-
-    fn wake_foreign_joiner(&self, task: &TaskRef, key: usize) {
-        task.set_joiner(Joiner::Absent);
-        if let Some(waker) = self.take_foreign_joiner(key) {
-            self.wake_foreign(waker);
-        }
-    }
-
-    /// Drops every task's future, for the loop's end. Says whether there were any.
-    pub(super) fn cancel_tasks(&self) -> bool {
-        let indices: Vec<u32> = self.tasks().indices().collect();
-        for &index in &indices {
-            let task = self.tasks().get(index).cloned();
-            task.inspect(|task| self.cancel_task(task));
-        }
-        !indices.is_empty()
-    }
-
-    /// Ends a task now. Its destructor's panic is reported, since its handle says "cancelled".
-    pub(crate) fn cancel_task(&self, task: &TaskRef) {
-        if let Some(claim) = task.claim_future() {
-            self.announce(|| Event::Dropping(task.index()));
-            let caller = self.running_task();
-            self.stopwatch.note_task(task.index());
-            claim.cancel();
-            self.retire_task(task.index(), task.take_panic());
-            // One task can end another, as by a simulated crash, and then goes on.
-            if let Some(caller) = caller {
-                self.stopwatch.note_task(caller.index());
-            }
-        }
+        self.tasks.borrow_mut().last_ended = Some(task);
     }
 }

@@ -5,10 +5,12 @@
 use std::task::{RawWaker, RawWakerVTable, Waker};
 use std::{mem, ptr};
 
-use super::{Loop, Origin};
+use super::Loop;
 use crate::platform::hooks;
 use crate::remote;
-use crate::task::TaskKey;
+use crate::report::Origin;
+use crate::support::{OnDrop, out_of_line};
+use crate::task::{LoopId, TaskKey, Woken};
 
 /// One `static`, so that `Waker::will_wake` knows a task's wakers for the same.
 static VTABLE: RawWakerVTable = RawWakerVTable::new(clone, wake, wake, |_| {});
@@ -26,15 +28,6 @@ pub(crate) fn key_of(waker: &Waker) -> Option<TaskKey> {
     ptr::eq(waker.vtable(), &VTABLE).then(|| TaskKey::from_bits(waker.data().addr()))
 }
 
-/// Whether a waker with these addresses is that of a task of this thread's loop that has ended.
-pub(super) fn has_ended(data: usize, vtable: usize) -> bool {
-    let key = TaskKey::from_bits(data);
-    vtable == ptr::from_ref(&VTABLE).addr()
-        && super::with(|state| {
-            key.loop_id() == state.id.get() && state.tasks.borrow().has_ended(key)
-        })
-}
-
 fn clone(data: *const ()) -> RawWaker {
     RawWaker::new(data, &VTABLE)
 }
@@ -42,28 +35,38 @@ fn clone(data: *const ()) -> RawWaker {
 fn wake(data: *const ()) {
     let key = TaskKey::from_bits(data.addr());
     if !hooks::must_ignore_wake(key.loop_id().number()) {
-        super::with(|state| state.wake_any(key));
+        super::with(|state| state.wake(key));
     }
 }
 
-impl Loop {
-    /// The key may be another loop's.
-    #[inline(always)]
-    pub(super) fn wake_any(&self, key: TaskKey) {
-        if key.loop_id() != self.probes.fast_path_id() || !self.tasks.borrow_mut().try_queue(key) {
-            wake_slowly(key);
-        }
+/// Sends a wake to the guest, to this loop or to another.
+#[cold]
+#[inline(never)]
+fn route(key: TaskKey) {
+    if hooks::must_ignore_wake(key.loop_id().number()) {
+        return;
     }
+    super::with(|state| {
+        let is_local = key.loop_id() == state.status().id;
+        state.seams.has_routed_wake.update(|has| has || is_local);
+        if state.seams.guest.with(|it| it.route_wake(state, key)) {
+            return;
+        }
+        if is_local {
+            state.queue_task(key)
+        } else {
+            remote::wake(key)
+        }
+    });
+}
 
-    /// As [`Self::wake_foreign`], for a macrotask that does nothing else.
+impl Loop {
+    /// The key may be another loop's. Most wakes are this one's, with no seam to tell.
     #[inline(always)]
-    pub(super) fn wake_as_macrotask(&self, waker: Waker) {
-        match key_of(&waker) {
-            Some(key) => {
-                mem::forget(waker);
-                self.resume(key);
-            }
-            None => self.call_waker(waker),
+    pub(super) fn wake(&self, key: TaskKey) {
+        let is_direct = key.loop_id() == self.seams.direct_id.get();
+        if !is_direct || self.tasks.borrow_mut().wake(key) == Woken::Deferred {
+            route(key);
         }
     }
 
@@ -74,37 +77,18 @@ impl Loop {
             Some(key) => {
                 // Its drop would be a call that does nothing.
                 mem::forget(waker);
-                self.wake_any(key);
+                self.wake(key);
             }
-            None => self.call_waker(waker),
+            None => out_of_line(|| self.reporter.call(Origin::Foreign, || waker.wake())),
         }
     }
 
-    /// Inlined, this would take registers from the wakes of tasks.
-    #[inline(never)]
-    fn call_waker(&self, waker: Waker) {
-        self.call(Origin::Foreign, || waker.wake());
+    /// Wakes `waker`, and says whether that woke a task of this loop, even one that was queued already.
+    pub(crate) fn try_wake_through(&self, waker: &Waker) -> bool {
+        self.seams.direct_id.set(LoopId::NONE);
+        let _restore = OnDrop(|| self.seams.refresh());
+        self.seams.has_routed_wake.set(false);
+        waker.wake_by_ref();
+        self.seams.has_routed_wake.get()
     }
-}
-
-#[cold]
-#[inline(never)]
-pub(super) fn wake_slowly(key: TaskKey) {
-    if hooks::must_ignore_wake(key.loop_id().number()) {
-        return;
-    }
-    super::with(|state| {
-        let is_local = key.loop_id() == state.id.get();
-        if is_local {
-            state.refused.note_wake();
-        }
-        if state.is_watched() && state.is_wake_diverted(key) {
-            return;
-        }
-        if is_local {
-            state.wake(key);
-        } else {
-            remote::wake(key);
-        }
-    });
 }

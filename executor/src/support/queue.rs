@@ -1,5 +1,6 @@
 //! The storage of the microtask and macrotask queues.
 
+use std::collections::VecDeque;
 use std::mem;
 
 /// Small enough to stay in the cache, and large enough that moving down is rare.
@@ -105,4 +106,13 @@ impl<T: Copy + PartialEq> Queue<T> {
         let used = self.entries.len();
         self.entries.reserve((2 * used).max(LEAST_CAPACITY) - used);
     }
+}
+
+/// As [`Queue::push_and_retain`], for entries that are not `Copy` or are seldom queued.
+pub(crate) fn push_and_retain<T>(queue: &mut VecDeque<T>, entry: T, keep: impl FnMut(&T) -> bool) {
+    if queue.len() == queue.capacity() {
+        queue.retain(keep);
+        queue.reserve(queue.len());
+    }
+    queue.push_back(entry);
 }

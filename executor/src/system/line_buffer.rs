@@ -20,15 +20,6 @@ pub(super) struct LineBuffer {
 }
 
 impl LineBuffer {
-    pub(super) const fn new() -> Self {
-        Self {
-            bytes: Vec::new(),
-            consumed: 0,
-            filled: 0,
-            searched: 0,
-        }
-    }
-
     #[inline]
     pub(super) fn unread(&self) -> &[u8] {
         &self.bytes[self.consumed..self.filled]
@@ -108,7 +99,7 @@ mod tests {
     #[test]
     fn a_line_that_comes_in_small_reads_takes_linear_time() {
         const READS: usize = 1 << 20;
-        let (mut buffer, start) = (LineBuffer::new(), Instant::now());
+        let (mut buffer, start) = (LineBuffer::default(), Instant::now());
         for _ in 0..READS {
             buffer.unfilled()[..32].fill(b'x');
             buffer.advance(32);

@@ -15,4 +15,12 @@ pub mod signal;
 #[cfg(not(any(loom, target_family = "wasm")))]
 mod stdio;
 
+use std::sync::{Mutex, PoisonError};
+
 pub use cooperative::{Cooperative, cooperative};
+
+/// The value in a mutex that nobody else can reach now, and that no panic leaves half changed.
+#[inline]
+fn unlocked<T>(mutex: &mut Mutex<T>) -> &mut T {
+    mutex.get_mut().unwrap_or_else(PoisonError::into_inner)
+}

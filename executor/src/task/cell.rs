@@ -29,9 +29,10 @@ use std::pin::Pin;
 use std::ptr::NonNull;
 use std::task::{Context, Poll};
 
-use super::info::Label;
-use super::{TaskInfo, TaskKey};
+use super::TaskKey;
 use crate::platform::{Payload, catch};
+use crate::report::{Label, Origin, Reporter, TaskInfo, next_id};
+use crate::support::out_of_line;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Stage {
@@ -87,7 +88,7 @@ struct TaskCell<F: Future, L> {
 }
 
 /// What [`scoped`] leaves of a task that has not ended. Its future and output take no room, so any
-/// cell with this label is a valid one.
+/// cell whose [`Label`] is a location, as those of `scoped` are, is also valid as one of these.
 type Abandoned = TaskCell<Pending<()>, &'static Location<'static>>;
 
 #[repr(C)]
@@ -341,10 +342,16 @@ impl TaskRef {
     /// The caller has just moved the stage on from one at which they are a `T`.
     #[inline]
     unsafe fn read_contents<T>(&self) -> T {
+        // SAFETY: the caller vouches that a `T` is there and is not read again.
+        unsafe { self.contents().read() }
+    }
+
+    /// Where each field of the contents starts, since the union is `repr(C)`.
+    #[inline]
+    fn contents<T>(&self) -> NonNull<T> {
         let offset = self.header().vtable.get().contents_offset;
-        // SAFETY: the offset is this cell's own, and the union is `repr(C)`, so its fields start
-        // where it does. The caller vouches that a `T` is there and is not read again.
-        unsafe { self.0.byte_add(offset).cast().read() }
+        // SAFETY: the offset is this cell's own, so the result is inside its allocation.
+        unsafe { self.0.byte_add(offset).cast() }
     }
 
     /// `None` if the task has ended, or is being polled.
@@ -372,20 +379,25 @@ impl TaskRef {
         has_panicked.then(|| unsafe { self.read_contents() })
     }
 
-    /// Replaces the outcome, if it is a panic. `f` must run no user code.
-    pub(crate) fn map_panic(&self, f: impl FnOnce(Payload) -> Payload) {
-        if let Some(payload) = self.take_panic() {
-            let (payload, header) = (Box::new(f(*payload)), self.header());
-            // SAFETY: the offset is this cell's own, and the union is `repr(C)`. `take_panic` has
-            // emptied it, and only the next line lets anything read it again.
-            unsafe { (self.0.byte_add(header.vtable.get().contents_offset).cast()).write(payload) };
-            header.stage.set(Stage::Panicked);
+    /// Hands over a panic of this task's that no join handle will get.
+    #[inline]
+    pub(crate) fn report(&self, reporter: &Reporter, panic: Uncollected) {
+        if let Some(payload) = panic {
+            out_of_line(|| reporter.handle_panic(Origin::Task(self.info()), *payload));
         }
     }
 
-    #[inline]
-    pub(crate) fn has_panicked(&self) -> bool {
-        self.header().stage.get() == Stage::Panicked
+    /// Shows the reporter the outcome if it is a panic, which stays for the join handle.
+    #[cold]
+    pub(crate) fn report_held_panic(&self, reporter: &Reporter) {
+        let Some(payload) = self.take_panic() else {
+            return;
+        };
+        let (payload, report) = reporter.mark_held_panic(Origin::Task(self.info()), *payload);
+        // SAFETY: `take_panic` has emptied the contents, and no user code has run since.
+        unsafe { self.contents().write(Box::new(payload)) };
+        self.header().stage.set(Stage::Panicked);
+        report.into_iter().for_each(|it| reporter.report(it));
     }
 
     pub(crate) fn info(&self) -> TaskInfo {
@@ -422,8 +434,11 @@ impl TaskRef {
         self.header().index.set(index);
     }
 
-    pub(crate) fn id(&self) -> Option<NonZeroU64> {
-        self.header().id.get()
+    /// Few tasks are ever asked for their id, so a task gets one on the first request.
+    pub(crate) fn id(&self) -> NonZeroU64 {
+        let id = self.header().id.get().unwrap_or_else(next_id);
+        self.set_id(id);
+        id
     }
 
     pub(crate) fn set_id(&self, id: NonZeroU64) {
@@ -476,10 +491,10 @@ impl Claim {
         // cell alive, and this call uses it up.
         unsafe {
             let header = self.0.as_ref();
-            match header.is_aborted.get() {
-                false => (header.vtable.get().poll)(self.0, cx),
-                true => Poll::Ready((header.vtable.get().cancel)(self.0)),
+            if header.is_aborted.get() {
+                return Poll::Ready((header.vtable.get().cancel)(self.0));
             }
+            (header.vtable.get().poll)(self.0, cx)
         }
     }
 
@@ -494,12 +509,8 @@ impl Clone for TaskRef {
     #[inline]
     fn clone(&self) -> Self {
         let references = &self.header().references;
-        references.set(
-            references
-                .get()
-                .checked_add(1)
-                .expect("a task has under four billion handles"),
-        );
+        let more = references.get().checked_add(1);
+        references.set(more.expect("a task has under four billion handles"));
         Self(self.0)
     }
 }

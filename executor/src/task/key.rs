@@ -6,7 +6,7 @@ struct Layout {
     loop_bits: u32,
     generation_bits: u32,
     index_bits: u32,
-    /// An index that fits in this many bits leaves the rest of its field to the generation. The
+    /// For 32-bit targets: an index that fits in this many bits leaves the rest of its field to the generation. The
     /// generation's own field is then all ones, which no other key has.
     low_index_bits: Option<u32>,
 }
@@ -17,8 +17,8 @@ const WIDE: Layout = Layout {
     index_bits: 28,
     low_index_bits: None,
 };
-/// A generation only saves a spurious poll, so it gives way first. Most programs use only the low
-/// slots, and reuse them all the time.
+/// A generation only saves a spurious poll, so it gets the fewest bits. But most programs use only
+/// the low slots and reuse them all the time, so those get more.
 const NARROW: Layout = Layout {
     loop_bits: 8,
     generation_bits: 2,

@@ -1,23 +1,30 @@
 //! The table of tasks, and the order in which microtasks run.
 //!
 //! ```text
-//!           insert            try_queue
+//!           insert              wake
 //!   Vacant -------> Waiting ------------> Queued
 //!      ^              |  ^                 |  |
-//!      |     remove   |  +----- claim -----+  | remove
+//!      |     remove   |  +--- take_next ---+  | remove
 //!      +--------------+                       v
-//!      +--------------------- claim ------ Leaving
+//!      +----------------- take_next ------ Leaving
 //! ```
 //!
 //! A task that is being polled is `Waiting`, so a wake during its poll queues it again.
 
+use std::panic::Location;
+use std::task::Waker;
+
+use microtick_common::{AsyncContext, Entered};
+use slab::Slab;
+
 use super::cell::{Claim, TaskRef};
-use super::{LoopId, TaskInfo, TaskKey};
-use crate::support::Queue;
+use super::{LoopId, TaskKey};
+use crate::report::Origin;
+use crate::support::{Queue, out_of_line};
 
 /// In the queue, stands for the next `queue_microtask` callback.
 pub(crate) const CALLBACK: u32 = u32::MAX;
-/// Ends the list of vacant slots.
+/// A [`Slot::link`] that leads nowhere.
 const END: u32 = u32::MAX;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -31,21 +38,57 @@ enum State {
     Deferred,
 }
 
-/// Not a `Slab`'s entry, whose serial would not fit in a waker, and would take an idle task from 80
-/// bytes to 88.
+/// Not an entry of a `Slab`, which forgets a vacant slot's generation and would take an idle task
+/// past 80 bytes.
 struct Slot {
     task: Option<TaskRef>,
-    next_vacant: u32,
+    /// The next vacant slot, or for a task the key of its context. An empty context has none.
+    link: u32,
     generation: u16,
     state: State,
 }
 
+/// What is at the front of the microtask queue.
+pub(crate) enum Next {
+    Task(Claim, TaskKey),
+    TaskWithContext(Claim, TaskKey),
+    Callback,
+    /// The task with this index has ended since it was queued.
+    Ended(u32),
+}
+
+/// What a wake has done.
+#[derive(PartialEq, Eq)]
+pub(crate) enum Woken {
+    Queued,
+    /// Nothing yet: the slot has no task, and its wakes are to become macrotasks.
+    Deferred,
+    /// Nothing: the task was queued already, or has ended.
+    Ignored,
+}
+
+/// The microtask that is running, or ran last.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Latest {
+    Task(u32),
+    Callback(&'static Location<'static>),
+}
+
+/// No method drops a value of the user's, so each can be called under a borrow.
 pub(crate) struct Tasks {
     slots: Vec<Slot>,
     first_vacant: u32,
     /// The microtask queue: indices of slots, and [`CALLBACK`].
     queue: Queue<u32>,
     live: usize,
+    contexts: Slab<AsyncContext>,
+    /// Other libraries' wakers that wait on join handles. A task's cell has no room for one.
+    pub(crate) joiners: Slab<Waker>,
+    /// How many tasks only wait for a daemon job, and so do not keep `run` going.
+    pub(crate) daemons: usize,
+    pub(crate) latest: Latest,
+    /// Kept until the next ends, so that a report on a long turn can still name it.
+    pub(crate) last_ended: Option<TaskRef>,
 }
 
 impl Tasks {
@@ -55,6 +98,11 @@ impl Tasks {
             first_vacant: END,
             queue: Queue::new(),
             live: 0,
+            contexts: Slab::new(),
+            joiners: Slab::new(),
+            daemons: 0,
+            latest: Latest::Task(END),
+            last_ended: None,
         }
     }
 
@@ -69,9 +117,12 @@ impl Tasks {
 
     /// Drops the vacant slots at the end, and has the lowest of the others taken first.
     pub(crate) fn shrink_to_fit(&mut self) {
-        while (self.slots.pop_if(|slot| slot.state == State::Vacant)).is_some() {}
+        let last_used = self.slots.iter().rposition(|it| it.state != State::Vacant);
+        self.slots.truncate(last_used.map_or(0, |last| last + 1));
         self.slots.shrink_to_fit();
         self.queue.shrink_to_fit();
+        self.contexts.shrink_to_fit();
+        self.joiners.shrink_to_fit();
         self.first_vacant = END;
         for index in (0..self.slots.len() as u32).rev() {
             if self.slots[index as usize].state == State::Vacant {
@@ -95,43 +146,30 @@ impl Tasks {
         self.queue.push(CALLBACK);
     }
 
+    /// Gives a task a slot, and the current context.
     #[inline]
-    pub(crate) fn pop(&mut self) -> Option<u32> {
-        self.queue.pop()
-    }
-
-    /// For an entry of the queue. Only [`CALLBACK`] has no slot, so this is its bounds check too.
-    #[inline]
-    pub(crate) fn is_callback(&self, entry: u32) -> bool {
-        entry as usize >= self.slots.len()
-    }
-
-    /// Gives a task a slot, in which it waits for a wake.
-    pub(crate) fn insert(&mut self, loop_id: LoopId, task: TaskRef) -> TaskKey {
-        let index = self.occupy_with(task, State::Waiting);
-        self.key(loop_id, index)
-    }
-
-    /// Gives a task a slot, and queues it.
-    #[inline]
-    pub(crate) fn insert_queued(&mut self, task: TaskRef) {
-        let index = self.occupy_with(task, State::Queued);
-        self.queue.push(index);
+    pub(crate) fn insert(&mut self, task: TaskRef, is_queued: bool) -> u32 {
+        let (index, slot) = self.occupy(State::Waiting);
+        if is_queued {
+            slot.state = State::Queued;
+        }
+        task.set_index(index);
+        // The slot was vacant, and this spares a test of that.
+        std::mem::forget(slot.task.replace(task));
+        self.live += 1;
+        if !AsyncContext::is_current_empty() {
+            let key = out_of_line(|| self.contexts.insert(AsyncContext::current()));
+            self.slots[index as usize].link = key as u32;
+        }
+        if is_queued {
+            self.queue.push(index);
+        }
+        index
     }
 
     pub(crate) fn insert_deferred(&mut self, loop_id: LoopId) -> TaskKey {
         let (index, _) = self.occupy(State::Deferred);
         self.key(loop_id, index)
-    }
-
-    #[inline]
-    fn occupy_with(&mut self, task: TaskRef, state: State) -> u32 {
-        let (index, slot) = self.occupy(state);
-        task.set_index(index);
-        // It was vacant, and this spares a test of that.
-        std::mem::forget(slot.task.replace(task));
-        self.live += 1;
-        index
     }
 
     #[inline]
@@ -141,7 +179,7 @@ impl Tasks {
         }
         let index = self.first_vacant;
         let slot = &mut self.slots[index as usize];
-        self.first_vacant = slot.next_vacant;
+        self.first_vacant = std::mem::replace(&mut slot.link, END);
         slot.generation = TaskKey::next_generation(slot.generation, index);
         slot.state = state;
         (index, slot)
@@ -157,7 +195,7 @@ impl Tasks {
         self.first_vacant = self.slots.len() as u32;
         self.slots.push(Slot {
             task: None,
-            next_vacant: END,
+            link: END,
             generation: 0,
             state: State::Vacant,
         });
@@ -167,61 +205,62 @@ impl Tasks {
     fn vacate(&mut self, index: u32) {
         let slot = &mut self.slots[index as usize];
         slot.state = State::Vacant;
-        slot.next_vacant = std::mem::replace(&mut self.first_vacant, index);
+        slot.link = std::mem::replace(&mut self.first_vacant, index);
     }
 
-    /// Queues the task that `key` names. Returns `false` if it names a deferred slot instead.
     #[inline]
-    pub(crate) fn try_queue(&mut self, key: TaskKey) -> bool {
-        let index = key.index();
-        match self.slots.get_mut(index as usize) {
-            Some(slot) if slot.generation != key.generation() => true,
+    pub(crate) fn wake(&mut self, key: TaskKey) -> Woken {
+        let slot = self.slots.get_mut(key.index() as usize);
+        match slot.filter(|slot| slot.generation == key.generation()) {
             Some(slot) if slot.state == State::Waiting => {
                 slot.state = State::Queued;
-                self.queue.push(index);
-                true
+                self.queue.push(key.index());
+                Woken::Queued
             }
-            slot => slot.is_none_or(|slot| slot.state != State::Deferred),
+            Some(slot) if slot.state == State::Deferred => Woken::Deferred,
+            _ => Woken::Ignored,
         }
     }
 
-    /// Undoes [`Self::try_queue`], and says how many microtasks were ahead of the task.
+    /// Takes a task out of the queue, and says how many microtasks were ahead of it.
+    #[allow(dead_code, reason = "only a guest needs it")]
     pub(crate) fn withdraw(&mut self, index: u32) -> Option<usize> {
-        let slot = Some(&mut self.slots[index as usize]).filter(|s| s.state == State::Queued)?;
-        slot.state = State::Waiting;
-        self.queue.remove(index)
+        let place = self.is_queued(index).then(|| self.queue.remove(index))??;
+        self.slots[index as usize].state = State::Waiting;
+        Some(place)
     }
 
-    /// Claims the future in a slot that has just left the queue, unless its task has ended.
+    /// Takes the oldest microtask out of the queue, and claims its future if it is a task's.
     #[inline]
-    pub(crate) fn claim(&mut self, loop_id: LoopId, index: u32) -> Option<(Claim, TaskKey)> {
-        let slot = &mut self.slots[index as usize];
+    pub(crate) fn take_next(&mut self, loop_id: LoopId) -> Next {
+        let index = self.queue.pop().expect("one is queued");
+        // Only `CALLBACK` is out of bounds.
+        let Some(slot) = self.slots.get_mut(index as usize) else {
+            return Next::Callback;
+        };
         let Some(task) = &slot.task else {
             self.vacate(index);
-            return None;
+            return Next::Ended(index);
         };
-        slot.state = State::Waiting;
+        let claim = task.claim_future().expect("polls never nest");
+        (slot.state, self.latest) = (State::Waiting, Latest::Task(index));
         let key = TaskKey::new(loop_id, slot.generation, index);
-        Some((task.claim_future()?, key))
-    }
-
-    /// Claims the future that a wake would make the only microtask, without queueing it.
-    #[inline]
-    pub(crate) fn claim_if_next(&self, key: TaskKey) -> Option<Claim> {
-        let slot = self.slots.get(key.index() as usize)?;
-        // With nothing queued, a slot that has a task is `Waiting`.
-        if self.has_queued() || slot.generation != key.generation() {
-            return None;
+        match slot.link {
+            END => Next::Task(claim, key),
+            _ => Next::TaskWithContext(claim, key),
         }
-        slot.task.as_ref()?.claim_future()
     }
 
-    /// Empties a slot, and hands over the table's reference to its task.
-    #[inline]
+    /// Empties a slot, and hands over the table's reference to its task. The caller must hold the
+    /// task's context, or the user's values in that would be dropped while the table is borrowed.
+    #[inline(always)]
     pub(crate) fn remove(&mut self, index: u32) -> Option<TaskRef> {
         let slot = &mut self.slots[index as usize];
         let task = slot.task.take();
         self.live -= usize::from(task.is_some());
+        if slot.link != END {
+            out_of_line(|| self.contexts.remove(slot.link as usize));
+        }
         if slot.state == State::Queued {
             slot.state = State::Leaving;
         } else {
@@ -234,24 +273,45 @@ impl Tasks {
         TaskKey::new(loop_id, self.slots[index as usize].generation, index)
     }
 
+    /// Whether `key` names a task of the loop `loop_id` that has not ended.
+    pub(crate) fn contains(&self, loop_id: LoopId, key: TaskKey) -> bool {
+        self.get(key.index()).is_some() && self.key(loop_id, key.index()) == key
+    }
+
     pub(crate) fn get(&self, index: u32) -> Option<&TaskRef> {
         self.slots.get(index as usize)?.task.as_ref()
     }
 
-    pub(crate) fn info(&self, index: u32) -> Option<TaskInfo> {
-        self.get(index).map(TaskRef::info)
+    /// The context of a task that has not ended.
+    pub(crate) fn context(&self, index: u32) -> AsyncContext {
+        let context = self.contexts.get(self.slots[index as usize].link as usize);
+        context.cloned().unwrap_or_default()
     }
 
-    /// Whether a wake of `key` would find neither a task nor a deferred slot.
-    pub(crate) fn has_ended(&self, key: TaskKey) -> bool {
-        self.slots.get(key.index() as usize).is_none_or(|slot| {
-            slot.generation != key.generation()
-                || matches!(slot.state, State::Vacant | State::Leaving)
+    /// Makes a task's context the current one. If that has been cancelled, the task is aborted.
+    pub(crate) fn enter(&self, index: u32) -> Entered {
+        let context = self.context(index);
+        if let Some(task) = self.get(index).filter(|_| context.is_cancelled()) {
+            task.mark_aborted();
+        }
+        context.enter()
+    }
+
+    pub(crate) fn latest_origin(&self) -> Option<Origin> {
+        Some(match self.latest {
+            Latest::Task(index) => {
+                Origin::Task(self.get(index).or(self.last_ended.as_ref())?.info())
+            }
+            Latest::Callback(location) => Origin::Callback(location),
         })
     }
 
-    pub(crate) fn is_running(&self, index: u32) -> bool {
-        self.get(index).is_some_and(TaskRef::is_busy)
+    /// The task that is being polled or dropped.
+    pub(crate) fn running(&self) -> Option<&TaskRef> {
+        let Latest::Task(index) = self.latest else {
+            return None;
+        };
+        self.get(index).filter(|task| task.is_busy())
     }
 
     pub(crate) fn is_queued(&self, index: u32) -> bool {
@@ -259,8 +319,8 @@ impl Tasks {
     }
 
     /// The index of each live task.
-    pub(crate) fn indices(&self) -> impl Iterator<Item = u32> {
-        let slots = self.slots.iter().zip(0..);
-        slots.filter_map(|(slot, index)| slot.task.is_some().then_some(index))
+    pub(crate) fn indices(&self) -> Vec<u32> {
+        let indices = 0..self.slots.len() as u32;
+        indices.filter(|&it| self.get(it).is_some()).collect()
     }
 }

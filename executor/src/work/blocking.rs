@@ -7,8 +7,10 @@ use std::sync::atomic::Ordering::Acquire;
 use super::job::{Job, JobKind};
 use super::{JoinHandle, spawn_at};
 use crate::platform::{self, JobFlags};
-use crate::scheduler::{self, Loop, Via};
-use crate::support::OnDrop;
+use crate::report::Via;
+use crate::scheduler;
+use crate::support::{Guarded, OnDrop};
+use crate::work::require_loop;
 
 /// Runs `job` on a pool of at most 512 threads. Its end is a macrotask.
 ///
@@ -28,7 +30,7 @@ use crate::support::OnDrop;
 pub fn spawn_blocking<T: Send + 'static>(
     job: impl FnOnce() -> T + Send + 'static,
 ) -> JoinHandle<T> {
-    scheduler::require_loop("`spawn_blocking`");
+    require_loop("`spawn_blocking`");
     spawn_blocking_with(|_| job())
 }
 
@@ -53,7 +55,7 @@ pub fn spawn_blocking<T: Send + 'static>(
 pub fn spawn_blocking_with<T: Send + 'static>(
     job: impl FnOnce(&Cancelled) -> T + Send + 'static,
 ) -> JoinHandle<T> {
-    scheduler::require_loop("`spawn_blocking_with`");
+    require_loop("`spawn_blocking_with`");
     let location = Location::caller();
     spawn_at(start(location, JobKind::User, job), location)
 }
@@ -76,16 +78,12 @@ pub fn spawn_blocking_with<T: Send + 'static>(
 pub fn spawn_blocking_daemon<T: Send + 'static>(
     job: impl FnOnce() -> T + Send + 'static,
 ) -> JoinHandle<T> {
-    scheduler::require_loop("`spawn_blocking_daemon`");
+    require_loop("`spawn_blocking_daemon`");
     let location = Location::caller();
-    let result = start(location, JobKind::Daemon, |_| job());
-    scheduler::with(Loop::add_daemon_task);
-    let counted = OnDrop(|| scheduler::with(Loop::remove_daemon_task));
-    let wait = async move {
-        let _counted = counted;
-        result.await
-    };
-    spawn_at(wait, location)
+    let future = start(location, JobKind::Daemon, |_| job());
+    scheduler::with(|state| state.tasks().borrow_mut().daemons += 1);
+    let guard = OnDrop(|| scheduler::with(|state| state.tasks().borrow_mut().daemons -= 1));
+    spawn_at(Guarded { future, guard }, location)
 }
 
 /// Starts `job` at once, and gives the future of the task that waits for it.

@@ -5,50 +5,72 @@ use std::rc::Rc;
 use std::time::Duration;
 use std::{fmt, io};
 
-use super::EventLoop;
-#[cfg(not(target_family = "wasm"))]
-use super::blocking::look_up;
-use super::poller::Poller;
-#[cfg(target_family = "wasm")]
-use crate::platform::look_up;
-use crate::scheduler::{self, Diagnostic, Loop, OnPanic, OnStarvation, Settings};
+use microtick_timers::driver as timers;
 
-type Installer = Box<dyn FnOnce(&Loop) -> io::Result<()>>;
+use super::keepalive::KeepAlive;
+use super::poller::PollerDriver;
+use super::this_loop::ThisLoop;
+use super::{EventLoop, describe_running_task};
+use crate::platform::{self, CAN_SLEEP, IN_MODEL};
+use crate::report::{Diagnostic, Handler, Limits, OnPanic, OnStarvation};
+use crate::scheduler;
+
+pub(super) const GRACE_OF_A_TEST: Duration = Duration::from_secs(5);
+
+/// What the folders above can add to a new loop, in the order in which it is added.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[allow(dead_code, reason = "only some platforms and features have each")]
+pub(crate) enum Part {
+    Frames,
+    Render,
+    Spans,
+    Watchdog,
+    Guest,
+    /// Last, since it takes control at once, and the guest has to make way for it.
+    Host,
+}
 
 /// Settings for an [`EventLoop`], from [`EventLoop::builder`].
 #[must_use = "a builder does nothing until `build` is called"]
 pub struct Builder {
-    settings: Settings,
-    /// What to add to the new loop, by the name of the method that asked for it.
-    installers: BTreeMap<&'static str, Installer>,
+    is_virtual: bool,
+    pub(super) limits: Limits,
+    on_panic: OnPanic,
+    post_limit: usize,
+    pub(super) grace_period: Option<Duration>,
+    handler: Option<Handler>,
+    parts: BTreeMap<Part, Box<dyn FnOnce() -> io::Result<()>>>,
 }
 
 impl Builder {
     pub(super) fn new() -> Self {
         let builder = Self {
-            settings: Settings::DEFAULT,
-            installers: BTreeMap::new(),
+            is_virtual: IN_MODEL,
+            limits: Limits::DEFAULT,
+            on_panic: if IN_MODEL {
+                OnPanic::Propagate
+            } else {
+                OnPanic::Report
+            },
+            // Enough for any burst, and at about 100 bytes a post, little enough to notice a flood.
+            post_limit: 1 << 20,
+            // A page must not hang, and a model is a test.
+            grace_period: (!CAN_SLEEP || IN_MODEL).then_some(GRACE_OF_A_TEST),
+            handler: None,
+            parts: BTreeMap::new(),
         };
         #[cfg(feature = "tracing")]
         let builder = builder.with_spans();
         builder
     }
 
-    /// Has `build` call `f` with the new loop, in place of an earlier one of this `name`.
-    pub(crate) fn install(self, name: &'static str, f: impl FnOnce(&Loop) + 'static) -> Self {
-        self.try_install(name, |state| {
-            f(state);
-            Ok(())
-        })
-    }
-
-    /// As [`Self::install`]. If `f` fails, so does `build`.
-    pub(crate) fn try_install(
+    /// Has `build` call `add` once the loop exists, in place of an earlier one for this `part`.
+    pub(crate) fn install(
         mut self,
-        name: &'static str,
-        f: impl FnOnce(&Loop) -> io::Result<()> + 'static,
+        part: Part,
+        add: impl FnOnce() -> io::Result<()> + 'static,
     ) -> Self {
-        self.installers.insert(name, Box::new(f));
+        self.parts.insert(part, Box::new(add));
         self
     }
 
@@ -57,7 +79,7 @@ impl Builder {
     /// The clock moves only by [`time::advance`](crate::time::advance), or when `block_on` or `run`
     /// finds nothing runnable, no blocking job out and no I/O ready, and jumps to the next deadline.
     pub fn virtual_time(mut self) -> Self {
-        self.settings.is_virtual = true;
+        self.is_virtual = true;
         self
     }
 
@@ -66,29 +88,39 @@ impl Builder {
     /// The default is to report after one second. It is checked between microtasks, and no one of them
     /// counts for more than a quarter of the limit: one long poll is a [`Diagnostic::LongTurn`].
     pub fn starvation(mut self, limit: Duration, action: OnStarvation) -> Self {
-        (self.settings.starvation_limit, self.settings.on_starvation) = (limit, action);
+        (self.limits.starvation, self.limits.on_starvation) = (limit, action);
+        self
+    }
+
+    /// Reports each turn that takes longer than `threshold` as a [`Diagnostic::LongTurn`], which
+    /// names the task or callback that took the most of it. It replaces the default report, which
+    /// is of turns that take over a second of real time while other work waits.
+    ///
+    /// The time is on the loop's clock, and the report comes when the turn has ended. It costs a
+    /// reading of the clock after each task and callback.
+    pub fn long_turn(mut self, threshold: Duration) -> Self {
+        self.limits.long_turn = Some(threshold);
         self
     }
 
     /// Sets what happens to a panic that no join handle collects. The default is to report it.
     pub fn on_panic(mut self, action: OnPanic) -> Self {
-        self.settings.on_panic = action;
+        self.on_panic = action;
         self
     }
 
     /// Sends diagnostics to `f` instead of standard error.
     ///
     /// If `f` panics, that unwinds out of `block_on` or `run`.
-    pub fn on_diagnostic(self, f: impl FnMut(&Diagnostic) + 'static) -> Self {
-        self.install("on_diagnostic", |state| {
-            state.set_diagnostic_handler(Box::new(f))
-        })
+    pub fn on_diagnostic(mut self, f: impl FnMut(&Diagnostic) + 'static) -> Self {
+        self.handler = Some(Box::new(f));
+        self
     }
 
     /// Sets how many posts may wait before [`Handle::post`](crate::Handle::post) refuses more. The
     /// default is 2²⁰.
     pub fn post_limit(mut self, limit: usize) -> Self {
-        self.settings.post_limit = limit;
+        self.post_limit = limit;
         self
     }
 
@@ -98,19 +130,7 @@ impl Builder {
     /// What the limit cuts off is named, and the process's exit status is then not 0. By default
     /// there is no limit, but a test, a loom model and a web page have five seconds.
     pub fn grace_period(mut self, period: Duration) -> Self {
-        self.settings.grace_period = Some(period);
-        self
-    }
-
-    /// A test must not hang, so it has a limit even if none was set.
-    pub(super) fn with_grace_of_a_test(self) -> Self {
-        let period = self.settings.grace_period;
-        self.grace_period(period.unwrap_or(Settings::GRACE_OF_A_TEST))
-    }
-
-    /// For a probe that reports long turns in the scheduler's place.
-    pub(crate) fn without_long_turn_report(mut self) -> Self {
-        self.settings.long_turn = Duration::MAX;
+        self.grace_period = Some(period);
         self
     }
 
@@ -120,20 +140,41 @@ impl Builder {
     ///
     /// If this thread has a loop already, or a host's poller or helper thread cannot be made.
     pub fn build(self) -> io::Result<EventLoop> {
+        platform::show_panics(describe_running_task);
+        if scheduler::exists() {
+            return Err(io::Error::new(
+                io::ErrorKind::AlreadyExists,
+                "this thread has an event loop already: use that one, drop it first, or build the \
+                 new one on another thread",
+            ));
+        }
         scheduler::with(|state| {
-            state.start(self.settings, Rc::new(Poller::default()), look_up)?;
-            let event_loop = EventLoop::owning_current();
-            (self.installers.into_values()).try_for_each(|install| install(state))?;
-            Ok(event_loop)
-        })
+            state.start(self.post_limit, self.limits)?;
+            state.reporter().configure(self.on_panic, self.handler);
+            state
+                .seams()
+                .driver
+                .replace(Some(Rc::new(PollerDriver::default())));
+            io::Result::Ok(())
+        })?;
+        timers::start(self.is_virtual, &ThisLoop);
+        platform::io::start(&ThisLoop);
+        self.grace_period.map(KeepAlive::with_limit);
+        let event_loop = EventLoop::owning_current();
+        self.parts.into_values().try_for_each(|add| add())?;
+        Ok(event_loop)
     }
 }
 
 impl fmt::Debug for Builder {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Builder")
-            .field("settings", &self.settings)
-            .field("with", &self.installers.keys())
+            .field("is_virtual", &self.is_virtual)
+            .field("limits", &self.limits)
+            .field("on_panic", &self.on_panic)
+            .field("post_limit", &self.post_limit)
+            .field("grace_period", &self.grace_period)
+            .field("with", &self.parts.keys())
             .finish()
     }
 }

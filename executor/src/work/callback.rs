@@ -2,7 +2,9 @@
 
 use std::panic::Location;
 
-use crate::scheduler::{self, Callback, CallbackKey, Job, Priority, When};
+use crate::scheduler::{self, Action, ActionKey, Loop, Macrotask, Priority};
+use crate::support::Callback;
+use crate::work::require_loop;
 
 /// Calls `f` in a macrotask of its own, behind those that are ready now.
 ///
@@ -11,7 +13,7 @@ use crate::scheduler::{self, Callback, CallbackKey, Job, Priority, When};
 /// If this thread has no event loop.
 #[track_caller]
 pub fn set_immediate(f: impl FnOnce() + 'static) -> CallbackId {
-    scheduler::require_loop("`set_immediate`");
+    require_loop("`set_immediate`");
     post_task(Priority::UserVisible, f)
 }
 
@@ -22,21 +24,36 @@ pub fn set_immediate(f: impl FnOnce() + 'static) -> CallbackId {
 /// If this thread has no event loop.
 #[track_caller]
 pub fn post_task(priority: Priority, f: impl FnOnce() + 'static) -> CallbackId {
-    schedule("`post_task`", f, When::Queued(priority))
+    request_callback("`post_task`", f, |state, action| {
+        queue_action(state, priority, action)
+    })
 }
 
+/// Hands `f` to `request`, which sees that it gets a turn.
 #[track_caller]
-pub(crate) fn schedule(what: &str, f: impl FnOnce() + 'static, when: When) -> CallbackId {
-    scheduler::require_loop(what);
-    let job = Job::Call(Callback::new(Location::caller(), f));
-    CallbackId(scheduler::with(|state| state.schedule(job, when)))
+pub(crate) fn request_callback(
+    what: &str,
+    f: impl FnOnce() + 'static,
+    request: impl FnOnce(&Loop, Action) -> ActionKey,
+) -> CallbackId {
+    require_loop(what);
+    let action = Action::Call(Callback::new(Location::caller(), f));
+    CallbackId(scheduler::with(|state| request(state, action)))
+}
+
+/// Gives `action` a macrotask, behind those of `priority` that are ready now.
+#[inline]
+pub(crate) fn queue_action(state: &Loop, priority: Priority, action: Action) -> ActionKey {
+    let key = state.macrotasks().insert(action);
+    state.queue_macrotask(priority, Macrotask::Callback(key));
+    key
 }
 
 /// Names a callback that is waiting for a macrotask, a frame or idle time.
 ///
 /// Dropping it cancels nothing. Once the callback has run or its loop has gone, it is harmless.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct CallbackId(CallbackKey);
+pub struct CallbackId(ActionKey);
 
 impl CallbackId {
     /// Drops the callback without calling it, unless it has already started.

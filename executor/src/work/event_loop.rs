@@ -5,9 +5,12 @@ use std::mem::ManuallyDrop;
 use std::panic::Location;
 use std::{fmt, io, thread};
 
+use super::builder::GRACE_OF_A_TEST;
+use super::root::{run_root, run_to_completion};
 use super::{Builder, Handle};
 use crate::platform::CAN_SLEEP;
-use crate::scheduler::{self, Caller, Diagnostic, Loop, OnPanic, OnStarvation, Settings, run_root};
+use crate::report::{Diagnostic, OnPanic, OnStarvation};
+use crate::scheduler::{self, Caller};
 use crate::task::cell;
 
 /// Runs `future` to its end on this thread's loop. With none, it makes one and drops it afterwards.
@@ -20,10 +23,8 @@ use crate::task::cell;
 /// clock is virtual.
 #[track_caller]
 pub fn block_on<F: IntoFuture>(future: F) -> F::Output {
-    let own_loop = match scheduler::with(Loop::exists) {
-        true => None,
-        false => Some(expect_built(EventLoop::new())),
-    };
+    let own_loop = (!scheduler::exists()).then(EventLoop::new);
+    let own_loop = own_loop.map(expect_built);
     check_block_on();
     let output = cell::scoped(future.into_future(), Location::caller(), run_root);
     if let Some(own_loop) = own_loop {
@@ -47,7 +48,7 @@ pub fn run_main<F: IntoFuture>(builder: Builder, future: F) -> F::Output {
 pub fn run_test<F: IntoFuture>(builder: Builder, make: impl FnOnce() -> F) -> F::Output {
     let mut grace_period = None;
     let output = run_test_at(Location::caller(), builder, || {
-        grace_period = Some(scheduler::with(Loop::grace_period));
+        grace_period = Some(super::keepalive::grace_period());
         make()
     });
     // The process's exit would wait for these jobs too, but could not fail this test.
@@ -62,18 +63,18 @@ pub fn run_test<F: IntoFuture>(builder: Builder, make: impl FnOnce() -> F) -> F:
 #[track_caller]
 pub(crate) fn run_test_at<F: IntoFuture>(
     location: &'static Location<'static>,
-    builder: Builder,
+    mut builder: Builder,
     make: impl FnOnce() -> F,
 ) -> F::Output {
+    builder.grace_period.get_or_insert(GRACE_OF_A_TEST);
+    builder.limits.on_starvation = OnStarvation::Panic;
     let strict = builder
-        .with_grace_of_a_test()
         .on_diagnostic(|diagnostic| match diagnostic {
             Diagnostic::GracePeriodExpired { .. } if !thread::panicking() => panic!("{diagnostic}"),
             // Only the printing macros are captured by the test harness.
             _ => eprintln!("microtick: {diagnostic}"),
         })
-        .on_panic(OnPanic::Propagate)
-        .starvation(Settings::DEFAULT.starvation_limit, OnStarvation::Panic);
+        .on_panic(OnPanic::Propagate);
     let event_loop = expect_built(strict.build());
     let output = cell::scoped(make().into_future(), location, run_root);
     event_loop.close();
@@ -96,12 +97,12 @@ fn check_block_on() {
 #[track_caller]
 fn check_may_block(what: &str, remedy: &str) {
     assert!(
-        !scheduler::with(Loop::is_running),
+        scheduler::with(|state| state.status().depth == 0),
         "{what} was called from a task or callback of a running event loop, where it would hold \
          up everything else: {remedy}"
     );
     assert!(
-        CAN_SLEEP || scheduler::with(Loop::is_virtual),
+        CAN_SLEEP || scheduler::is_virtual(),
         "{what} cannot sleep in a browser: call `microtick_web::attach`, `spawn` the work and \
          return, or in a test, build the loop with `virtual_time`"
     );
@@ -174,7 +175,7 @@ impl EventLoop {
     #[track_caller]
     pub fn run(&self) {
         check_may_block("`run`", "return to the loop, which is running already");
-        scheduler::with(Loop::run_to_completion);
+        scheduler::with(run_to_completion);
     }
 
     /// A handle for other threads to reach this loop with.
@@ -199,8 +200,8 @@ impl fmt::Debug for EventLoop {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         scheduler::with(|state| {
             f.debug_struct("EventLoop")
-                .field("virtual_time", &state.is_virtual())
-                .field("turns", &state.turns())
+                .field("virtual_time", &scheduler::is_virtual())
+                .field("turns", &state.status().turns)
                 .finish_non_exhaustive()
         })
     }

@@ -7,12 +7,15 @@ use std::panic::Location;
 use std::sync::Arc;
 use std::task::{Poll, Waker};
 
+use microtick_common::AsyncContext;
+
 use super::blocking_wait::{forbid_on_loop, wait_blocking};
 use super::yield_if_busy;
 use crate::platform::hooks;
-use crate::remote::{LoopInbox, Post, Refusal};
-use crate::scheduler::{self, Loop};
+use crate::remote::{Inbox, Post, Refusal};
+use crate::scheduler;
 use crate::support::Ticket;
+use crate::work::require_loop;
 
 /// A way for other threads to reach a loop. It does not keep the loop alive or running.
 ///
@@ -26,7 +29,7 @@ use crate::support::Ticket;
 /// ```
 #[derive(Clone)]
 pub struct Handle {
-    pub(super) inbox: Arc<LoopInbox>,
+    pub(super) inbox: Arc<Inbox>,
 }
 
 impl Handle {
@@ -37,21 +40,21 @@ impl Handle {
     /// If this thread has no event loop.
     #[track_caller]
     pub fn current() -> Self {
-        scheduler::require_loop("`Handle::current`");
+        require_loop("`Handle::current`");
         hooks::synchronize();
         Self {
-            inbox: scheduler::with(Loop::share_inbox),
+            inbox: scheduler::with(|state| state.inbox().share()),
         }
     }
 
     /// The handle of this thread's loop, or `None` if it has none.
     pub fn try_current() -> Option<Self> {
-        scheduler::with(Loop::exists).then(Self::current)
+        scheduler::exists().then(Self::current)
     }
 
     /// Whether its loop is this thread's.
     pub(crate) fn is_current(&self) -> bool {
-        scheduler::with(|state| state.exists() && Arc::ptr_eq(&self.inbox, &state.inbox()))
+        is_current(&self.inbox)
     }
 
     /// Calls `f` on the loop's thread, in a macrotask of its own. It never blocks.
@@ -107,7 +110,7 @@ impl Handle {
     pub fn post_blocking<F: FnOnce() + Send + 'static>(&self, f: F) -> Result<(), PostError<F>> {
         forbid_on_loop("`post_blocking`", "await `post_async`, or call `post`");
         assert!(
-            !scheduler::with(|state| state.exists() && Arc::ptr_eq(&state.inbox(), &self.inbox)),
+            !self.is_current(),
             "`post_blocking` was called on the loop's own thread, so the loop could never make room: \
              call `post`"
         );
@@ -117,16 +120,39 @@ impl Handle {
     }
 
     /// Posts `run(value)`, or hands `value` back.
-    pub(super) fn post_with<T: Send + 'static>(
+    pub(super) fn post_with<T: Send + 'static, R: FnOnce(T) + Send + 'static>(
         &self,
         value: T,
         location: &'static Location<'static>,
-        run: impl FnOnce(T) + Send + 'static,
+        run: R,
     ) -> Result<(), PostError<T>> {
-        let posted = (self.inbox).post((value, run), |(value, run)| {
-            Post::new(location, || run(value))
-        });
+        let to_post = |(value, run): (T, R)| new_post(&self.inbox, location, || run(value));
+        let posted = self.inbox.post((value, run), true, to_post);
         posted.map_err(|(refusal, (closure, _))| PostError { refusal, closure })
+    }
+}
+
+fn is_current(inbox: &Inbox) -> bool {
+    scheduler::exists() && scheduler::with(|it| std::ptr::eq(inbox, &**it.inbox().shared()))
+}
+
+/// A post inherits a context only on its loop's own thread.
+fn new_post(
+    inbox: &Inbox,
+    location: &'static Location<'static>,
+    f: impl FnOnce() + Send + 'static,
+) -> Post {
+    let keep = |state: &scheduler::Loop| {
+        state
+            .inbox()
+            .contexts
+            .borrow_mut()
+            .insert(AsyncContext::current())
+    };
+    let inherits = !AsyncContext::is_current_empty() && is_current(inbox);
+    Post {
+        context: inherits.then(|| scheduler::with(keep)),
+        ..Post::new(location, f)
     }
 }
 
@@ -140,12 +166,12 @@ impl fmt::Debug for Handle {
 
 /// One post's place among those that wait for room.
 struct Poster<'a> {
-    inbox: &'a LoopInbox,
+    inbox: &'a Inbox,
     ticket: Option<Ticket>,
 }
 
 impl<'a> Poster<'a> {
-    fn new(inbox: &'a LoopInbox) -> Self {
+    fn new(inbox: &'a Inbox) -> Self {
         Self {
             inbox,
             ticket: None,
@@ -161,11 +187,10 @@ impl<'a> Poster<'a> {
         f: F,
         location: &'static Location<'static>,
     ) -> Result<(), PostError<F>> {
-        let posted = self.inbox.post_in_kept_room(f, |f| Post::new(location, f));
-        posted.map_err(|closure| PostError {
-            refusal: Refusal::Closed,
-            closure,
-        })
+        let posted = self
+            .inbox
+            .post(f, false, |f| new_post(self.inbox, location, f));
+        posted.map_err(|(refusal, closure)| PostError { refusal, closure })
     }
 }
 

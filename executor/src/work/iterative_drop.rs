@@ -6,13 +6,18 @@
 
 use std::panic::Location;
 
-use crate::scheduler::{self, Origin};
+use crate::report::Origin;
+use crate::scheduler;
 use crate::support::trampoline;
 
 /// Drops `value` before the outermost such call returns. A destructor's panic is contained.
 pub(crate) fn drop_iteratively<T: 'static>(location: &'static Location<'static>, value: T) {
     trampoline::call(move || {
-        scheduler::with(|state| state.call(Origin::Callback(location), || drop(value)));
+        scheduler::with(|state| {
+            state
+                .reporter()
+                .call(Origin::Callback(location), || drop(value))
+        });
     });
 }
 

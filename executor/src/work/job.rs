@@ -2,19 +2,21 @@
 
 use std::panic::{self, Location};
 use std::pin::Pin;
+use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Release};
-use std::sync::{Arc, Mutex, MutexGuard};
 use std::task::{Context, Poll, ready};
 use std::{fmt, io};
 
 use super::gate::Gate;
 use super::{Cancelled, Handle, UncollectedPanic};
+use crate::observe::{view, with_waker_via};
 #[cfg(not(loom))]
 use crate::platform::exit_guard::{ExitGuard, Work};
 use crate::platform::{self, JobFlags, Payload, catch};
 use crate::remote::Post;
-use crate::scheduler::{self, Loop, Via, with_waker_via};
-use crate::support::{OnDrop, oneshot};
+use crate::report::Via;
+use crate::scheduler;
+use crate::support::oneshot;
 
 /// What keeps a job from running, and who waits for it.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -38,7 +40,8 @@ type Outcome<T> = Result<T, UncollectedPanic>;
 pub(crate) struct Job<T> {
     outcome: oneshot::Receiver<Outcome<T>>,
     handle: Handle,
-    handover: Arc<Mutex<Handover<T>>>,
+    /// Ready once the job's macrotask has run.
+    end: oneshot::Receiver<()>,
     /// Taken when the job has ended, after which there is nothing to cancel.
     flags: Option<(JobKind, Arc<JobFlags>)>,
     via: Via,
@@ -61,7 +64,7 @@ impl<T: Send + 'static> Job<T> {
             JobKind::Change => Some(Work::Change(location)),
             JobKind::User => Some(Work::Job(location, flags.clone())),
         }
-        .map(|work| ExitGuard::new(work, scheduler::with(Loop::grace_period)));
+        .map(|work| ExitGuard::new(work, super::keepalive::grace_period()));
         // A job that a simulation keeps back stands for one that has begun, and is slow.
         let may_be_skipped = !is_simulated();
         give_to_pool(location, gate, move || {
@@ -84,20 +87,22 @@ impl<T: Send + 'static> Job<T> {
         location: &'static Location<'static>,
         is_counted: bool,
     ) -> io::Result<(JobEnd<T>, Self)> {
-        require_loop()?;
-        let (sender, outcome) = oneshot::channel();
+        require_loop_for_io()?;
+        let ((sender, outcome), (end_sender, end_receiver)) =
+            (oneshot::channel(), oneshot::channel());
         let end = JobEnd {
             handle: Handle::current(),
-            number: is_counted.then(|| scheduler::with(|state| state.add_blocking_job(location))),
+            number: is_counted
+                .then(|| scheduler::with(|state| state.inbox().jobs.borrow_mut().insert(location))),
             location,
-            handover: Arc::new(Mutex::new(Handover::Awaited)),
-            sender: Some(sender),
-            outcome: None,
+            outcome: sender,
+            unwanted: None,
+            end: Some(end_sender),
         };
         let job = Self {
             outcome,
             handle: end.handle.clone(),
-            handover: end.handover.clone(),
+            end: end_receiver,
             flags: None,
             via: Via::File,
         };
@@ -157,10 +162,10 @@ fn give_to_pool(
     job: impl FnOnce() + Send + 'static,
 ) -> io::Result<()> {
     #[cfg(all(feature = "sim", not(loom)))]
-    if let Some(chooser) = scheduler::with(Loop::chooser)
-        && let Some(keeper) = chooser.jobs()
+    if is_simulated()
+        && let Some(chooser) = scheduler::with(|state| state.seams().chooser.get())
     {
-        keeper.keep(scheduler::BlockingJob {
+        chooser.hold_job(platform::HeldJob {
             location,
             is_gated: gate.is_some(),
             start: Box::new(|guard| run_behind(gate, Box::new(|| (job(), drop(guard)).0))),
@@ -180,8 +185,8 @@ fn run_behind(gate: Option<Gate>, job: Box<dyn FnOnce() + Send>) -> io::Result<(
 }
 
 /// Fails, as a socket does, unless this thread has a loop.
-pub(crate) fn require_loop() -> io::Result<()> {
-    if scheduler::with(|state| state.exists()) {
+pub(crate) fn require_loop_for_io() -> io::Result<()> {
+    if scheduler::exists() {
         return Ok(());
     }
     Err(io::Error::other(
@@ -194,10 +199,14 @@ impl<T> Future for Job<T> {
     type Output = T;
 
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<T> {
-        if !self.handle.is_current() {
-            hand_over(&self.handover);
-        }
-        let poll = |waker: &_| self.outcome.poll(&mut Context::from_waker(waker));
+        let poll = |waker: &_| {
+            let cx = &mut Context::from_waker(waker);
+            // On another loop it does not wait for its macrotask, since the first may not be running.
+            if self.handle.is_current() {
+                ready!(self.end.poll(cx));
+            }
+            self.outcome.poll(cx)
+        };
         // Only a simulated crash keeps a job that is still awaited from running.
         let Some(outcome) = ready!(with_waker_via(self.via, cx.waker(), poll)) else {
             return Poll::Pending;
@@ -217,7 +226,7 @@ impl<T> Drop for Job<T> {
             JobKind::Change => false,
             // The loop's end drops the task too, without having aborted it.
             JobKind::User | JobKind::Daemon => {
-                scheduler::with(Loop::running_task).is_some_and(|task| task.is_aborted())
+                view(|view| view.running_task().is_some_and(|it| it.is_aborted()))
             }
         };
         flags.is_aborted.store(is_aborted, Release);
@@ -237,15 +246,16 @@ struct JobEnd<T: Send + 'static> {
     /// The loop's number for it, if it is counted.
     number: Option<usize>,
     location: &'static Location<'static>,
-    handover: Arc<Mutex<Handover<T>>>,
-    sender: Option<oneshot::Sender<Outcome<T>>>,
-    outcome: Option<Outcome<T>>,
+    outcome: oneshot::Sender<Outcome<T>>,
+    /// A cancelled job's outcome. The loop drops it, since that may report a lost write.
+    unwanted: Option<Outcome<T>>,
+    end: Option<oneshot::Sender<()>>,
 }
 
 impl<T: Send + 'static> JobEnd<T> {
     fn finish(mut self, result: Result<T, Payload>) {
         let keep = |payload| UncollectedPanic::new(payload, self.location, self.handle.clone());
-        self.outcome = Some(result.map_err(keep));
+        self.unwanted = self.outcome.send(result.map_err(keep)).err();
     }
 }
 
@@ -254,49 +264,10 @@ impl<T: Send + 'static> Drop for JobEnd<T> {
         if platform::hooks::must_leak_tasks() {
             return;
         }
-        let delivery = Delivery(self.sender.take().zip(self.outcome.take()));
-        let mut handover = lock(&self.handover);
-        if let Handover::Awaited = *handover {
-            *handover = Handover::Posted {
-                _delivery: delivery,
-            };
-        }
-        drop(handover);
-        // The post runs this, or a loop that has gone drops it.
-        let handover = self.handover.clone();
-        let in_macrotask = OnDrop(move || hand_over(&handover));
-        let mut end = Post::new(self.location, || drop(in_macrotask));
-        end.job = self.number;
-        _ = match self.number {
-            Some(_) => self.handle.inbox.post_job_end(end),
-            None => self.handle.inbox.post_past_limit(end),
-        };
-    }
-}
-
-/// Holds the outcome until the job's macrotask. A future that has moved to another loop does not wait
-/// for that, since the first may not be running.
-enum Handover<T> {
-    Awaited,
-    Posted { _delivery: Delivery<T> },
-    AtOnce,
-}
-
-fn lock<T>(handover: &Mutex<Handover<T>>) -> MutexGuard<'_, Handover<T>> {
-    handover.lock().expect("no user code runs under the lock")
-}
-
-fn hand_over<T>(handover: &Mutex<Handover<T>>) {
-    let _dropped_outside_the_lock = std::mem::replace(&mut *lock(handover), Handover::AtOnce);
-}
-
-/// Sends the outcome when it is dropped.
-struct Delivery<T>(Option<(oneshot::Sender<Outcome<T>>, Outcome<T>)>);
-
-impl<T> Drop for Delivery<T> {
-    fn drop(&mut self) {
-        if let Some((sender, outcome)) = self.0.take() {
-            _ = sender.send(outcome);
-        }
+        // The post drops these as it runs, or a loop that has gone does.
+        let end = (self.unwanted.take(), self.end.take());
+        let post = Post::new(self.location, || drop(end));
+        let job = self.number;
+        self.handle.inbox.post_past_limit(Post { job, ..post });
     }
 }

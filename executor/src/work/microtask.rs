@@ -2,7 +2,9 @@
 
 use std::panic::Location;
 
-use crate::scheduler::{self, Callback};
+use crate::scheduler::{self, MicrotaskQueue};
+use crate::support::Callback;
+use crate::work::require_loop;
 
 /// Calls `f` from the back of the microtask queue: before any timer, I/O or other macrotask.
 ///
@@ -11,9 +13,9 @@ use crate::scheduler::{self, Callback};
 /// If this thread has no event loop.
 #[track_caller]
 pub fn queue_microtask(f: impl FnOnce() + 'static) {
-    scheduler::require_loop("`queue_microtask`");
+    require_loop("`queue_microtask`");
     let callback = Callback::new(Location::caller(), f);
-    scheduler::with(|state| state.queue_microtask(callback));
+    scheduler::with(|state| state.queue_microtask(MicrotaskQueue::Main, callback));
 }
 
 /// Calls `f` ahead of the microtasks, as Node's `process.nextTick` does.
@@ -26,7 +28,7 @@ pub fn queue_microtask(f: impl FnOnce() + 'static) {
 /// If this thread has no event loop.
 #[track_caller]
 pub fn next_tick(f: impl FnOnce() + 'static) {
-    scheduler::require_loop("`next_tick`");
+    require_loop("`next_tick`");
     let callback = Callback::new(Location::caller(), f);
-    scheduler::with(|state| state.queue_next_tick(callback));
+    scheduler::with(|state| state.queue_microtask(MicrotaskQueue::NextTick, callback));
 }

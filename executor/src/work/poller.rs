@@ -10,13 +10,13 @@ use crate::platform::io::{self, SharedPoller};
 use crate::scheduler::{Driver, Look, Loop};
 
 #[derive(Default)]
-pub(super) struct Poller {
+pub(crate) struct PollerDriver {
     // What other threads wake to end each kind of sleep. Each is made when it is first needed.
     notifier: OnceCell<Waker>,
     unparker: OnceCell<Waker>,
 }
 
-impl Driver for Poller {
+impl Driver for PollerDriver {
     fn look(&self, state: &Loop, _: Look) {
         state.poll_reactor(Some(Duration::ZERO));
     }
@@ -25,15 +25,26 @@ impl Driver for Poller {
         // Parking is the cheapest wait, but the poller's timer is the more punctual.
         let wants_poller = io::any_watched() || timeout.is_some();
         if let Some(notifier) = wants_poller.then(|| self.notifier()).flatten() {
-            (state.inbox()).park(notifier.clone(), || state.poll_reactor(timeout));
+            state
+                .inbox()
+                .shared()
+                .park(notifier.clone(), || state.poll_reactor(timeout));
         } else {
-            let unparker = self.unparker.get_or_init(Parker::unparker);
-            (state.inbox()).park(unparker.clone(), || Parker::park(timeout));
+            self.park_thread(state, timeout);
         }
     }
 }
 
-impl Poller {
+impl PollerDriver {
+    /// Sleeps with no regard for sources.
+    pub(crate) fn park_thread(&self, state: &Loop, timeout: Option<Duration>) {
+        let unparker = self.unparker.get_or_init(Parker::unparker).clone();
+        state
+            .inbox()
+            .shared()
+            .park(unparker, || Parker::park(timeout));
+    }
+
     /// A process that is out of descriptors cannot have a poller, and must still be able to sleep.
     fn notifier(&self) -> Option<&Waker> {
         self.notifier.get().or_else(|| {

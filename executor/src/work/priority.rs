@@ -4,8 +4,9 @@ use std::fmt;
 use std::pin::Pin;
 use std::task::{Context, Poll, Waker};
 
-use crate::scheduler::{self, CallbackKey, Loop, Priority};
+use crate::scheduler::{self, Action, ActionKey, Loop, Priority};
 use crate::task::TaskKey;
+use crate::work::require_loop;
 
 /// Turns each wake of `future` into a macrotask at `priority`. Its first poll is not delayed.
 ///
@@ -58,7 +59,7 @@ impl<F: Future> Future for WithPriority<F> {
     #[track_caller]
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<F::Output> {
         let this = self.project();
-        scheduler::require_loop("`with_priority`");
+        require_loop("`with_priority`");
         let renew = |state: &Loop| renew(state, this.deferred, *this.priority, cx.waker());
         let Some(waker) = scheduler::with(renew) else {
             return Poll::Pending;
@@ -79,18 +80,21 @@ impl<F> fmt::Debug for WithPriority<F> {
     }
 }
 
-/// Stands between a future and its task: the future gets this waker, whose job wakes the task.
+/// Stands between a future and its task. The future's waker names a slot of the task table that
+/// holds no task, so it costs what a task's does and works from any thread. Waking it queues `action`,
+/// which wakes the task.
 struct DeferredWaker {
     key: TaskKey,
-    job: CallbackKey,
+    action: ActionKey,
 }
 
 impl Drop for DeferredWaker {
     fn drop(&mut self) {
-        if !self.job.has_outlived_its_loop() {
+        if !self.action.has_outlived_its_loop() {
             scheduler::with(|state| {
-                state.remove_deferred_waker(self.key);
-                state.cancel(self.job);
+                state.tasks().borrow_mut().remove(self.key.index());
+                state.macrotasks().take_deferred(self.key);
+                state.cancel(self.action);
             });
         }
     }
@@ -103,19 +107,26 @@ fn renew(
     priority: Priority,
     task: &Waker,
 ) -> Option<Waker> {
-    deferred.take_if(|deferred| deferred.job.has_outlived_its_loop());
+    deferred.take_if(|deferred| deferred.action.has_outlived_its_loop());
+    let macrotasks = state.macrotasks();
     let key = match deferred {
-        Some(deferred) if state.is_waiting(deferred.job) => {
-            state.replace_waker(deferred.job, task);
+        Some(deferred) if macrotasks.contains(deferred.action) => {
+            macrotasks.replace_waker(deferred.action, task);
             return None;
         }
         Some(deferred) => deferred.key,
-        None => state.add_deferred_waker(),
+        None => state
+            .tasks()
+            .borrow_mut()
+            .insert_deferred(state.status().id),
     };
-    let job = state.defer(key, priority, task.clone());
-    // Not an assignment, which would drop the last one and so give up the key.
-    deferred
-        .get_or_insert_with(|| DeferredWaker { key, job })
-        .job = job;
+    let action = macrotasks.insert(Action::waking(task));
+    macrotasks
+        .deferred
+        .borrow_mut()
+        .insert(key, (priority, action));
+    // Assigning a new one would drop the last, and so give up the key.
+    let deferred = deferred.get_or_insert_with(|| DeferredWaker { key, action });
+    deferred.action = action;
     Some(scheduler::waker_of(key))
 }

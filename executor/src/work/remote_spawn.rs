@@ -10,8 +10,8 @@ use futures_task::{FutureObj, Spawn, SpawnError};
 
 use super::{Handle, JoinError, PostError, TaskId, UncollectedPanic, spawn_at};
 use crate::platform::catch;
+use crate::report::{TaskInfo, next_id};
 use crate::support::oneshot;
-use crate::task::TaskInfo;
 
 impl Handle {
     /// Posts `make`, and spawns the future that it returns, which need not be `Send`.
@@ -28,7 +28,7 @@ impl Handle {
         F: IntoFuture + 'static,
         F::Output: Send,
     {
-        let (location, id) = (Location::caller(), TaskId::next());
+        let (location, id) = (Location::caller(), TaskId(next_id()));
         let (sender, result) = oneshot::channel();
         let (abort, aborted) = oneshot::channel();
         self.post_with(make, location, move |make| {

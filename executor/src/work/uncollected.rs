@@ -5,8 +5,8 @@ use std::panic::Location;
 use super::Handle;
 use crate::platform::Payload;
 use crate::remote::Post;
-use crate::scheduler::{self, Diagnostic, Origin};
-use crate::task::TaskInfo;
+use crate::report::{Origin, TaskInfo, original_payload};
+use crate::scheduler;
 
 /// Dropping it hands the panic to its loop, or if that has gone, reports it where it is.
 pub(crate) struct UncollectedPanic {
@@ -24,9 +24,10 @@ impl UncollectedPanic {
         handle: Handle,
     ) -> Self {
         // A job's panic comes from another thread, and is reported by the task that waits for it.
-        let payload = match handle.is_current() {
-            true => report_if_wanted_at_once(payload, location),
-            false => payload,
+        let payload = if handle.is_current() {
+            report_if_wanted_at_once(payload, location)
+        } else {
+            payload
         };
         Self {
             payload: Some(payload),
@@ -36,17 +37,17 @@ impl UncollectedPanic {
     }
 
     pub(crate) fn collect(mut self) -> Payload {
-        scheduler::original_payload(self.payload.take().expect("only `drop` takes it"))
+        original_payload(self.payload.take().expect("only `drop` takes it"))
     }
 }
 
 fn report_if_wanted_at_once(payload: Payload, location: &'static Location<'static>) -> Payload {
     scheduler::with(|state| {
-        let (payload, message) = state.mark_if_reported_at_once(payload);
-        if let Some(message) = message {
-            let origin = Origin::Task(TaskInfo::new(None, location));
-            state.report(Diagnostic::Panic { origin, message });
-        }
+        let origin = Origin::Task(TaskInfo::new(None, location));
+        let (payload, report) = state.reporter().mark_held_panic(origin, payload);
+        report
+            .into_iter()
+            .for_each(|it| state.reporter().report(it));
         payload
     })
 }
@@ -58,7 +59,7 @@ impl Drop for UncollectedPanic {
         };
         let origin = Origin::Task(TaskInfo::new(None, location));
         let Some(handle) = self.handle.take().filter(|handle| !handle.is_current()) else {
-            return scheduler::with(|state| state.handle_panic(origin, payload));
+            return scheduler::with(|state| state.reporter().handle_panic(origin, payload));
         };
         let panic = Self {
             payload: Some(payload),
@@ -66,7 +67,7 @@ impl Drop for UncollectedPanic {
             handle: None,
         };
         // Whether the post runs, goes with its loop or is refused, it drops the panic.
-        _ = handle
+        handle
             .inbox
             .post_past_limit(Post::new(location, || drop(panic)));
     }

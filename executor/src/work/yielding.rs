@@ -3,8 +3,8 @@
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
-use super::Waiter;
-use crate::scheduler::{Priority, When};
+use super::{Waiter, queue_action};
+use crate::scheduler::Priority;
 
 /// Resumes after a macrotask of its own, so that the timers and I/O that are ready run first.
 ///
@@ -50,8 +50,10 @@ impl Future for YieldNow {
     #[inline(always)]
     #[track_caller]
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
-        let when = When::Queued(self.priority);
-        self.waiter.poll(cx, "yielding", when)
+        let priority = self.priority;
+        self.waiter.poll(cx, "yielding", |state, action| {
+            queue_action(state, priority, action)
+        })
     }
 }
 

@@ -110,13 +110,13 @@ fn explorer() -> Explorer {
 }
 
 #[test]
-fn no_slow_packet_makes_it_show_a_stale_reply() {
+fn no_slow_packet_makes_the_search_show_a_stale_reply() {
     let report = explorer().check(|| type_over_a_request(true)).unwrap();
     assert!(report.is_complete());
 }
 
 #[test]
-fn without_cancelling_one_slow_packet_does() {
+fn a_search_that_does_not_cancel_shows_a_stale_reply_after_one_slow_packet() {
     let failure = explorer().check(|| type_over_a_request(false)).unwrap_err();
     println!("{failure}");
     assert_eq!(failure.deviations(), 1);

@@ -18,9 +18,10 @@ pub fn confirm_close(window: &impl IsA<Window>, confirm: impl AsyncFn() -> bool 
         let window = window.downgrade();
         // GTK ignores a `close` from inside this signal, where the task may already have agreed.
         let close = move || _ = window.upgrade().inspect(Window::close);
-        match host::dispatch(|| guard.may_close(|| _ = microtick::set_immediate(close))) {
-            true => Propagation::Proceed,
-            false => Propagation::Stop,
+        if host::dispatch(|| guard.may_close(|| _ = microtick::set_immediate(close))) {
+            Propagation::Proceed
+        } else {
+            Propagation::Stop
         }
     });
 }

@@ -22,13 +22,15 @@ pub fn confirm_close(
         let weak = weak.clone();
         let close = move || {
             if let Some(component) = weak.upgrade() {
-                (component.window()).dispatch_event(WindowEvent::CloseRequested);
+                let window = component.window();
+                window.dispatch_event(WindowEvent::CloseRequested);
             }
         };
         // The task may agree while this callback still runs, and Slint does not re-enter it.
-        match host::dispatch(|| guard.may_close(|| _ = microtick::set_immediate(close))) {
-            true => CloseRequestResponse::HideWindow,
-            false => CloseRequestResponse::KeepWindowShown,
+        if host::dispatch(|| guard.may_close(|| _ = microtick::set_immediate(close))) {
+            CloseRequestResponse::HideWindow
+        } else {
+            CloseRequestResponse::KeepWindowShown
         }
     });
 }

@@ -85,8 +85,8 @@ pub async fn lookup_host<A: ToSocketAddrs>(
             (Some(crate::sim::resolve(&name, port)?), Vec::new())
         }
         Target::Name(name, port) => {
-            let hooks = reactor::with(|reactor| reactor.hooks())?;
-            let lookup = (hooks.look_up)(Box::new(move || resolve(&name, port)));
+            let scheduler = reactor::with(|reactor| reactor.require_scheduler())?;
+            let lookup = scheduler.look_up(Box::new(move || resolve(&name, port)));
             (None, lookup.await?)
         }
     };

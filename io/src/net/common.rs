@@ -1,19 +1,30 @@
 //! What every socket has. Each is a tuple struct whose first field is a `Socket`.
 
-/// Methods that only call the method of the same name in `sys`.
+/// Methods that only call one of `self.sys()`: that after the `=`, or else that of the same name.
 macro_rules! forward {
-    ($($(#[$doc:meta])* fn $name:ident(&self $(, $arg:ident: $type:ty)*) -> $output:ty;)*) => {$(
+    ($($(#[$doc:meta])* fn $name:ident(&self $(, $arg:ident: $type:ty)*) -> $output:ty $(= $theirs:ident)?;)*) => {$(
         $(#[$doc])*
         pub fn $name(&self $(, $arg: $type)*) -> std::io::Result<$output> {
-            self.0.sys().$name($($arg),*)
+            forward!(@call self.sys(), $($theirs)? $name ($($arg),*))
         }
     )*};
+    (@call $sys:expr, $name:ident $($_public:ident)? ($($arg:ident),*)) => {
+        $sys.$name($($arg),*)
+    };
 }
 
-/// The type must have a function `wrap`, which makes it from a `Socket`.
+/// The last argument is the type of a second field, if there is one.
 macro_rules! impl_socket {
-    ($socket:ident, $std:ty, $address:ty) => {
+    ($socket:ident, $std:ty, $address:ty $(, $second:ty)?) => {
         impl $socket {
+            pub(super) fn wrap(socket: $crate::net::socket::Socket) -> Self {
+                Self(socket $(, <$second>::default())?)
+            }
+
+            fn sys(&self) -> &$crate::net::sys::Socket {
+                &self.0.sys
+            }
+
             /// Puts one of std's sockets under this thread's loop, and makes it non-blocking.
             ///
             /// # Errors
@@ -34,12 +45,12 @@ macro_rules! impl_socket {
 
             /// A second handle to the same socket, with a descriptor of its own.
             pub fn try_clone(&self) -> std::io::Result<Self> {
-                Self::from_sys(self.0.sys().try_clone()?)
+                Self::from_sys(self.sys().try_clone()?)
             }
 
             /// The address that this socket is bound to.
             pub fn local_addr(&self) -> std::io::Result<$address> {
-                $crate::net::address::FromRaw::from_raw(self.0.sys().local_addr()?)
+                $crate::net::address::FromRaw::from_raw(self.sys().local_addr()?)
             }
 
             forward! {
@@ -56,7 +67,7 @@ macro_rules! impl_socket {
             }
         }
 
-        impl_descriptor!($socket, |socket| socket.0.sys());
+        $crate::poller::impl_descriptor!($socket, |socket| socket.sys());
 
         impl std::fmt::Debug for $socket {
             fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
@@ -66,45 +77,11 @@ macro_rules! impl_socket {
                 if let Ok(address) = self.local_addr() {
                     fields.field("addr", &address);
                 }
-                if let Ok(peer) = self.0.sys().peer_addr().and_then(<$address>::from_raw) {
+                if let Ok(peer) = self.sys().peer_addr().and_then(<$address>::from_raw) {
                     fields.field("peer", &peer);
                 }
-                let descriptor = self.0.sys().descriptor();
+                let descriptor = self.sys().descriptor();
                 fields.field("fd", &descriptor.number()).finish()
-            }
-        }
-    };
-}
-
-macro_rules! impl_descriptor {
-    ($socket:ident, |$this:ident| $inner:expr) => {
-        #[cfg(unix)]
-        impl std::os::fd::AsFd for $socket {
-            fn as_fd(&self) -> std::os::fd::BorrowedFd<'_> {
-                let $this = self;
-                std::os::fd::AsFd::as_fd($inner)
-            }
-        }
-
-        #[cfg(unix)]
-        impl std::os::fd::AsRawFd for $socket {
-            fn as_raw_fd(&self) -> std::os::fd::RawFd {
-                std::os::fd::AsFd::as_fd(self).as_raw_fd()
-            }
-        }
-
-        #[cfg(windows)]
-        impl std::os::windows::io::AsSocket for $socket {
-            fn as_socket(&self) -> std::os::windows::io::BorrowedSocket<'_> {
-                let $this = self;
-                std::os::windows::io::AsSocket::as_socket($inner)
-            }
-        }
-
-        #[cfg(windows)]
-        impl std::os::windows::io::AsRawSocket for $socket {
-            fn as_raw_socket(&self) -> std::os::windows::io::RawSocket {
-                std::os::windows::io::AsSocket::as_socket(self).as_raw_socket()
             }
         }
     };
@@ -115,20 +92,22 @@ macro_rules! data_methods {
     ($address:ty, $poll_readable:ident, $poll_writable:ident) => {
         /// The address of the other end.
         pub fn peer_addr(&self) -> std::io::Result<$address> {
-            $crate::net::address::FromRaw::from_raw(self.0.sys().peer_addr()?)
+            $crate::net::address::FromRaw::from_raw(self.sys().peer_addr()?)
         }
 
         /// Waits for a macrotask in which the socket is readable, closed or in error. The next read
         /// may still fail with `WouldBlock`. Cancelling loses nothing.
         pub async fn readable(&self) -> std::io::Result<()> {
-            (self.0.source().ready($crate::Interest::READABLE).await).map(drop)
+            self.0.source.ready($crate::Interest::READABLE).await?;
+            Ok(())
         }
 
         /// Waits for a macrotask in which a write is worth trying: the last one went through whole,
         /// or the socket is writable, closed or in error. The next write may still fail with
         /// `WouldBlock`. Cancelling loses nothing.
         pub async fn writable(&self) -> std::io::Result<()> {
-            (self.0.source().ready($crate::Interest::WRITABLE).await).map(drop)
+            self.0.source.ready($crate::Interest::WRITABLE).await?;
+            Ok(())
         }
 
         /// As [`readable`](Self::readable), [`writable`](Self::writable) or whichever comes first.
@@ -140,13 +119,17 @@ macro_rules! data_methods {
         /// Ready from a macrotask in which the socket is readable, until an operation of this
         /// socket's, such as [`try_io`](Self::try_io), finds it empty.
         pub fn $poll_readable(&self, cx: &mut Context<'_>) -> Poll<std::io::Result<()>> {
-            (self.0.source()).poll_ready($crate::direction::Direction::Read, cx)
+            self.0
+                .source
+                .poll_ready($crate::direction::Direction::Read, cx)
         }
 
         /// Ready from a macrotask in which the socket is writable, until an operation of this
         /// socket's, such as [`try_io`](Self::try_io), finds it full.
         pub fn $poll_writable(&self, cx: &mut Context<'_>) -> Poll<std::io::Result<()>> {
-            (self.0.source()).poll_ready($crate::direction::Direction::Write, cx)
+            self.0
+                .source
+                .poll_ready($crate::direction::Direction::Write, cx)
         }
 
         /// Makes a system call of your own on this socket, once, and notes its outcome for the
@@ -159,7 +142,7 @@ macro_rules! data_methods {
             interest: $crate::Interest,
             operation: impl FnOnce() -> std::io::Result<R>,
         ) -> std::io::Result<R> {
-            self.0.try_with(interest, |_| operation())
+            self.0.source.try_with(interest, operation)
         }
 
         /// As [`try_io`](Self::try_io), but waits and calls `operation` again for as long as it

@@ -13,13 +13,13 @@ use crate::source::take_turn_alone;
 /// Connects a stream socket, and makes it non-blocking.
 pub(super) async fn stream(socket: sys::Socket, address: SockAddr) -> io::Result<Socket> {
     let socket = or_fail(Socket::new(socket)).await?;
-    match socket.sys().connect(&address) {
+    match socket.sys.connect(&address) {
         Ok(true) => {
-            socket.source().ready(Interest::WRITABLE).await?;
-            socket.sys().take_error()?.map_or(Ok(socket), Err)
+            socket.source.ready(Interest::WRITABLE).await?;
+            socket.sys.take_error()?.map_or(Ok(socket), Err)
         }
         outcome => {
-            socket.source().take_turn().await?;
+            socket.source.take_turn().await?;
             outcome.map(|_| socket)
         }
     }
@@ -27,8 +27,8 @@ pub(super) async fn stream(socket: sys::Socket, address: SockAddr) -> io::Result
 
 /// Connects a datagram socket, which the system does at once.
 pub(super) async fn datagram(socket: &Socket, address: io::Result<SockAddr>) -> io::Result<()> {
-    let outcome = address.and_then(|address| socket.sys().connect(&address));
-    // The socket's own macrotask could put this behind a crowd of senders.
+    let outcome = address.and_then(|address| socket.sys.connect(&address));
+    // The socket's own macrotask could put this behind many waiting senders.
     take_turn_alone().await?;
     outcome.map(drop)
 }

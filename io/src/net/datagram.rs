@@ -9,7 +9,7 @@ pub(super) const TAKE: bool = false;
 pub(super) const PEEK: bool = true;
 
 pub(super) fn recv(socket: &Socket, buf: &mut [u8], peek: bool) -> io::Result<usize> {
-    match socket.sys().recv(buf, peek) {
+    match socket.sys.recv(buf, peek) {
         Err(error) if socket.is_shut_down(&error) => Ok(0),
         result => result,
     }
@@ -20,7 +20,7 @@ pub(super) fn recv_from<A: FromRaw>(
     buf: &mut [u8],
     peek: bool,
 ) -> io::Result<(usize, A)> {
-    match socket.sys().recv_from(buf, peek) {
+    match socket.sys.recv_from(buf, peek) {
         Err(error) if socket.is_shut_down(&error) => Ok((0, A::of_nobody()?)),
         result => result.and_then(|(length, sender)| Ok((length, A::from_raw(sender)?))),
     }
@@ -38,30 +38,36 @@ macro_rules! impl_datagram {
 
                 /// Sends one datagram to the connected peer. If cancelled, it has sent nothing.
                 pub async fn send(&self, buf: &[u8]) -> io::Result<usize> {
-                    self.0.with(Write, |socket| socket.sys().send(buf)).await
+                    self.0.source.with(Write, || self.sys().send(buf)).await
                 }
 
                 /// Receives one datagram, and returns its length. Cancelling loses nothing.
                 ///
                 /// What does not fit in `buf` is discarded.
                 pub async fn recv(&self, buf: &mut [u8]) -> io::Result<usize> {
-                    self.0.with(Read, |socket| recv(socket, buf, TAKE)).await
+                    self.0.source.with(Read, || recv(&self.0, buf, TAKE)).await
                 }
 
                 /// As [`recv`](Self::recv), and also returns the sender. Cancelling loses nothing.
                 pub async fn recv_from(&self, buf: &mut [u8]) -> io::Result<(usize, $address)> {
-                    (self.0.with(Read, |socket| recv_from(socket, buf, TAKE))).await
+                    self.0
+                        .source
+                        .with(Read, || recv_from(&self.0, buf, TAKE))
+                        .await
                 }
 
                 /// Waits for a datagram and copies it, leaving it to be received. Cancelling loses
                 /// nothing.
                 pub async fn peek(&self, buf: &mut [u8]) -> io::Result<usize> {
-                    self.0.with(Read, |socket| recv(socket, buf, PEEK)).await
+                    self.0.source.with(Read, || recv(&self.0, buf, PEEK)).await
                 }
 
                 /// As [`peek`](Self::peek), and also returns the sender. Cancelling loses nothing.
                 pub async fn peek_from(&self, buf: &mut [u8]) -> io::Result<(usize, $address)> {
-                    (self.0.with(Read, |socket| recv_from(socket, buf, PEEK))).await
+                    self.0
+                        .source
+                        .with(Read, || recv_from(&self.0, buf, PEEK))
+                        .await
                 }
 
                 /// Waits for a datagram and returns its sender, leaving it to be received.
@@ -71,27 +77,37 @@ macro_rules! impl_datagram {
 
                 /// Sends to the connected peer, or fails with `WouldBlock`. It never waits.
                 pub fn try_send(&self, buf: &[u8]) -> io::Result<usize> {
-                    (self.0).try_with(Interest::WRITABLE, |socket| socket.sys().send(buf))
+                    self.0
+                        .source
+                        .try_with(Interest::WRITABLE, || self.sys().send(buf))
                 }
 
                 /// Receives a datagram that has arrived, or fails with `WouldBlock`. It never waits.
                 pub fn try_recv(&self, buf: &mut [u8]) -> io::Result<usize> {
-                    (self.0).try_with(Interest::READABLE, |socket| recv(socket, buf, TAKE))
+                    self.0
+                        .source
+                        .try_with(Interest::READABLE, || recv(&self.0, buf, TAKE))
                 }
 
                 /// As [`try_recv`](Self::try_recv), and also returns the sender.
                 pub fn try_recv_from(&self, buf: &mut [u8]) -> io::Result<(usize, $address)> {
-                    (self.0).try_with(Interest::READABLE, |socket| recv_from(socket, buf, TAKE))
+                    self.0
+                        .source
+                        .try_with(Interest::READABLE, || recv_from(&self.0, buf, TAKE))
                 }
 
                 /// As [`try_recv`](Self::try_recv), but leaves the datagram to be received.
                 pub fn try_peek(&self, buf: &mut [u8]) -> io::Result<usize> {
-                    (self.0).try_with(Interest::READABLE, |socket| recv(socket, buf, PEEK))
+                    self.0
+                        .source
+                        .try_with(Interest::READABLE, || recv(&self.0, buf, PEEK))
                 }
 
                 /// As [`try_peek`](Self::try_peek), and also returns the sender.
                 pub fn try_peek_from(&self, buf: &mut [u8]) -> io::Result<(usize, $address)> {
-                    (self.0).try_with(Interest::READABLE, |socket| recv_from(socket, buf, PEEK))
+                    self.0
+                        .source
+                        .try_with(Interest::READABLE, || recv_from(&self.0, buf, PEEK))
                 }
 
                 /// One step of [`send`](Self::send), for implementing futures and sinks.
@@ -100,7 +116,7 @@ macro_rules! impl_datagram {
                     cx: &mut Context<'_>,
                     buf: &[u8],
                 ) -> Poll<io::Result<usize>> {
-                    self.0.poll_with(Write, cx, |socket| socket.sys().send(buf))
+                    self.0.source.poll_with(Write, cx, || self.sys().send(buf))
                 }
 
                 /// One step of [`recv`](Self::recv), for implementing futures and streams.
@@ -109,7 +125,9 @@ macro_rules! impl_datagram {
                     cx: &mut Context<'_>,
                     buf: &mut [u8],
                 ) -> Poll<io::Result<usize>> {
-                    self.0.poll_with(Read, cx, |socket| recv(socket, buf, TAKE))
+                    self.0
+                        .source
+                        .poll_with(Read, cx, || recv(&self.0, buf, TAKE))
                 }
 
                 /// One step of [`recv_from`](Self::recv_from), for implementing futures and streams.
@@ -118,7 +136,9 @@ macro_rules! impl_datagram {
                     cx: &mut Context<'_>,
                     buf: &mut [u8],
                 ) -> Poll<io::Result<(usize, $address)>> {
-                    (self.0).poll_with(Read, cx, |socket| recv_from(socket, buf, TAKE))
+                    self.0
+                        .source
+                        .poll_with(Read, cx, || recv_from(&self.0, buf, TAKE))
                 }
 
                 /// One step of [`peek`](Self::peek), for implementing futures and streams.
@@ -127,7 +147,9 @@ macro_rules! impl_datagram {
                     cx: &mut Context<'_>,
                     buf: &mut [u8],
                 ) -> Poll<io::Result<usize>> {
-                    self.0.poll_with(Read, cx, |socket| recv(socket, buf, PEEK))
+                    self.0
+                        .source
+                        .poll_with(Read, cx, || recv(&self.0, buf, PEEK))
                 }
 
                 /// One step of [`peek_from`](Self::peek_from), for implementing futures and streams.
@@ -136,7 +158,9 @@ macro_rules! impl_datagram {
                     cx: &mut Context<'_>,
                     buf: &mut [u8],
                 ) -> Poll<io::Result<(usize, $address)>> {
-                    (self.0).poll_with(Read, cx, |socket| recv_from(socket, buf, PEEK))
+                    self.0
+                        .source
+                        .poll_with(Read, cx, || recv_from(&self.0, buf, PEEK))
                 }
             }
         };

@@ -18,10 +18,12 @@ macro_rules! impl_listener {
             /// The listener stays usable after an error. If the process is out of descriptors, the
             /// connection goes on waiting and each call fails at once: sleep before the next.
             pub async fn accept(&self) -> io::Result<($stream, $address)> {
-                (self
-                    .0
-                    .with($crate::direction::Direction::Read, Self::accept_now))
-                .await
+                self.0
+                    .source
+                    .with($crate::direction::Direction::Read, || {
+                        Self::accept_now(&self.0)
+                    })
+                    .await
             }
 
             /// One step of [`accept`](Self::accept), for implementing futures and streams.
@@ -29,11 +31,15 @@ macro_rules! impl_listener {
                 &self,
                 cx: &mut Context<'_>,
             ) -> Poll<io::Result<($stream, $address)>> {
-                (self.0).poll_with($crate::direction::Direction::Read, cx, Self::accept_now)
+                self.0
+                    .source
+                    .poll_with($crate::direction::Direction::Read, cx, || {
+                        Self::accept_now(&self.0)
+                    })
             }
 
             fn accept_now(listener: &Socket) -> io::Result<($stream, $address)> {
-                let (stream, address) = match listener.sys().accept() {
+                let (stream, address) = match listener.sys.accept() {
                     Err(error) if listener.is_shut_down(&error) => {
                         let message = "the listener has been shut down";
                         return Err(io::Error::new(io::ErrorKind::InvalidInput, message));

@@ -33,6 +33,7 @@ mod unix;
 pub use address::{ToSocketAddrs, lookup_host};
 pub use listener::Incoming;
 pub use split::{ReadHalf, WriteHalf};
+pub(crate) use stream::total_length;
 #[cfg(unix)]
 pub use sys::UCred;
 pub use tcp::{TcpListener, TcpStream};
@@ -40,3 +41,6 @@ pub use tcp_socket::TcpSocket;
 pub use udp::UdpSocket;
 #[cfg(unix)]
 pub use unix::{UnixDatagram, UnixListener, UnixStream};
+
+/// `IOV_MAX`. More buffers are an error, where a short read or write is wanted.
+pub(crate) const MOST_BUFFERS: usize = 1024;

@@ -2,68 +2,29 @@
 
 use std::io;
 use std::net::Shutdown;
-use std::task::{Context, Poll};
 
 use super::sys;
-use crate::direction::{Direction, Kind};
-use crate::source::{Link, Source};
+use crate::direction::{Direction, SourceKind};
+use crate::source::{Source, is_transient};
 use crate::{Interest, Ready};
 
 pub(super) struct Socket {
     // Declared first, so that it is dropped before the descriptor is closed.
-    source: Source<sys::Socket>,
-    sys: sys::Socket,
+    pub(super) source: Source,
+    pub(super) sys: sys::Socket,
 }
 
 impl Socket {
     /// Puts `sys` under this thread's loop, and makes it non-blocking.
     pub(super) fn new(sys: sys::Socket) -> io::Result<Self> {
-        let source = Source::new(sys.descriptor(), Kind::Socket)?;
+        let source = Source::new(Some(sys.descriptor()), SourceKind::Socket)?;
         sys.set_nonblocking()?;
         Ok(Self { source, sys })
-    }
-
-    #[inline]
-    pub(super) fn sys(&self) -> &sys::Socket {
-        &self.sys
-    }
-
-    #[inline]
-    pub(super) fn source(&self) -> &Link {
-        &self.source
     }
 
     pub(super) fn into_sys(self) -> sys::Socket {
         drop(self.source);
         self.sys
-    }
-
-    /// Makes `operation`, waiting while it would block.
-    pub(super) async fn with<R>(
-        &self,
-        direction: Direction,
-        mut operation: impl FnMut(&Self) -> io::Result<R>,
-    ) -> io::Result<R> {
-        self.source.with(direction, || operation(self)).await
-    }
-
-    /// One step of [`Self::with`].
-    pub(super) fn poll_with<R>(
-        &self,
-        direction: Direction,
-        cx: &mut Context<'_>,
-        mut operation: impl FnMut(&Self) -> io::Result<R>,
-    ) -> Poll<io::Result<R>> {
-        self.source.poll_with(direction, cx, || operation(self))
-    }
-
-    /// Makes `operation` once.
-    pub(super) fn try_with<R>(
-        &self,
-        interest: Interest,
-        operation: impl FnOnce(&Self) -> io::Result<R>,
-    ) -> io::Result<R> {
-        (self.source).try_with(interest, || operation(self), |_| false)
     }
 
     pub(super) async fn ready(&self, interest: Interest) -> io::Result<Ready> {
@@ -89,9 +50,8 @@ impl Socket {
             // No one direction's budget covers this, so each try takes a macrotask.
             both => loop {
                 self.source.ready(both).await?;
-                match self.try_with(both, |_| operation()) {
-                    Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
-                    Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+                match self.source.try_with(both, &mut operation) {
+                    Err(error) if is_transient(&error) => {}
                     result => return result,
                 }
             },
@@ -104,7 +64,10 @@ impl Socket {
     pub(super) fn is_shut_down(&self, error: &io::Error) -> bool {
         error.kind() == io::ErrorKind::WouldBlock
             && self.source.is_just_reported(Direction::Read)
-            && (self.sys.readiness()).is_ok_and(|ready| ready.is_read_closed())
+            && self
+                .sys
+                .readiness()
+                .is_ok_and(|ready| ready.is_read_closed())
     }
 
     pub(super) fn shutdown(&self, how: Shutdown) -> io::Result<()> {

@@ -66,7 +66,7 @@ impl<S> AsRef<S> for WriteHalf<S> {
 impl<S> Drop for WriteHalf<S> {
     fn drop(&mut self) {
         if let Some(shut_down) = self.shut_down {
-            // It fails only if the connection has ended already.
+            // Shutting down fails only if the connection has ended already.
             let _ = shut_down(&self.stream);
         }
     }

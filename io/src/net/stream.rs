@@ -4,7 +4,6 @@ use std::io::{self, IoSlice, IoSliceMut};
 use std::task::{Context, Poll};
 
 use super::socket::Socket;
-use crate::Interest;
 use crate::direction::Direction;
 
 impl Socket {
@@ -13,7 +12,8 @@ impl Socket {
         cx: &mut Context<'_>,
         buf: &mut [u8],
     ) -> Poll<io::Result<usize>> {
-        (self.source()).poll_transfer(Direction::Read, cx, buf.len(), || self.sys().read(buf))
+        self.source
+            .poll_transfer(Direction::Read, cx, buf.len(), || self.sys.read(buf))
     }
 
     pub(super) fn poll_read_vectored(
@@ -24,20 +24,15 @@ impl Socket {
         match bufs.iter().map(|buf| buf.len()).sum() {
             // std's does not wait for data either.
             0 => Poll::Ready(Ok(0)),
-            room => (self.source())
-                .poll_transfer(Direction::Read, cx, room, || self.sys().read_vectored(bufs)),
-        }
-    }
-
-    pub(super) fn try_read_vectored(&self, bufs: &mut [IoSliceMut<'_>]) -> io::Result<usize> {
-        match bufs.iter().all(|buf| buf.is_empty()) {
-            true => Ok(0),
-            false => self.try_with(Interest::READABLE, |this| this.sys().read_vectored(bufs)),
+            room => self
+                .source
+                .poll_transfer(Direction::Read, cx, room, || self.sys.read_vectored(bufs)),
         }
     }
 
     pub(super) fn poll_write(&self, cx: &mut Context<'_>, buf: &[u8]) -> Poll<io::Result<usize>> {
-        (self.source()).poll_transfer(Direction::Write, cx, buf.len(), || self.sys().send(buf))
+        self.source
+            .poll_transfer(Direction::Write, cx, buf.len(), || self.sys.send(buf))
     }
 
     pub(super) fn poll_write_vectored(
@@ -45,24 +40,16 @@ impl Socket {
         cx: &mut Context<'_>,
         bufs: &[IoSlice<'_>],
     ) -> Poll<io::Result<usize>> {
-        let write = || self.sys().send_vectored(bufs);
-        (self.source()).poll_transfer(Direction::Write, cx, total_length(bufs), write)
-    }
-
-    pub(super) fn try_write(&self, buf: &[u8]) -> io::Result<usize> {
-        let write = || self.sys().send(buf);
-        (self.source()).try_with(Interest::WRITABLE, write, |&written| written < buf.len())
-    }
-
-    pub(super) fn try_write_vectored(&self, bufs: &[IoSlice<'_>]) -> io::Result<usize> {
-        let (write, length) = (|| self.sys().send_vectored(bufs), total_length(bufs));
-        (self.source()).try_with(Interest::WRITABLE, write, |&written| written < length)
+        let write = || self.sys.send_vectored(bufs);
+        self.source
+            .poll_transfer(Direction::Write, cx, total_length(bufs), write)
     }
 }
 
 /// The buffers may overlap, so their sum can overflow.
-fn total_length(bufs: &[IoSlice<'_>]) -> usize {
-    (bufs.iter()).fold(0, |length, buf| length.saturating_add(buf.len()))
+pub(crate) fn total_length(bufs: &[IoSlice<'_>]) -> usize {
+    bufs.iter()
+        .fold(0, |length, buf| length.saturating_add(buf.len()))
 }
 
 macro_rules! impl_stream {
@@ -78,7 +65,7 @@ macro_rules! impl_stream {
             /// Waits for data and copies it, leaving it to be read. Cancelling loses nothing.
             pub async fn peek(&self, buf: &mut [u8]) -> io::Result<usize> {
                 let read = $crate::direction::Direction::Read;
-                self.0.with(read, |socket| socket.sys().peek(buf)).await
+                self.0.source.with(read, || self.sys().peek(buf)).await
             }
 
             /// One step of [`peek`](Self::peek), for implementing futures and streams.
@@ -88,27 +75,30 @@ macro_rules! impl_stream {
                 buf: &mut [u8],
             ) -> Poll<io::Result<usize>> {
                 let read = $crate::direction::Direction::Read;
-                self.0.poll_with(read, cx, |socket| socket.sys().peek(buf))
+                self.0.source.poll_with(read, cx, || self.sys().peek(buf))
             }
 
             /// Reads what has arrived, or fails with `WouldBlock`. It never waits.
             pub fn try_read(&self, buf: &mut [u8]) -> io::Result<usize> {
-                (self.0).try_with($crate::Interest::READABLE, |socket| socket.sys().read(buf))
+                self.0.source.try_with($crate::Interest::READABLE, || self.sys().read(buf))
             }
 
             /// As [`try_read`](Self::try_read), filling each buffer in turn.
             pub fn try_read_vectored(&self, bufs: &mut [io::IoSliceMut<'_>]) -> io::Result<usize> {
-                self.0.try_read_vectored(bufs)
+                if bufs.iter().all(|buf| buf.is_empty()) {
+                    return Ok(0);
+                }
+                self.0.source.try_with($crate::Interest::READABLE, || self.sys().read_vectored(bufs))
             }
 
             /// Writes what fits, or fails with `WouldBlock`. It never waits.
             pub fn try_write(&self, buf: &[u8]) -> io::Result<usize> {
-                self.0.try_write(buf)
+                self.0.source.try_write(buf.len(), || self.sys().send(buf))
             }
 
             /// As [`try_write`](Self::try_write), from each buffer in turn.
             pub fn try_write_vectored(&self, bufs: &[io::IoSlice<'_>]) -> io::Result<usize> {
-                self.0.try_write_vectored(bufs)
+                self.0.source.try_write($crate::net::total_length(bufs), || self.sys().send_vectored(bufs))
             }
 
             /// Makes one half that reads and one that writes, for two tasks to own.

@@ -16,10 +16,6 @@ const BACKLOG: u32 = 4096;
 pub struct TcpListener(Socket);
 
 impl TcpListener {
-    fn wrap(socket: Socket) -> Self {
-        Self(socket)
-    }
-
     /// Listens on the first of the addresses that can be bound. Port 0 picks a free port.
     ///
     /// The backlog is 4,096, or the system's limit if that is lower, and on Unix `SO_REUSEADDR` is
@@ -38,9 +34,9 @@ impl TcpListener {
 
     forward! {
         /// The time to live of outgoing packets, `IP_TTL`.
-        fn ttl(&self) -> u32;
+        fn ttl(&self) -> u32 = ttl_v4;
         /// Sets the time to live of outgoing packets, `IP_TTL`.
-        fn set_ttl(&self, ttl: u32) -> ();
+        fn set_ttl(&self, ttl: u32) -> () = set_ttl_v4;
     }
 }
 
@@ -53,10 +49,6 @@ impl_listener!(TcpListener, TcpStream, SocketAddr);
 pub struct TcpStream(Socket);
 
 impl TcpStream {
-    pub(super) fn wrap(socket: Socket) -> Self {
-        Self(socket)
-    }
-
     /// Connects to each of the addresses in turn, until one accepts. Each try takes a macrotask.
     ///
     /// Cancelling closes the socket, though the peer may have seen it connect.
@@ -74,25 +66,22 @@ impl TcpStream {
 
     forward! {
         /// Whether small writes are sent at once, `TCP_NODELAY`.
-        fn nodelay(&self) -> bool;
+        fn nodelay(&self) -> bool = tcp_nodelay;
         /// Sets whether small writes are sent at once, `TCP_NODELAY`.
-        fn set_nodelay(&self, nodelay: bool) -> ();
+        fn set_nodelay(&self, nodelay: bool) -> () = set_tcp_nodelay;
         /// The time to live of outgoing packets, `IP_TTL`.
-        fn ttl(&self) -> u32;
+        fn ttl(&self) -> u32 = ttl_v4;
         /// Sets the time to live of outgoing packets, `IP_TTL`.
-        fn set_ttl(&self, ttl: u32) -> ();
-    }
-
-    /// How long closing waits for unsent data, `SO_LINGER`.
-    pub fn linger(&self) -> io::Result<Option<Duration>> {
-        self.0.sys().linger()
+        fn set_ttl(&self, ttl: u32) -> () = set_ttl_v4;
+        /// How long closing waits for unsent data, `SO_LINGER`.
+        fn linger(&self) -> Option<Duration>;
     }
 
     /// Makes closing discard unsent data and reset the connection: `SO_LINGER` of zero.
     ///
     /// No other value is offered, because it would block the loop when the stream is dropped.
     pub fn set_zero_linger(&self) -> io::Result<()> {
-        self.0.sys().set_linger(Some(Duration::ZERO))
+        self.sys().set_linger(Some(Duration::ZERO))
     }
 }
 

@@ -8,6 +8,7 @@ use socket2::{Domain, Type};
 
 use super::address::FromRaw;
 use super::{TcpListener, TcpStream, connect, sys};
+use crate::poller::impl_descriptor;
 
 /// A TCP socket that neither listens nor is connected yet, for setting options first.
 ///
@@ -66,67 +67,9 @@ impl TcpSocket {
         SocketAddr::from_raw(self.0.local_addr()?)
     }
 
-    /// Returns and clears the socket's pending error, `SO_ERROR`.
-    pub fn take_error(&self) -> io::Result<Option<io::Error>> {
-        self.0.take_error()
-    }
-
-    /// How long closing waits for unsent data, `SO_LINGER`.
-    pub fn linger(&self) -> io::Result<Option<Duration>> {
-        self.0.linger()
-    }
-
     /// See [`TcpStream::set_zero_linger`].
     pub fn set_zero_linger(&self) -> io::Result<()> {
         self.0.set_linger(Some(Duration::ZERO))
-    }
-
-    /// Whether the port may be bound while old connections linger on it, `SO_REUSEADDR`.
-    pub fn reuseaddr(&self) -> io::Result<bool> {
-        self.0.reuse_address()
-    }
-
-    /// Sets whether the port may be bound while old connections linger on it, `SO_REUSEADDR`.
-    pub fn set_reuseaddr(&self, reuse: bool) -> io::Result<()> {
-        self.0.set_reuse_address(reuse)
-    }
-
-    /// Whether several sockets may listen on the port, `SO_REUSEPORT`.
-    #[cfg(unix)]
-    pub fn reuseport(&self) -> io::Result<bool> {
-        self.0.reuse_port()
-    }
-
-    /// Sets whether several sockets may listen on the port, `SO_REUSEPORT`. Linux shares the
-    /// connections among them, which suits one loop a core.
-    #[cfg(unix)]
-    pub fn set_reuseport(&self, reuse: bool) -> io::Result<()> {
-        self.0.set_reuse_port(reuse)
-    }
-
-    /// Whether an idle connection is probed, `SO_KEEPALIVE`.
-    pub fn keepalive(&self) -> io::Result<bool> {
-        self.0.keepalive()
-    }
-
-    /// Sets whether an idle connection is probed, `SO_KEEPALIVE`.
-    pub fn set_keepalive(&self, keepalive: bool) -> io::Result<()> {
-        self.0.set_keepalive(keepalive)
-    }
-
-    /// Whether small writes are sent at once, `TCP_NODELAY`.
-    pub fn nodelay(&self) -> io::Result<bool> {
-        self.0.nodelay()
-    }
-
-    /// Sets whether small writes are sent at once, `TCP_NODELAY`.
-    pub fn set_nodelay(&self, nodelay: bool) -> io::Result<()> {
-        self.0.set_nodelay(nodelay)
-    }
-
-    /// The size of the kernel's buffer for sending, `SO_SNDBUF`.
-    pub fn send_buffer_size(&self) -> io::Result<usize> {
-        self.0.send_buffer_size()
     }
 
     /// Asks for a size of the kernel's buffer for sending, `SO_SNDBUF`. Linux doubles it.
@@ -134,14 +77,43 @@ impl TcpSocket {
         self.0.set_send_buffer_size(buffer_size(bytes))
     }
 
-    /// The size of the kernel's buffer for receiving, `SO_RCVBUF`.
-    pub fn recv_buffer_size(&self) -> io::Result<usize> {
-        self.0.recv_buffer_size()
-    }
-
     /// Asks for a size of the kernel's buffer for receiving, `SO_RCVBUF`. Linux doubles it.
     pub fn set_recv_buffer_size(&self, bytes: u32) -> io::Result<()> {
         self.0.set_recv_buffer_size(buffer_size(bytes))
+    }
+
+    forward! {
+        /// Returns and clears the socket's pending error, `SO_ERROR`.
+        fn take_error(&self) -> Option<io::Error>;
+        /// How long closing waits for unsent data, `SO_LINGER`.
+        fn linger(&self) -> Option<Duration>;
+        /// Whether the port may be bound while old connections linger on it, `SO_REUSEADDR`.
+        fn reuseaddr(&self) -> bool = reuse_address;
+        /// Sets whether the port may be bound while old connections linger on it, `SO_REUSEADDR`.
+        fn set_reuseaddr(&self, reuse: bool) -> () = set_reuse_address;
+        /// Whether several sockets may listen on the port, `SO_REUSEPORT`.
+        #[cfg(unix)]
+        fn reuseport(&self) -> bool = reuse_port;
+        /// Sets whether several sockets may listen on the port, `SO_REUSEPORT`. Linux shares the
+        /// connections among them, which suits one loop a core.
+        #[cfg(unix)]
+        fn set_reuseport(&self, reuse: bool) -> () = set_reuse_port;
+        /// Whether an idle connection is probed, `SO_KEEPALIVE`.
+        fn keepalive(&self) -> bool;
+        /// Sets whether an idle connection is probed, `SO_KEEPALIVE`.
+        fn set_keepalive(&self, keepalive: bool) -> ();
+        /// Whether small writes are sent at once, `TCP_NODELAY`.
+        fn nodelay(&self) -> bool = tcp_nodelay;
+        /// Sets whether small writes are sent at once, `TCP_NODELAY`.
+        fn set_nodelay(&self, nodelay: bool) -> () = set_tcp_nodelay;
+        /// The size of the kernel's buffer for sending, `SO_SNDBUF`.
+        fn send_buffer_size(&self) -> usize;
+        /// The size of the kernel's buffer for receiving, `SO_RCVBUF`.
+        fn recv_buffer_size(&self) -> usize;
+    }
+
+    fn sys(&self) -> &sys::Socket {
+        &self.0
     }
 }
 

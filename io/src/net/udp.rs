@@ -16,10 +16,6 @@ use crate::direction::Direction::Write;
 pub struct UdpSocket(Socket);
 
 impl UdpSocket {
-    fn wrap(socket: Socket) -> Self {
-        Self(socket)
-    }
-
     /// Binds the first of the addresses that can be bound. Port 0 picks a free port. If cancelled,
     /// it has bound nothing.
     pub async fn bind(address: impl ToSocketAddrs) -> io::Result<Self> {
@@ -50,14 +46,14 @@ impl UdpSocket {
         {
             address = other;
         }
-        let send = |socket: &Socket| socket.sys().send_to(buf, &address.into());
-        self.0.with(Write, send).await
+        let send = || self.sys().send_to(buf, &address.into());
+        self.0.source.with(Write, send).await
     }
 
     /// Sends to `address`, or fails with `WouldBlock`. It never waits.
     pub fn try_send_to(&self, buf: &[u8], address: SocketAddr) -> io::Result<usize> {
-        let send = |socket: &Socket| socket.sys().send_to(buf, &address.into());
-        self.0.try_with(Interest::WRITABLE, send)
+        let send = || self.sys().send_to(buf, &address.into());
+        self.0.source.try_with(Interest::WRITABLE, send)
     }
 
     /// One step of [`send_to`](Self::send_to), for implementing futures and sinks.
@@ -67,8 +63,8 @@ impl UdpSocket {
         buf: &[u8],
         address: SocketAddr,
     ) -> Poll<io::Result<usize>> {
-        let send = |socket: &Socket| socket.sys().send_to(buf, &address.into());
-        self.0.poll_with(Write, cx, send)
+        let send = || self.sys().send_to(buf, &address.into());
+        self.0.source.poll_with(Write, cx, send)
     }
 
     forward! {
@@ -77,9 +73,9 @@ impl UdpSocket {
         /// Sets whether it may send to a broadcast address, `SO_BROADCAST`.
         fn set_broadcast(&self, allowed: bool) -> ();
         /// The time to live of outgoing packets, `IP_TTL`.
-        fn ttl(&self) -> u32;
+        fn ttl(&self) -> u32 = ttl_v4;
         /// Sets the time to live of outgoing packets, `IP_TTL`.
-        fn set_ttl(&self, ttl: u32) -> ();
+        fn set_ttl(&self, ttl: u32) -> () = set_ttl_v4;
         /// Whether its IPv4 multicasts come back to this host, `IP_MULTICAST_LOOP`.
         fn multicast_loop_v4(&self) -> bool;
         /// Sets whether its IPv4 multicasts come back to this host, `IP_MULTICAST_LOOP`.

@@ -3,8 +3,8 @@
 use std::io;
 use std::time::Duration;
 
-use super::descriptor::Descriptor;
-use super::{Registration, Report};
+use super::Registration;
+use super::descriptor::Borrowed;
 
 /// The error of every call that would make a source.
 pub(crate) fn unsupported() -> io::Error {
@@ -15,30 +15,22 @@ pub(crate) fn unsupported() -> io::Error {
     )
 }
 
-pub(crate) struct Events;
+pub(crate) type Events = Vec<()>;
 
-impl Events {
-    pub(crate) fn for_sources(_: usize) -> Self {
-        Self
-    }
-}
-
-/// None is ever made.
 #[derive(Debug)]
-pub(crate) struct Poller;
+pub(crate) enum Backend {}
 
-impl Poller {
+impl Backend {
     pub(crate) fn new() -> io::Result<Self> {
         Err(unsupported())
     }
 }
 
 macro_rules! never_called {
-    ($($(#[$cfg:meta])* fn $name:ident($($type:ty),*) -> $output:ty;)*) => {
-        impl Poller {$(
-            $(#[$cfg])*
+    ($(fn $name:ident($($type:ty),*) -> $output:ty;)*) => {
+        impl Backend {$(
             pub(crate) fn $name(&self $(, _: $type)*) -> $output {
-                unreachable!("none is ever made")
+                match *self {}
             }
         )*}
     };
@@ -46,14 +38,11 @@ macro_rules! never_called {
 
 never_called! {
     fn supports_edge() -> bool;
-    fn add(Descriptor, u32, Registration) -> io::Result<()>;
-    fn modify(Descriptor, u32, Registration) -> io::Result<()>;
-    fn delete(Descriptor, Registration) -> ();
+    fn add(Borrowed<'_>, Registration) -> io::Result<()>;
+    fn modify(Borrowed<'_>, Registration) -> io::Result<()>;
+    fn delete(Borrowed<'_>) -> io::Result<()>;
     fn notify() -> io::Result<()>;
-    #[cfg(unix)]
-    fn descriptor() -> io::Result<std::os::fd::OwnedFd>;
-    #[cfg(unix)]
+    fn descriptor() -> io::Result<super::Owned>;
     fn set_alarm(Option<Duration>) -> io::Result<()>;
-    fn wait(&mut Events, Option<Duration>, impl FnMut(Report)) -> io::Result<()>;
-    fn wait_for_any(Option<Duration>) -> io::Result<bool>;
+    fn select(&mut Events, usize, Option<Duration>) -> io::Result<Vec<(usize, [bool; 2])>>;
 }

@@ -1,124 +1,118 @@
 //! One source, as the reactor keeps it: its directions, its macrotasks and its registration.
 
 use std::io;
-use std::task::Waker;
+use std::ops::{Index, IndexMut};
+use std::sync::Arc;
 
-use crate::direction::{Cause, Direction, DirectionState};
+use super::SourceKey;
+use crate::direction::{BATCH, Direction, DirectionState, Queued};
 use crate::poller::{Descriptor, Poller, Registration};
-use crate::waiters::Wakers;
 
-/// The poller, and a count of the descriptors that it has.
-pub(super) struct Registry<'a> {
-    pub(super) poller: &'a Poller,
-    pub(super) watched: &'a mut usize,
-}
-
-pub(super) struct SourceState {
+#[derive(Default)]
+pub(crate) struct SourceState {
     /// `None` in a source that is only ever made ready from within the program.
-    descriptor: Option<Descriptor>,
+    pub(crate) descriptor: Option<Descriptor>,
+    /// `None` once the source has outlived its loop.
+    pub(crate) key: Option<SourceKey>,
+    /// Its loop's poller, if it has both a loop and a descriptor.
+    pub(super) poller: Option<Arc<Poller>>,
     /// `None` if the poller does not have the descriptor. It reports a dead one whatever the
-    /// interest, so an event that nobody wants takes it away.
+    /// interest, so an event that nobody wants takes the registration away.
     registration: Option<Registration>,
     directions: [DirectionState; 2],
-    /// How many of its macrotasks have been queued, and how many have run.
+    /// How many of the source's macrotasks have been queued, and how many have run.
     queued: u64,
     fired: u64,
-    /// The look that queued the latest, if one did.
+    /// The look that queued the latest macrotask, if one did.
     queued_by: Option<u64>,
 }
 
+impl Index<Direction> for SourceState {
+    type Output = DirectionState;
+
+    #[inline]
+    fn index(&self, direction: Direction) -> &DirectionState {
+        &self.directions[direction as usize]
+    }
+}
+
+impl IndexMut<Direction> for SourceState {
+    #[inline]
+    fn index_mut(&mut self, direction: Direction) -> &mut DirectionState {
+        &mut self.directions[direction as usize]
+    }
+}
+
 impl SourceState {
-    pub(super) fn new(descriptor: Option<Descriptor>) -> Self {
+    pub(crate) fn new(descriptor: Option<Descriptor>) -> Self {
         Self {
             descriptor,
-            registration: None,
-            directions: Default::default(),
-            queued: 0,
-            fired: 0,
-            queued_by: None,
+            ..Self::default()
         }
     }
 
-    pub(super) fn descriptor(&self) -> Option<Descriptor> {
-        self.descriptor
-    }
-
-    #[inline]
-    pub(super) fn direction(&mut self, direction: Direction) -> &mut DirectionState {
-        &mut self.directions[direction as usize]
-    }
-
-    pub(super) fn has_waiters(&self) -> bool {
+    pub(crate) fn has_waiters(&self) -> bool {
         self.directions.iter().any(DirectionState::has_waiters)
     }
 
-    pub(super) fn into_wakers(self) -> [Wakers; 2] {
-        self.directions.map(DirectionState::into_wakers)
-    }
-
-    /// Gives `direction` a turn, in a macrotask that the source has queued already if there is one.
-    /// Says whether a new one has to be queued.
-    pub(super) fn request_turn(&mut self, direction: Direction, cause: Cause) -> bool {
-        let own = self.direction(direction).macrotask();
-        let shared = own.or_else(|| self.directions.iter().find_map(DirectionState::macrotask));
-        self.assign_macrotask(direction, cause, shared, None)
-    }
-
-    /// As [`Self::request_turn`], for what `look` found. An earlier macrotask of the other
-    /// direction will not do: it could be ahead of some that were queued before this one's data came.
-    #[inline(always)]
-    fn mark_ready(&mut self, direction: Direction, look: u64) -> bool {
-        let of_this_look = (self.queued_by == Some(look)).then_some(self.queued);
-        let shared = self.direction(direction).macrotask().or(of_this_look);
-        self.assign_macrotask(direction, Cause::Ready, shared, Some(look))
-    }
-
-    #[inline(always)]
-    fn assign_macrotask(
-        &mut self,
-        direction: Direction,
-        cause: Cause,
-        shared: Option<u64>,
-        look: Option<u64>,
-    ) -> bool {
+    /// Gives `direction` a macrotask, and says whether a new one has to be queued.
+    ///
+    /// It shares the other direction's, unless `look` has found it ready and that one is from
+    /// before the look: it could be ahead of macrotasks that were queued before the data came.
+    #[inline]
+    pub(crate) fn schedule(&mut self, direction: Direction, look: Option<u64>) -> bool {
+        let number = |state: &DirectionState| Some(state.queued?.number);
+        let shared = number(&self[direction]).or_else(|| match look {
+            Some(_) => (self.queued_by == look).then_some(self.queued),
+            None => self.directions.iter().find_map(number),
+        });
         if shared.is_none() {
             self.queued += 1;
             self.queued_by = look;
         }
-        let number = shared.unwrap_or(self.queued);
-        self.direction(direction).set_macrotask(number, cause);
+        self[direction].queued = Some(Queued {
+            number: shared.unwrap_or(self.queued),
+            is_next_batch: false,
+        });
         shared.is_none()
     }
 
-    /// Takes in a report of the poller's, and says whether a macrotask has to be queued.
+    /// Takes in a report from the poller, and says whether a macrotask has to be queued.
+    // Out of line, this and the closure that calls it cost each event about 40 more instructions.
     #[inline(always)]
-    pub(super) fn record(
-        &mut self,
-        registry: &mut Registry<'_>,
-        index: u32,
-        is_ready: [bool; 2],
-        look: u64,
-    ) -> bool {
+    pub(super) fn record(&mut self, is_ready: [bool; 2], look: u64) -> bool {
         let Some(old) = self.registration else {
             return false;
         };
-        #[cfg(all(windows, not(loom)))]
+        #[cfg(windows)]
         let is_ready = self.bring_up_to_date(old, is_ready);
-        // The usual case: a reader waits, and the interest stays as it is.
-        let reads = self.direction(Direction::Read);
-        if is_ready == [true, false]
-            && old.interest[0]
-            && reads.has_waiters()
-            && reads.macrotask().is_none()
-        {
-            reads.count_report();
-            return self.mark_ready(Direction::Read, look);
+        let (mut new, mut needs_macrotask, mut is_paused) = (old, false, false);
+        for direction in Direction::BOTH {
+            if is_ready[direction as usize] && old.interest[direction as usize] {
+                let state = &mut self[direction];
+                state.count_report();
+                // Interest outlasts its waiters, which saves a busy source two system calls a
+                // request, until an event finds nobody.
+                if !state.has_waiters() || state.is_reported_too_often() {
+                    new.interest[direction as usize] = false;
+                    is_paused |= state.has_waiters();
+                }
+                if state.is_awaited() {
+                    needs_macrotask |= self.schedule(direction, Some(look));
+                }
+            }
         }
-        self.record_in_general(registry, index, old, is_ready, look)
+        if new.interest == [false; 2] && !is_paused {
+            self.unwatch();
+        } else if new != old {
+            // If this fails the old interest stays, and the next report tries again.
+            _ = self.register(new);
+        }
+        needs_macrotask
     }
 
     /// Windows reports what was true when the first direction became ready, however long ago.
-    #[cfg(all(windows, not(loom)))]
+    #[cfg(windows)]
     fn bring_up_to_date(&self, registration: Registration, reported: [bool; 2]) -> [bool; 2] {
         let may_be_stale = registration.interest == [true; 2] && reported != [true; 2];
         let asked = self.descriptor.filter(|_| may_be_stale);
@@ -126,174 +120,111 @@ impl SourceState {
         [reported[0] || now[0], reported[1] || now[1]]
     }
 
-    fn record_in_general(
-        &mut self,
-        registry: &mut Registry<'_>,
-        index: u32,
-        old: Registration,
-        is_ready: [bool; 2],
-        look: u64,
-    ) -> bool {
-        let (mut new, mut needs_macrotask, mut is_paused) = (old, false, false);
-        for direction in Direction::BOTH {
-            if is_ready[direction as usize] && old.interest[direction as usize] {
-                let state = self.direction(direction);
-                let (has_waiters, is_repetitive) = (state.has_waiters(), state.count_report());
-                // Interest outlasts its waiters, which saves a busy source two system calls a
-                // request, until an event finds nobody.
-                new.interest[direction as usize] = has_waiters && !is_repetitive;
-                is_paused |= has_waiters && is_repetitive;
-                if state.is_awaited() {
-                    needs_macrotask |= self.mark_ready(direction, look);
-                }
-            }
-        }
-        if new.interest == [false; 2] && !is_paused {
-            self.unwatch(registry);
-        } else if new != old {
-            // If it fails the old interest stays, and the next report tries again.
-            _ = self.register(registry, index, new);
-        }
-        needs_macrotask
-    }
-
-    /// Runs its oldest macrotask if that is for one direction which is not shared, and returns whom
-    /// to wake.
-    #[inline(always)]
-    pub(super) fn fire_alone(&mut self) -> Option<Option<Waker>> {
-        let oldest = Some(self.fired + 1);
-        let state = match &mut self.directions {
-            [state, other] | [other, state]
-                if state.macrotask() == oldest && other.macrotask().is_none() =>
-            {
-                state
-            }
-            _ => return None,
-        };
-        (!state.is_shared()).then(|| {
-            self.fired += 1;
-            state.fire_alone()
-        })
-    }
-
-    /// Runs its oldest macrotask. Returns whom to wake, and in which directions some are left over.
-    pub(super) fn fire(&mut self, turn: u64) -> ([Wakers; 2], Option<Leftovers>) {
+    /// Runs the source's oldest macrotask. Returns how many to wake in each direction, and whether
+    /// another macrotask has to be queued for those who are left over.
+    #[inline]
+    pub(crate) fn fire(&mut self) -> ([usize; 2], bool) {
         self.fired += 1;
-        let (fired, mut leftovers) = (Some(self.fired), None::<Leftovers>);
-        let mut fire = |direction: Direction| {
-            let state = &mut self.directions[direction as usize];
-            if state.macrotask() != fired {
-                return Wakers::None;
+        let (mut counts, mut is_flowing) = ([0; 2], [false; 2]);
+        for (side, state) in self.directions.iter_mut().enumerate() {
+            if state
+                .queued
+                .is_some_and(|queued| queued.number == self.fired)
+            {
+                (counts[side], is_flowing[side]) = (state.waiters.queue.len(), state.fire());
             }
-            let (wakers, is_flowing) = state.fire(turn);
-            if state.has_waiters() {
-                leftovers.get_or_insert_default().0[direction as usize] = Some(is_flowing);
-            }
-            wakers
-        };
-        ([fire(Direction::Read), fire(Direction::Write)], leftovers)
+        }
+        if counts.iter().all(|&count| count <= BATCH) {
+            return (counts, false);
+        }
+        let needs_macrotask = self.serve_leftovers(counts, is_flowing);
+        (counts.map(|count| count.min(BATCH)), needs_macrotask)
     }
 
-    /// Sees to the waiters that a macrotask left over, and says whether another has to be queued.
+    /// Sees to the waiters beyond a batch, and says whether a macrotask has to be queued.
     #[cold]
-    pub(super) fn serve_leftovers(
-        &mut self,
-        mut registry: Option<Registry<'_>>,
-        index: u32,
-        Leftovers(leftovers): Leftovers,
-    ) -> bool {
+    fn serve_leftovers(&mut self, counts: [usize; 2], is_flowing: [bool; 2]) -> bool {
         let mut needs_macrotask = false;
-        for direction in Direction::BOTH {
-            match (leftovers[direction as usize], &mut registry) {
-                (Some(true), _) => {
-                    needs_macrotask |= self.request_turn(direction, Cause::NextBatch)
+        for direction in Direction::BOTH
+            .into_iter()
+            .filter(|&it| counts[it as usize] > BATCH)
+        {
+            if is_flowing[direction as usize] {
+                needs_macrotask |= self.schedule(direction, None);
+                if let Some(queued) = &mut self[direction].queued {
+                    queued.is_next_batch = true;
                 }
-                // A crowd is watched already, so this at most re-arms an edge, which cannot fail.
-                (Some(false), Some(registry)) => _ = self.watch(registry, index, direction),
-                _ => {}
+            } else {
+                // A full batch is watched already, so this at most re-arms an edge, which cannot fail.
+                _ = self.watch(direction);
             }
         }
         needs_macrotask
     }
 
     /// Whether the poller is sure to report `direction` when it is ready.
-    #[inline(always)]
-    pub(super) fn is_watched(&self, direction: Direction) -> bool {
-        let is_level_triggered = |registration: Registration| {
-            registration.interest[direction as usize] && !registration.is_edge_triggered
-        };
-        self.registration.is_some_and(is_level_triggered)
-            && !self.directions[direction as usize].is_falsely_ready()
+    #[inline]
+    pub(crate) fn is_watched(&self, direction: Direction) -> bool {
+        let is_level_triggered =
+            |it: Registration| it.interest[direction as usize] && !it.is_edge_triggered;
+        self.registration.is_some_and(is_level_triggered) && !self[direction].is_falsely_ready()
     }
 
-    /// Has the poller report `direction`.
-    pub(super) fn watch(
-        &mut self,
-        registry: &mut Registry<'_>,
-        index: u32,
-        direction: Direction,
-    ) -> io::Result<()> {
+    /// Has the poller report `direction` when it is ready.
+    #[cold]
+    pub(crate) fn watch(&mut self, direction: Direction) -> io::Result<()> {
+        let index = self.key.expect("it has joined a loop").0.index();
         let mut interest = self.registration.map_or([false; 2], |old| old.interest);
         interest[direction as usize] = true;
+        let needs_edges = self.directions.iter().any(DirectionState::is_falsely_ready);
         let new = Registration {
+            index,
             interest,
-            is_edge_triggered: self.needs_edges() && registry.poller.supports_edge(),
+            is_edge_triggered: needs_edges
+                && self.poller.as_deref().is_some_and(Poller::supports_edge),
         };
         // An edge is sure to come only after `WouldBlock`. Registering again looks at the level.
-        let state = self.direction(direction);
+        let state = &self[direction];
         let may_miss_edge =
             new.is_edge_triggered && !(state.is_falsely_ready() && state.would_block());
-        match self.registration == Some(new) && !may_miss_edge {
-            true => Ok(()),
-            false => self.register(registry, index, new),
+        if self.registration != Some(new) || may_miss_edge {
+            self.register(new)?;
         }
-    }
-
-    fn needs_edges(&self) -> bool {
-        self.directions.iter().any(DirectionState::is_falsely_ready)
-    }
-
-    #[inline]
-    pub(super) fn is_edge_triggered(&self) -> bool {
-        self.registration.is_some_and(|old| old.is_edge_triggered)
-    }
-
-    fn register(
-        &mut self,
-        registry: &mut Registry<'_>,
-        index: u32,
-        new: Registration,
-    ) -> io::Result<()> {
-        let Some(descriptor) = self.descriptor else {
-            return Ok(());
-        };
-        // kqueue keeps the trigger with which a descriptor was added. On Windows, interest that is
-        // added to a registration counts only from the look after next, too late for rule 5.
-        let gains =
-            |old: Registration| (0..2).any(|side| new.interest[side] && !old.interest[side]);
-        if self.is_edge_triggered() != new.is_edge_triggered
-            || cfg!(windows) && self.registration.is_some_and(gains)
-        {
-            self.unwatch(registry);
-        }
-        if self.registration.is_some() {
-            registry.poller.modify(descriptor, index, new)?;
-        } else {
-            registry.poller.add(descriptor, index, new)?;
-            *registry.watched += 1;
-        }
-        self.registration = Some(new);
         Ok(())
     }
 
-    pub(super) fn unwatch(&mut self, registry: &mut Registry<'_>) {
-        if let (Some(descriptor), Some(old)) = (self.descriptor, self.registration.take()) {
-            registry.poller.delete(descriptor, old);
-            *registry.watched -= 1;
+    #[inline]
+    pub(crate) fn is_edge_triggered(&self) -> bool {
+        self.registration.is_some_and(|old| old.is_edge_triggered)
+    }
+
+    #[cold]
+    fn register(&mut self, new: Registration) -> io::Result<()> {
+        // kqueue keeps the trigger with which a descriptor was added. On Windows, interest that is
+        // added to a registration counts only from the look after next, too late for rule 5.
+        let must_add_again = |old: Registration| {
+            old.is_edge_triggered != new.is_edge_triggered
+                || cfg!(windows) && (0..2).any(|side| new.interest[side] && !old.interest[side])
+        };
+        if self.registration.is_some_and(must_add_again) {
+            self.unwatch();
+        }
+        if let (Some(descriptor), Some(poller)) = (self.descriptor, &self.poller) {
+            poller.set(descriptor, new, self.registration.is_some())?;
+            if self.registration.replace(new).is_none() {
+                super::watched(|watched| watched.count.update(|count| count + 1));
+            }
+        }
+        Ok(())
+    }
+
+    pub(crate) fn unwatch(&mut self) {
+        if let (Some(descriptor), Some(poller)) = (self.descriptor, &self.poller)
+            && self.registration.take().is_some()
+        {
+            // This fails only if unsafe code has closed the descriptor, which deleted it already.
+            _ = poller.delete(descriptor);
+            super::watched(|watched| watched.count.update(|count| count - 1));
         }
     }
 }
-
-/// For each direction that still has waiters after its macrotask, whether a next batch is of use.
-#[derive(Clone, Copy, Default)]
-pub(super) struct Leftovers([Option<bool>; 2]);

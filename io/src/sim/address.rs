@@ -39,7 +39,7 @@ impl Address {
         }
     }
 
-    /// As a socket of `family` shows it. `None` is the address of a socket that is not bound.
+    /// `address` as a socket of `family` shows it. `None` is the address of a socket that is not bound.
     pub(super) fn to_raw(address: Option<&Self>, family: Family) -> io::Result<SockAddr> {
         Ok(match (address, family) {
             (Some(Self::Ip(SocketAddr::V4(v4))), Family::V6) => {
@@ -72,16 +72,18 @@ pub(super) fn unspecified(family: Family) -> IpAddr {
 }
 
 fn loopback(is_v6: bool) -> IpAddr {
-    match is_v6 {
-        true => Ipv6Addr::LOCALHOST.into(),
-        false => Ipv4Addr::LOCALHOST.into(),
+    if is_v6 {
+        Ipv6Addr::LOCALHOST.into()
+    } else {
+        Ipv4Addr::LOCALHOST.into()
     }
 }
 
 pub(super) fn ip_of(machine: u32, is_v6: bool) -> IpAddr {
-    match is_v6 {
-        true => Ipv6Addr::from_bits(FIRST_V6 + u128::from(machine)).into(),
-        false => Ipv4Addr::from_bits(FIRST_V4 + machine).into(),
+    if is_v6 {
+        Ipv6Addr::from_bits(FIRST_V6 + u128::from(machine)).into()
+    } else {
+        Ipv4Addr::from_bits(FIRST_V4 + machine).into()
     }
 }
 
@@ -117,9 +119,10 @@ impl Host {
     fn free_port(&mut self, is_udp: bool) -> io::Result<u16> {
         for _ in EPHEMERAL_PORTS {
             let port = self.next_port;
-            self.next_port = match port == *EPHEMERAL_PORTS.end() {
-                true => *EPHEMERAL_PORTS.start(),
-                false => port + 1,
+            self.next_port = if port == *EPHEMERAL_PORTS.end() {
+                *EPHEMERAL_PORTS.start()
+            } else {
+                port + 1
             };
             if !self.ports.contains_key(&(is_udp, port)) {
                 return Ok(port);
@@ -225,7 +228,7 @@ impl Network {
         is_udp: bool,
         address: SocketAddr,
     ) -> impl Iterator<Item = (Key, &SocketState)> {
-        (self.on_port(machine, is_udp, address.port()))
+        self.on_port(machine, is_udp, address.port())
             .filter_map(move |(key, socket, ip)| covers(ip, address.ip()).then_some((key, socket)))
     }
 
@@ -264,15 +267,17 @@ impl Network {
             to.set_ip(loopback(to.is_ipv6()));
         }
         if from.ip().is_unspecified() || is_for_many(from.ip()) {
-            from.set_ip(match to.ip().is_loopback() {
-                true => loopback(to.is_ipv6()),
-                false => ip_of(machine, to.is_ipv6()),
+            from.set_ip(if to.ip().is_loopback() {
+                loopback(to.is_ipv6())
+            } else {
+                ip_of(machine, to.is_ipv6())
             });
         }
         let stays = is_for_many(to.ip()) || self.machine_at(to.ip(), machine) == Some(machine);
-        match (from.ip().is_loopback() && !stays) || from.is_ipv6() != to.is_ipv6() {
-            true => Err(io::ErrorKind::InvalidInput.into()),
-            false => Ok((from, to)),
+        if (from.ip().is_loopback() && !stays) || from.is_ipv6() != to.is_ipv6() {
+            Err(io::ErrorKind::InvalidInput.into())
+        } else {
+            Ok((from, to))
         }
     }
 

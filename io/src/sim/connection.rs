@@ -62,7 +62,10 @@ impl Network {
         let Role::Listener(listener) = &mut self.socket(key)?.role else {
             return Err(io::ErrorKind::InvalidInput.into());
         };
-        (listener.waiting.pop_front()).ok_or_else(|| io::ErrorKind::WouldBlock.into())
+        listener
+            .waiting
+            .pop_front()
+            .ok_or_else(|| io::ErrorKind::WouldBlock.into())
     }
 
     /// Starts to connect a stream socket, and says whether that has to be waited for.
@@ -75,7 +78,9 @@ impl Network {
                 return self.connect_unix(key, listener, address).map(|()| false);
             }
         };
-        let machine = (self.machine_at(to.ip(), from)).ok_or_else(|| address::unreachable(to))?;
+        let machine = self
+            .machine_at(to.ip(), from)
+            .ok_or_else(|| address::unreachable(to))?;
         let (local, to) = self.endpoints(key, to)?;
         let route = Route {
             from,
@@ -170,7 +175,7 @@ impl Network {
 
     pub(super) fn receive_request(&mut self, route: Route, mut request: Box<Request>) {
         let client = request.client;
-        let Some(local) = (self.sockets.get(client)).and_then(|it| it.local.as_ref()) else {
+        let Some(local) = self.sockets.get(client).and_then(|it| it.local.as_ref()) else {
             return;
         };
         if request.tries > RETRIES {

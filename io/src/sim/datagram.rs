@@ -145,10 +145,8 @@ impl Network {
                 }
                 self.send_unix(key, bytes, peer)?;
             }
-            (None, None, _) => match socket.is_unix() {
-                true => return Err(io::ErrorKind::NotConnected.into()),
-                false => return Err(Errno::DESTADDRREQ.into()),
-            },
+            (None, None, _) if socket.is_unix() => return Err(io::ErrorKind::NotConnected.into()),
+            (None, None, _) => return Err(Errno::DESTADDRREQ.into()),
         }
         Ok(bytes.len())
     }
@@ -214,9 +212,10 @@ impl Network {
         let only = self.machine_at(to.ip(), from);
         for machine in only.map_or(0..self.hosts.len() as u32, |it| it..it + 1) {
             let is_heard = |network: &Self| {
-                let is_in_reach = match machine == from {
-                    true => loops_back,
-                    false => !source.ip().is_loopback(),
+                let is_in_reach = if machine == from {
+                    loops_back
+                } else {
+                    !source.ip().is_loopback()
                 };
                 is_in_reach && network.receivers(machine, source, to).next().is_some()
             };
@@ -239,10 +238,13 @@ impl Network {
         if self.environment.suffers(&packet, Fault::Loss) {
             return;
         }
-        let copy = (self.environment.suffers(&packet, Fault::Duplication)).then(|| {
-            let (id, kind) = (mix(packet.id, 1), Kind::Duplicate);
-            (Packet { id, kind, ..packet }, datagram.clone())
-        });
+        let copy = self
+            .environment
+            .suffers(&packet, Fault::Duplication)
+            .then(|| {
+                let (id, kind) = (mix(packet.id, 1), Kind::Duplicate);
+                (Packet { id, kind, ..packet }, datagram.clone())
+            });
         for (packet, datagram) in [(packet, datagram)].into_iter().chain(copy) {
             let arrives_at = self.arrival_of(&packet, 0);
             self.launch(route, arrives_at, Payload::Datagram(Box::new(datagram)));
@@ -255,11 +257,15 @@ impl Network {
         from: SocketAddr,
         to: SocketAddr,
     ) -> impl Iterator<Item = Key> {
-        (self.sockets_at(machine, true, to)).filter_map(move |(key, socket)| {
-            let is_wanted = (socket.remote.as_ref()).is_none_or(|it| *it == Address::Ip(from))
-                && (!to.ip().is_multicast() || socket.options.groups.contains(&to.ip()));
-            is_wanted.then_some(key)
-        })
+        self.sockets_at(machine, true, to)
+            .filter_map(move |(key, socket)| {
+                let is_wanted = socket
+                    .remote
+                    .as_ref()
+                    .is_none_or(|it| *it == Address::Ip(from))
+                    && (!to.ip().is_multicast() || socket.options.groups.contains(&to.ip()));
+                is_wanted.then_some(key)
+            })
     }
 
     pub(super) fn receive_datagram(&mut self, route: Route, datagram: Datagram) {
@@ -291,11 +297,9 @@ impl Network {
         if let Role::Datagram(mailbox) = &mut socket.role
             && (is_unix || !is_full)
         {
-            mailbox.used += if is_unix {
-                0
-            } else {
-                cost(datagram.bytes.len())
-            };
+            if !is_unix {
+                mailbox.used += cost(datagram.bytes.len());
+            }
             mailbox.arrived.push_back(datagram);
             self.touch(key);
         }
@@ -313,9 +317,10 @@ impl Network {
         let is_shut = socket.is_read_shut;
         let mailbox = mailbox_of(socket)?;
         let Some(Datagram { bytes, source, .. }) = mailbox.arrived.front() else {
-            return match is_shut {
-                true => Ok((0, None)),
-                false => Err(io::ErrorKind::WouldBlock.into()),
+            return if is_shut {
+                Ok((0, None))
+            } else {
+                Err(io::ErrorKind::WouldBlock.into())
             };
         };
         let (length, source) = (buf.len().min(bytes.len()), source.clone());

@@ -1,8 +1,7 @@
 //! A simulated socket, with the methods of the system's.
 
 use std::io::{self, IoSlice, IoSliceMut};
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, Shutdown};
-use std::time::Duration;
+use std::net::Shutdown;
 
 use microtick_common::Key;
 use socket2::{Domain, SockAddr, Type};
@@ -10,16 +9,12 @@ use socket2::{Domain, SockAddr, Type};
 use super::address::Address;
 use super::datagram::Mailbox;
 use super::network::{self, Network};
-use super::poller::Descriptor;
-use super::socket::{Family, Options, Role, SocketState};
+use super::poller::SimulatedDescriptor;
+use super::socket::{Family, Role, SocketState};
 use crate::Ready;
+use crate::net::MOST_BUFFERS;
 
-/// `IOV_MAX`.
-const MOST_BUFFERS: usize = 1024;
-/// Linux's floor and ceiling for a buffer's size, after it has doubled what was asked for.
-const BUFFER_SIZES: (usize, usize) = (2304, 425_984);
-
-pub(crate) struct Socket(Descriptor);
+pub(crate) struct Socket(SimulatedDescriptor);
 
 /// Making and unmaking.
 impl Socket {
@@ -51,37 +46,31 @@ impl Socket {
         );
         let other_key = other.with(|_, key| Ok(key))?;
         one.with(|network, key| match kind {
-            Type::DGRAM => (network.set_peer(key, other_key)).and(network.set_peer(other_key, key)),
+            Type::DGRAM => network
+                .set_peer(key, other_key)
+                .and(network.set_peer(other_key, key)),
             _ => network.pair_streams(key, other_key),
         })?;
         Ok((one, other))
     }
 
-    pub(crate) fn descriptor(&self) -> Descriptor {
+    pub(crate) fn descriptor(&self) -> SimulatedDescriptor {
         self.0
     }
 
     #[inline]
     fn with<R>(&self, f: impl FnOnce(&mut Network, Key) -> io::Result<R>) -> io::Result<R> {
-        let result = super::with(|network| {
-            (network.id == self.0.network).then(|| {
-                network.catch_up();
-                let key = network.handles.socket_of(self.0.number);
-                f(network, key)
-            })
-        });
-        result.flatten().unwrap_or_else(|| Err(Self::stray()))
+        self.0.with_network(|network| {
+            network.catch_up();
+            let key = network.handles.socket_of(self.0.number);
+            f(network, key)
+        })
     }
 
-    /// The error of a socket that is used outside its run.
-    pub(crate) fn stray() -> io::Error {
-        io::Error::other(
-            "a simulated socket works only in the run and on the thread that made it: make it \
-             inside the test",
-        )
-    }
-
-    fn state<R>(&self, f: impl FnOnce(&mut SocketState) -> io::Result<R>) -> io::Result<R> {
+    pub(super) fn state<R>(
+        &self,
+        f: impl FnOnce(&mut SocketState) -> io::Result<R>,
+    ) -> io::Result<R> {
         self.with(|network, key| f(network.socket(key)?))
     }
 
@@ -117,9 +106,10 @@ impl Socket {
         self.with(|network, key| {
             let socket = network.socket(key)?;
             let address = Address::from_raw(address, socket.family)?;
-            match socket.is_datagram() {
-                true => network.connect_datagrams(key, address).map(|()| false),
-                false => network.connect_stream(key, address),
+            if socket.is_datagram() {
+                network.connect_datagrams(key, address).map(|()| false)
+            } else {
+                network.connect_stream(key, address)
             }
         })
     }
@@ -169,9 +159,12 @@ impl Socket {
 
     #[inline]
     pub(crate) fn send(&self, buf: &[u8]) -> io::Result<usize> {
-        self.with(|network, key| match network.socket(key)?.is_datagram() {
-            true => network.send_datagram(key, buf, None),
-            false => network.write(key, &[IoSlice::new(buf)]),
+        self.with(|network, key| {
+            if network.socket(key)?.is_datagram() {
+                network.send_datagram(key, buf, None)
+            } else {
+                network.write(key, &[IoSlice::new(buf)])
+            }
         })
     }
 
@@ -194,7 +187,7 @@ impl Socket {
     }
 }
 
-/// Addresses and options.
+/// Addresses and errors.
 impl Socket {
     pub(crate) fn local_addr(&self) -> io::Result<SockAddr> {
         self.state(|socket| Address::to_raw(socket.local.as_ref(), socket.family))
@@ -207,9 +200,10 @@ impl Socket {
                 Role::Datagram(mailbox) => socket.remote.is_some() || mailbox.has_peer(),
                 Role::Unconnected | Role::Listener(_) => false,
             };
-            match is_connected {
-                true => Address::to_raw(socket.remote.as_ref(), socket.family),
-                false => Err(io::ErrorKind::NotConnected.into()),
+            if is_connected {
+                Address::to_raw(socket.remote.as_ref(), socket.family)
+            } else {
+                Err(io::ErrorKind::NotConnected.into())
             }
         })
     }
@@ -217,78 +211,4 @@ impl Socket {
     pub(crate) fn take_error(&self) -> io::Result<Option<io::Error>> {
         self.state(|socket| Ok(socket.check_error().err()))
     }
-
-    fn set(&self, change: impl FnOnce(&mut Options)) -> io::Result<()> {
-        self.state(|socket| {
-            change(&mut socket.options);
-            Ok(())
-        })
-    }
-
-    fn set_membership(&self, group: IpAddr, joins: bool) -> io::Result<()> {
-        self.state(|socket| {
-            let groups = &mut socket.options.groups;
-            match (joins, groups.contains(&group)) {
-                _ if !group.is_multicast() => return Err(io::ErrorKind::InvalidInput.into()),
-                (true, true) => return Err(io::ErrorKind::AddrInUse.into()),
-                (false, false) => return Err(io::ErrorKind::AddrNotAvailable.into()),
-                (true, false) => groups.push(group),
-                (false, true) => groups.retain(|other| *other != group),
-            }
-            Ok(())
-        })
-    }
-
-    pub(crate) fn join_multicast_v4(&self, group: &Ipv4Addr, _: &Ipv4Addr) -> io::Result<()> {
-        self.set_membership((*group).into(), true)
-    }
-
-    pub(crate) fn leave_multicast_v4(&self, group: &Ipv4Addr, _: &Ipv4Addr) -> io::Result<()> {
-        self.set_membership((*group).into(), false)
-    }
-
-    pub(crate) fn join_multicast_v6(&self, group: &Ipv6Addr, _: u32) -> io::Result<()> {
-        self.set_membership((*group).into(), true)
-    }
-
-    pub(crate) fn leave_multicast_v6(&self, group: &Ipv6Addr, _: u32) -> io::Result<()> {
-        self.set_membership((*group).into(), false)
-    }
-}
-
-fn buffer_size(asked: usize) -> usize {
-    (asked.saturating_mul(2)).clamp(BUFFER_SIZES.0, BUFFER_SIZES.1)
-}
-
-macro_rules! options {
-    ($($(#[$cfg:meta])* $name:ident, $setter:ident: $type:ty $(= $adjust:ident)?;)*) => {
-        impl Socket {$(
-            $(#[$cfg])*
-            pub(crate) fn $name(&self) -> io::Result<$type> {
-                self.state(|socket| Ok(socket.options.$name))
-            }
-
-            $(#[$cfg])*
-            pub(crate) fn $setter(&self, value: $type) -> io::Result<()> {
-                $(let value = $adjust(value);)?
-                self.set(|options| options.$name = value)
-            }
-        )*}
-    };
-}
-
-options! {
-    ttl, set_ttl: u32;
-    nodelay, set_nodelay: bool;
-    linger, set_linger: Option<Duration>;
-    keepalive, set_keepalive: bool;
-    reuse_address, set_reuse_address: bool;
-    #[cfg(unix)]
-    reuse_port, set_reuse_port: bool;
-    send_buffer_size, set_send_buffer_size: usize = buffer_size;
-    recv_buffer_size, set_recv_buffer_size: usize = buffer_size;
-    broadcast, set_broadcast: bool;
-    multicast_loop_v4, set_multicast_loop_v4: bool;
-    multicast_loop_v6, set_multicast_loop_v6: bool;
-    multicast_ttl_v4, set_multicast_ttl_v4: u32;
 }

@@ -8,6 +8,7 @@ mod connection;
 mod datagram;
 mod handle;
 mod network;
+mod options;
 pub(crate) mod poller;
 mod socket;
 mod stream;
@@ -168,5 +169,7 @@ pub fn next_arrival() -> Option<u64> {
 
 /// Lets the packets that are due arrive, and says whether the poller has anything to report.
 pub fn is_any_ready() -> bool {
-    with(Network::is_any_ready) == Some(true)
+    let mut is_any_ready = false;
+    with(|network| network.look(|_| is_any_ready = true));
+    is_any_ready
 }

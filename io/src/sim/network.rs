@@ -159,9 +159,11 @@ impl Network {
     fn enqueue(&mut self, flight: Flight) {
         let is_ahead =
             |other: &Flight| (other.arrives_at, other.number) < (flight.arrives_at, flight.number);
-        match self.flights.back().is_none_or(is_ahead) {
-            true => self.flights.push_back(flight),
-            false => (self.flights).insert(self.flights.partition_point(is_ahead), flight),
+        if self.flights.back().is_none_or(is_ahead) {
+            self.flights.push_back(flight)
+        } else {
+            self.flights
+                .insert(self.flights.partition_point(is_ahead), flight)
         }
     }
 
@@ -214,11 +216,12 @@ impl Network {
         if is_partitioned {
             return self.partitions.insert(pair);
         }
-        // They keep their times, which are past, and so stay ahead of all that followed them.
+        // Held packets keep their times, which are past, and so stay ahead of all that followed them.
         for flight in mem::take(&mut self.held) {
-            match flight.route.pair() == pair {
-                true => self.enqueue(flight),
-                false => self.held.push(flight),
+            if flight.route.pair() == pair {
+                self.enqueue(flight)
+            } else {
+                self.held.push(flight)
             }
         }
         self.partitions.remove(&pair)
@@ -227,7 +230,11 @@ impl Network {
     pub(super) fn crash(&mut self, machine: u32) {
         self.catch_up();
         for key in self.handles.sockets() {
-            if (self.sockets.get(key)).is_some_and(|socket| socket.machine == machine) {
+            if self
+                .sockets
+                .get(key)
+                .is_some_and(|socket| socket.machine == machine)
+            {
                 self.touch(key);
                 self.close(key, true);
             }
@@ -242,7 +249,10 @@ impl Network {
         self.release_address(key, &socket);
         match &socket.role {
             Role::Listener(listener) => {
-                (listener.waiting.iter()).for_each(|&waiting| self.close(waiting, true));
+                listener
+                    .waiting
+                    .iter()
+                    .for_each(|&waiting| self.close(waiting, true));
             }
             Role::Stream(stream) => self.close_stream(&socket, stream, resets),
             Role::Unconnected | Role::Datagram(_) => {}

@@ -1,8 +1,7 @@
 //! What the system would know of one socket.
 
 use std::io;
-use std::net::{IpAddr, Shutdown};
-use std::time::Duration;
+use std::net::Shutdown;
 
 use microtick_common::Key;
 
@@ -10,11 +9,9 @@ use super::address::Address;
 use super::connection::Listener;
 use super::datagram::Mailbox;
 use super::network::Network;
+use super::options::Options;
 use super::stream::Stream;
 use crate::Ready;
-
-/// Linux's default for sockets that do not grow their buffers, as none does here.
-const BUFFER_SIZE: usize = 212_992;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Family {
@@ -41,26 +38,8 @@ pub(super) struct SocketState {
     pub(super) is_read_shut: bool,
     pub(super) is_write_shut: bool,
     pub(super) options: Options,
-    /// One for each descriptor.
+    /// The numbers of its descriptors.
     pub(super) handles: Vec<u32>,
-}
-
-#[derive(Clone)]
-pub(super) struct Options {
-    pub(super) reuse_address: bool,
-    pub(super) reuse_port: bool,
-    pub(super) linger: Option<Duration>,
-    pub(super) send_buffer_size: usize,
-    pub(super) recv_buffer_size: usize,
-    pub(super) broadcast: bool,
-    pub(super) multicast_loop_v4: bool,
-    pub(super) multicast_loop_v6: bool,
-    pub(super) groups: Vec<IpAddr>,
-    // These are only kept.
-    pub(super) nodelay: bool,
-    pub(super) keepalive: bool,
-    pub(super) ttl: u32,
-    pub(super) multicast_ttl_v4: u32,
 }
 
 impl SocketState {
@@ -74,21 +53,7 @@ impl SocketState {
             error: None,
             is_read_shut: false,
             is_write_shut: false,
-            options: Options {
-                reuse_address: false,
-                reuse_port: false,
-                linger: None,
-                send_buffer_size: BUFFER_SIZE,
-                recv_buffer_size: BUFFER_SIZE,
-                broadcast: false,
-                multicast_loop_v4: true,
-                multicast_loop_v6: true,
-                groups: Vec::new(),
-                nodelay: false,
-                keepalive: false,
-                ttl: 64,
-                multicast_ttl_v4: 1,
-            },
+            options: Options::default(),
             handles: Vec::new(),
         }
     }

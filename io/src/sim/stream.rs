@@ -1,7 +1,7 @@
 //! The bytes of a connection, and its end.
 
 use std::collections::VecDeque;
-use std::io::{self, IoSlice, IoSliceMut};
+use std::io::{self, IoSlice, IoSliceMut, Read};
 use std::time::Duration;
 
 use microtick_common::{Key, mix};
@@ -131,22 +131,20 @@ impl Network {
             if !has_ended || socket.is_unix() {
                 socket.check_error()?;
             }
-            return match has_ended || socket.is_read_shut {
-                true => Ok(0),
-                false => Err(io::ErrorKind::WouldBlock.into()),
+            return if has_ended || socket.is_read_shut {
+                Ok(0)
+            } else {
+                Err(io::ErrorKind::WouldBlock.into())
             };
         }
 
         let room: usize = bufs.iter().map(|buf| buf.len()).sum();
         let mut length = room.min(stream.arrived);
         if !peek && length > 1 {
-            let (writes, since) = stream.reads;
-            let since = if writes == stream.writes {
-                since + 1
-            } else {
-                0
+            stream.reads = match stream.reads {
+                (writes, since) if writes == stream.writes => (writes, since + 1),
+                _ => (stream.writes, 0),
             };
-            stream.reads = (stream.writes, since);
             let front = stream.bytes.as_slices().0;
             length = self.environment.length(&Packet {
                 length,
@@ -154,7 +152,7 @@ impl Network {
                 ..stream.packet(Kind::Read, stream.reads)
             });
         }
-        copy_out(&stream.bytes, length, bufs);
+        copy_out(&stream.bytes, length, bufs)?;
         if !peek {
             stream.bytes.drain(..length);
             stream.arrived -= length;
@@ -182,7 +180,7 @@ impl Network {
             Role::Stream(stream @ Stream { peer: Some(to), .. }) => (stream, *to),
             _ => return Err(io::ErrorKind::NotConnected.into()),
         };
-        let wanted = (bufs.iter()).fold(0, |sum: usize, buf| sum.saturating_add(buf.len()));
+        let wanted = crate::net::total_length(bufs);
         let (mut length, route) = (wanted.min(stream.window - stream.unread), stream.route);
         if length == 0 {
             return match wanted {
@@ -339,17 +337,11 @@ fn copy_in(bytes: &mut VecDeque<u8>, mut length: usize, bufs: &[IoSlice<'_>]) {
 }
 
 #[inline]
-fn copy_out(bytes: &VecDeque<u8>, mut length: usize, bufs: &mut [IoSliceMut<'_>]) {
-    let (mut front, mut back) = bytes.as_slices();
-    for buf in bufs {
-        let mut filled = 0;
-        while length > 0 && filled < buf.len() {
-            if front.is_empty() {
-                (front, back) = (back, &[]);
-            }
-            let part = length.min(front.len()).min(buf.len() - filled);
-            buf[filled..filled + part].copy_from_slice(&front[..part]);
-            (front, filled, length) = (&front[part..], filled + part, length - part);
-        }
-    }
+fn copy_out(bytes: &VecDeque<u8>, length: usize, bufs: &mut [IoSliceMut<'_>]) -> io::Result<()> {
+    let (front, back) = bytes.as_slices();
+    let mut left = front.chain(back).take(length as u64);
+    bufs.iter_mut().try_for_each(|buf| {
+        let part = buf.len().min(left.limit() as usize);
+        left.read_exact(&mut buf[..part])
+    })
 }

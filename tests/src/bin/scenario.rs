@@ -210,6 +210,10 @@ mod scenarios {
                     let line = &mut String::new();
                     assert!(timeout(ms(20), input.read_line(line)).await.is_err());
                     println!("ready");
+                    // The loop runs on with the input there, so a read left behind would take it.
+                    while !std::fs::exists(&path).unwrap() {
+                        sleep(ms(1)).await;
+                    }
                     sleep(ms(50)).await;
                     print!("{}", std::io::read_to_string(std::io::stdin()).unwrap());
                 }
@@ -325,13 +329,14 @@ mod scenarios {
         }
     }
 
-    /// Gives up on each line as soon as it has to wait.
+    /// Gives up on each line as soon as it has to wait, and then prints a dot on standard error.
     async fn cancel_input() {
         let mut text = String::new();
         loop {
             match timeout(ms(1), stdin().read_line(&mut text)).await {
                 Ok(length) if *length.as_ref().unwrap() == 0 => break,
-                _ => {}
+                Ok(_) => {}
+                Err(_) => eprint!("."),
             }
         }
         print!("{text}");

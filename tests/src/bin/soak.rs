@@ -91,7 +91,8 @@ fn threads() -> usize {
 fn has_children() -> bool {
     let parent = format!("\nPPid:\t{}\n", process::id());
     let status = |entry: fs::DirEntry| fs::read_to_string(entry.path().join("status")).ok();
-    (entries("/proc").filter_map(status)).any(|status| status.contains(&parent))
+    let mut statuses = entries("/proc").filter_map(status);
+    statuses.any(|status| status.contains(&parent))
 }
 
 fn resident_kib() -> u64 {

@@ -140,12 +140,11 @@ mod program {
 
         async fn read_line(&mut self) -> io::Result<Vec<u8>> {
             let mut line = String::new();
-            match self.is_std {
-                true => BufRead::read_line(&mut io::stdin().lock(), &mut line)?,
-                false => {
-                    self.persist(async || stdin().read_line(&mut line).await)
-                        .await?
-                }
+            if self.is_std {
+                BufRead::read_line(&mut io::stdin().lock(), &mut line)?
+            } else {
+                self.persist(async || stdin().read_line(&mut line).await)
+                    .await?
             };
             Ok(line.into())
         }

@@ -11,8 +11,9 @@ use std::task::Poll;
 use std::time::Duration;
 
 use futures::AsyncReadExt;
-use microtick::net::TcpStream;
-use microtick::time::{Instant, set_timeout, sleep};
+use microtick::inspect::counters;
+use microtick::net::{TcpStream, UdpSocket};
+use microtick::time::{Instant, set_timeout, sleep, sleep_until, timeout};
 use microtick::{
     Handle, JoinHandle, Priority, channel, post_task, queue_microtask, spawn, spawn_blocking,
     yield_at, yield_microtask,
@@ -20,7 +21,7 @@ use microtick::{
 
 use super::ledger::{Ledger, Ticket};
 use super::workers::Queue;
-use super::{Settings, Tally, system};
+use super::{Settings, Step, Tally, system};
 use crate::{OnDrop, current_waker};
 
 /// The message of a panic that is one of the steps.
@@ -42,6 +43,11 @@ pub(super) struct Program {
     workers: Vec<Queue>,
     listener: std::net::TcpListener,
     tasks: RefCell<Vec<(u64, JoinHandle<()>)>>,
+    start: Instant,
+    trace: RefCell<Vec<Step>>,
+    /// How many moments [`Self::alone`] has taken, and the turns and polls that passed in them.
+    moments_alone: Cell<u64>,
+    left_out: Cell<u64>,
 }
 
 impl Program {
@@ -59,6 +65,10 @@ impl Program {
             workers,
             listener,
             tasks: RefCell::default(),
+            start: Instant::now(),
+            trace: RefCell::default(),
+            moments_alone: Cell::new(0),
+            left_out: Cell::new(0),
         });
         let first = program.clone();
         post_task(Priority::UserBlocking, move || {
@@ -90,6 +100,10 @@ impl Program {
         *self.ledger.tally.borrow()
     }
 
+    pub(super) fn take_trace(&self) -> Vec<Step> {
+        self.trace.take()
+    }
+
     fn below(&self, limit: usize) -> usize {
         self.random.borrow_mut().usize(..limit)
     }
@@ -108,12 +122,20 @@ impl Program {
     }
 
     fn on_a_worker(&self, job: impl FnOnce() + Send + 'static) {
+        if self.workers.is_empty() {
+            return job();
+        }
         let worker = &self.workers[self.below(self.workers.len())];
         worker.send(Some(Box::new(job))).unwrap();
     }
 
     /// What each task and callback does when it gets to run.
     fn act(self: &Rc<Self>) {
+        self.trace.borrow_mut().push(Step {
+            random: self.random.borrow().get_seed(),
+            time: self.start.elapsed(),
+            turns_and_polls: turns_and_polls() - self.left_out.get(),
+        });
         for _ in 0..self.below(4) {
             let Some(left) = self.steps_left.get().checked_sub(1) else {
                 break;
@@ -224,7 +246,10 @@ impl Program {
             13..15 => self.wait_for_socket().await,
             15..17 => return self.wait_for_message().await.start_microtask(),
             17 => return self.use_the_system().await,
-            _ => spawn_blocking(|| {}).await.unwrap(),
+            _ => {
+                self.alone(async { spawn_blocking(|| {}).await.unwrap() })
+                    .await
+            }
         }
         self.ledger.start_macrotask();
     }
@@ -257,7 +282,7 @@ impl Program {
     async fn use_the_system(&self) {
         let (length, is_dropped_early) = (1 << self.below(18), self.is_mishap(3));
         match self.below(16) {
-            0 if cfg!(unix) => {
+            0 if cfg!(unix) && !self.workers.is_empty() => {
                 apart(system::use_a_child(
                     length,
                     is_dropped_early,
@@ -267,7 +292,8 @@ impl Program {
                 self.ledger.tally.borrow_mut().children += 1;
             }
             0..6 => {
-                apart(system::use_a_file(self.below(1 << 30) as u64)).await;
+                let seed = self.below(1 << 30) as u64;
+                self.alone(apart(system::use_a_file(seed))).await;
                 self.ledger.tally.borrow_mut().files += 1;
             }
             _ => {
@@ -277,16 +303,46 @@ impl Program {
         }
     }
 
+    /// Runs `step`, which uses the pool. In a program that has to repeat, it gets a moment to itself.
+    /// The virtual clock stands still while a job is out, so no other step races with a job's end.
+    async fn alone(&self, step: impl Future<Output = ()>) {
+        if !self.workers.is_empty() {
+            return step.await;
+        }
+        // All other delays are whole microseconds, so the nanoseconds make the two moments its own.
+        let number = self.moments_alone.replace(self.moments_alone.get() + 2);
+        assert!(
+            number < 990,
+            "a microsecond has too few moments for this program"
+        );
+        let next_micro = Duration::from_micros(self.start.elapsed().as_micros() as u64 + 1);
+        sleep_until(self.start + next_micro + Duration::from_nanos(number + 1)).await;
+        let before = turns_and_polls();
+        step.await;
+        // A cancelled call may have left a job out. And the turns that the step took vary, so a socket
+        // has the loop look before its clock moves, and count the turns to its next look from there.
+        let quiet = UdpSocket::bind("127.0.0.1:0").await.unwrap();
+        _ = timeout(Duration::from_nanos(1), quiet.readable()).await;
+        self.left_out.update(|sum| sum + turns_and_polls() - before);
+    }
+
     async fn receive_from_a_task_and_a_worker(&self) {
         let (local, receiver) = channel::bounded([1, 8, usize::MAX][self.below(3)]);
         let (remote, counts) = (local.clone(), [self.below(70), self.below(70)]);
         // Their sends fail once the receiver has been aborted.
-        self.on_a_worker(move || _ = (0..counts[0]).try_for_each(|n| remote.send_blocking((0, n))));
-        spawn(async move {
-            for number in 0..counts[1] {
-                _ = local.send((1, number)).await;
+        let send_all = async move |sender: channel::Sender<_>, id: usize| {
+            for number in 0..counts[id] {
+                _ = sender.send((id, number)).await;
             }
-        });
+        };
+        if self.workers.is_empty() {
+            spawn(async move { send_all(remote, 0).await });
+        } else {
+            self.on_a_worker(move || {
+                _ = (0..counts[0]).try_for_each(|n| remote.send_blocking((0, n)))
+            });
+        }
+        spawn(async move { send_all(local, 1).await });
         apart(system::receive_in_order(receiver, counts)).await;
     }
 
@@ -307,9 +363,12 @@ impl Program {
             }
         }
         let mut has_waited = false;
-        poll_fn(|_| match std::mem::replace(&mut has_waited, true) {
-            true => Poll::Ready(()),
-            false => Poll::Pending,
+        poll_fn(|_| {
+            if std::mem::replace(&mut has_waited, true) {
+                Poll::Ready(())
+            } else {
+                Poll::Pending
+            }
         })
         .await;
         assert!(is_woken.load(SeqCst), "a poll without a wake");
@@ -334,11 +393,17 @@ impl Program {
         });
         let mut byte = [0];
         let read = stream.read(&mut byte).await.map_err(|error| error.kind());
-        match is_reset {
-            true => assert_eq!(read, Err(std::io::ErrorKind::ConnectionReset)),
-            false => assert_eq!((read, byte), (Ok(1), [7])),
+        if is_reset {
+            assert_eq!(read, Err(std::io::ErrorKind::ConnectionReset));
+        } else {
+            assert_eq!((read, byte), (Ok(1), [7]));
         }
+        self.ledger.tally.borrow_mut().sockets += 1;
     }
+}
+
+fn turns_and_polls() -> u64 {
+    counters().turns + counters().polls
 }
 
 /// Runs `step` as a task of its own, because a wait on two things can leave a late wake behind.

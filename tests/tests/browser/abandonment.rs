@@ -86,7 +86,7 @@ fn a_spawned_future_that_panics_abandons_its_promise() {
 }
 
 #[test]
-fn a_destructor_that_panics_while_another_panic_abandons_it_is_reported() {
+fn a_destructor_that_panics_while_another_panic_abandons_its_promise_is_reported() {
     let line = line!() + 3;
     let reports = reports_of(async || {
         let (bomb, log) = (OnDrop::new(|| panic!("destructor")), Log::new());

@@ -19,7 +19,7 @@ fn at_time(time: u32) -> Promise {
 }
 
 #[test]
-fn futures_unordered_gives_them_as_they_settle() {
+fn futures_unordered_gives_promises_as_they_settle() {
     quietly(async || {
         let promises = [at_time(3), Promise::resolved(0), at_time(1), at_time(2)];
         let unordered = FuturesUnordered::from_iter(promises.map(IntoFuture::into_future));
@@ -28,7 +28,7 @@ fn futures_unordered_gives_them_as_they_settle() {
 }
 
 #[test]
-fn select_takes_each_once() {
+fn select_takes_each_promise_once() {
     quietly(async || {
         let (mut slow, mut fast) = (at_time(2).into_future(), at_time(1).into_future());
         let mut outcomes = Vec::new();

@@ -38,7 +38,7 @@ fn a_ring_of_any_length_is_reported_once_and_its_handlers_are_dropped() {
 }
 
 #[test]
-fn one_through_a_combinator_is_reported_and_another_input_can_still_end_it() {
+fn a_cycle_through_a_combinator_is_reported_and_another_input_can_still_end_it() {
     let reports = reports_of(async || {
         let ((promise, cell), (other, resolver)) = (adopter(), Promise::with_resolvers());
         cell.set(Promise::race([promise.clone(), other])).unwrap();

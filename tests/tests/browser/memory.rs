@@ -29,7 +29,7 @@ fn assert_flat<F: AsyncFnMut()>(set_up: impl FnOnce() -> F + Send + 'static) {
 }
 
 #[test]
-fn cancelled_awaits() {
+fn cancelled_awaits_keep_no_memory() {
     assert_flat(|| {
         let pending = Promise::<()>::with_resolvers();
         pending.0.then(|()| ());
@@ -41,7 +41,7 @@ fn cancelled_awaits() {
 }
 
 #[test]
-fn races_that_a_long_lived_promise_loses() {
+fn races_that_a_long_lived_promise_loses_keep_no_memory() {
     assert_flat(|| {
         let shutdown = Promise::with_resolvers();
         async move || {
@@ -53,7 +53,7 @@ fn races_that_a_long_lived_promise_loses() {
 }
 
 #[test]
-fn removed_listeners_and_dropped_streams() {
+fn removed_listeners_and_dropped_streams_keep_no_memory() {
     assert_flat(|| {
         let emitter = Emitter::new();
         emitter.on(|()| {});
@@ -67,7 +67,7 @@ fn removed_listeners_and_dropped_streams() {
 }
 
 #[test]
-fn bounded_streams_that_nobody_reads() {
+fn bounded_streams_that_nobody_reads_do_not_grow() {
     assert_flat(|| {
         let (emitter, value) = (Emitter::new(), Observable::new(0_u64));
         let unread = (emitter.latest_events(8), value.changes());
@@ -81,7 +81,7 @@ fn bounded_streams_that_nobody_reads() {
 }
 
 #[test]
-fn cancelled_frame_and_idle_requests() {
+fn cancelled_frame_and_idle_requests_keep_no_memory() {
     assert_flat(|| {
         async || {
             request_animation_frame(|_| {}).cancel();
@@ -103,7 +103,7 @@ fn a_stream_gives_back_the_memory_of_a_burst() {
 }
 
 #[test]
-fn a_promise_whose_and_then_returns_the_next_round() {
+fn a_promise_whose_and_then_returns_the_next_round_does_not_grow() {
     fn round() -> Promise<()> {
         let step = Promise::spawn(async {
             yield_now().await;

@@ -32,7 +32,7 @@ fn operations_by_turn(mut operation: impl AsyncFnMut()) -> Vec<usize> {
 }
 
 #[test]
-fn each_gets_32_operations_a_turn() {
+fn each_source_gets_32_operations_a_turn() {
     let (mut receiver, (sender, _open), closed) = (backlog(50), unbounded(), unbounded().0);
     let mut stream = cooperative(stream::repeat(()));
     let mut bytes = cooperative(Cursor::new(vec![0; 1000]));
@@ -74,7 +74,7 @@ fn a_new_loop_has_a_new_budget() {
 }
 
 #[test]
-fn the_wait_goes_behind_what_is_queued_and_lets_microtasks_run() {
+fn a_spent_budget_waits_behind_what_is_queued_and_lets_microtasks_run() {
     virtual_loop().block_on(async {
         let (count, mut receiver) = (Rc::new(Cell::new(0)), backlog(100));
         let (seen_by_microtask, seen_by_macrotask) = (count.clone(), count.clone());
@@ -163,7 +163,7 @@ fn a_thread_that_keeps_a_channel_full_starves_no_timer() {
 }
 
 #[test]
-fn a_checkpoint_with_no_macrotask_has_a_budget_too() {
+fn a_checkpoint_with_no_macrotask_has_a_budget() {
     let (event_loop, count) = (virtual_loop(), Rc::new(Cell::new(0)));
     let (counted, seen) = (count.clone(), count.clone());
     spawn(

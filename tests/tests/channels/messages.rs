@@ -59,7 +59,7 @@ fn each_message_received_makes_room_for_exactly_one() {
 }
 
 #[test]
-fn messages_of_no_size_are_counted_too() {
+fn messages_of_no_size_count_against_the_capacity() {
     let (sender, mut receiver) = bounded(2);
     let sent = [(); 3].map(|()| sender.try_send(()).is_ok());
     assert_eq!(sent, [true, true, false]);

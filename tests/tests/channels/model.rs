@@ -35,9 +35,10 @@ fn a_channel_agrees_with_a_queue_and_a_line_of_senders() {
                         has_room,
                         "seed {seed}"
                     );
-                    match has_room {
-                        true => queue.push_back(number),
-                        false => line.push((number, send, waker, wakes)),
+                    if has_room {
+                        queue.push_back(number);
+                    } else {
+                        line.push((number, send, waker, wakes));
                     }
                 }
                 (4, Some(place)) => drop(line.remove(place)),
@@ -56,13 +57,14 @@ fn a_channel_agrees_with_a_queue_and_a_line_of_senders() {
                 }
                 (6, _) => assert_eq!(sender.try_reserve().is_ok(), has_room, "seed {seed}"),
                 (7, _) => {
-                    let permit = match random.bool() {
-                        true => sender.clone().try_reserve_owned().ok(),
-                        false => sender
+                    let permit = if random.bool() {
+                        sender.clone().try_reserve_owned().ok()
+                    } else {
+                        sender
                             .clone()
                             .reserve_owned()
                             .now_or_never()
-                            .map(Result::unwrap),
+                            .map(Result::unwrap)
                     };
                     assert_eq!(permit.is_some(), has_room, "seed {seed}");
                     permits.extend(permit);

@@ -42,9 +42,10 @@ fn the_sender_sees_the_receiver_closed_or_dropped_and_gets_its_message_back() {
         let ((mut sender, mut receiver), (waker, wakes)) = (oneshot(), counting_waker());
         let mut closed = Box::pin(sender.closed());
         assert!(poll_with(&waker, &mut closed).is_pending());
-        match is_dropped {
-            true => drop(receiver),
-            false => receiver.close(),
+        if is_dropped {
+            drop(receiver);
+        } else {
+            receiver.close();
         }
         assert_eq!(
             (wakes(), poll_with(&waker, &mut closed)),

@@ -38,9 +38,10 @@ fn every_kind_of_sender_keeps_its_order_for_every_kind_of_receiver() {
                 });
             }
             drop(sender);
-            let received: Vec<_> = match blocks {
-                true => std::iter::from_fn(|| receiver.recv_blocking()).collect(),
-                false => block_on(receiver.collect()),
+            let received: Vec<_> = if blocks {
+                std::iter::from_fn(|| receiver.recv_blocking()).collect()
+            } else {
+                block_on(receiver.collect())
             };
             for kind in 0..4 {
                 let own = received.iter().filter(|message| message.0 == kind);

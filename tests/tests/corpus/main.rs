@@ -16,19 +16,17 @@ use serde_json::Value;
 
 const PROGRAMS_PER_FILE: usize = 200;
 
-/// What else is on the loop. Each makes it gather its macrotasks by another path.
+/// What else is on the loop. None of these may change a trace.
 #[derive(Clone, Copy, Debug)]
 enum Company {
-    /// Due timers stay in their own queue until they are needed.
     None,
-    /// The loop looks for I/O, and queues due timers at once.
+    /// The loop looks for I/O.
     QuietSocket,
-    /// Every wake takes its slow path.
     Recorder,
-    /// Every microtask is timed.
     LongTurn,
-    /// Another thread is told of every run.
     Watchdog,
+    #[cfg(feature = "tracing")]
+    Spans,
 }
 
 /// Runs `program` as one macrotask on the virtual clock.
@@ -41,6 +39,11 @@ fn trace_of(program: &Value, company: Company) -> Vec<i64> {
     };
     let event_loop = builder.build().unwrap();
     let _recorder = matches!(company, Company::Recorder).then(Recorder::start);
+    #[cfg(feature = "tracing")]
+    let _subscriber = matches!(company, Company::Spans).then(|| {
+        let format = tracing_subscriber::fmt().with_max_level(tracing::Level::TRACE);
+        tracing::subscriber::set_default(format.with_writer(std::io::sink).finish())
+    });
     if let Company::QuietSocket = company {
         spawn(async {
             let socket = UdpSocket::bind("127.0.0.1:0").await.unwrap();
@@ -76,6 +79,8 @@ fn mismatch(line: &str) -> Option<String> {
         Company::Recorder,
         Company::LongTurn,
         Company::Watchdog,
+        #[cfg(feature = "tracing")]
+        Company::Spans,
     ];
     companies.into_iter().find_map(|company| {
         let actual = Value::from(trace_of(&case["program"], company));

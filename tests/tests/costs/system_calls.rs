@@ -44,7 +44,7 @@ fn without_system_calls(work: fn()) {
 }
 
 #[test]
-fn work_that_never_waits_makes_none() {
+fn work_that_never_waits_makes_no_system_call() {
     in_child_process(|| {
         without_system_calls(|| {
             assert_eq!(block_on(async { 1 }), 1);

@@ -45,7 +45,7 @@ fn the_stale_result_is_found_within_a_hundred_runs() {
 }
 
 #[test]
-fn the_mended_search_box_passes_ten_thousand() {
+fn the_mended_search_box_passes_ten_thousand_runs() {
     explore(10_000, || search_box(30, true));
 }
 
@@ -59,7 +59,7 @@ fn a_wider_race_needs_more_lateness() {
 
 #[microtick::test(explore)]
 #[should_panic = "a stale result is shown"]
-async fn the_attribute_finds_it_too() {
+async fn the_explore_attribute_finds_the_stale_result() {
     search_box(30, false).await;
 }
 

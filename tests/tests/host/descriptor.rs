@@ -49,7 +49,7 @@ fn hosted(test: impl FnOnce(Host) + Send + 'static) {
 }
 
 #[test]
-fn work_made_outside_a_pump_makes_it_readable_until_it_has_run() {
+fn work_made_outside_a_pump_keeps_the_descriptor_readable_until_the_next_pump() {
     hosted(|host| {
         type Work = Box<dyn FnOnce()>;
         let ways: [fn(Work); 6] = [
@@ -72,7 +72,7 @@ fn work_made_outside_a_pump_makes_it_readable_until_it_has_run() {
 }
 
 #[test]
-fn work_that_a_dispatch_has_run_leaves_it_quiet() {
+fn work_that_a_dispatch_has_run_leaves_the_descriptor_quiet() {
     hosted(|host| {
         spawn(async {});
         dispatch(|| {});
@@ -83,7 +83,7 @@ fn work_that_a_dispatch_has_run_leaves_it_quiet() {
 }
 
 #[test]
-fn a_timer_makes_it_readable_when_it_is_due_and_not_before() {
+fn a_timer_makes_the_descriptor_readable_when_due_and_not_before() {
     hosted(|host| {
         set_timeout(HOUR, || {});
         assert!(!host.is_readable());

@@ -36,7 +36,7 @@ fn a_handler_runs_between_two_checkpoints_and_ahead_of_the_queue() {
 }
 
 #[test]
-fn with_no_loop_it_only_calls_the_handler() {
+fn with_no_loop_dispatch_only_calls_the_handler() {
     assert!(dispatch(EventLoop::new).is_ok());
 }
 

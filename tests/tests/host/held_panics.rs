@@ -26,7 +26,7 @@ async fn fail() {
 }
 
 #[test]
-fn by_default_it_is_reported_when_the_handle_is_dropped() {
+fn by_default_a_tasks_panic_is_reported_when_its_handle_is_dropped() {
     let (_event_loop, log) = reporting_loop(OnPanic::Report);
     let task = spawn(fail());
     pump(AMPLE);
@@ -36,7 +36,7 @@ fn by_default_it_is_reported_when_the_handle_is_dropped() {
 }
 
 #[test]
-fn report_at_once_reports_it_once_for_every_kind_of_handle() {
+fn report_at_once_reports_a_panic_once_for_every_kind_of_handle() {
     let (event_loop, log) = reporting_loop(OnPanic::ReportAtOnce);
     let mut group = TaskGroup::new();
     group.spawn(fail());
@@ -55,7 +55,7 @@ fn report_at_once_reports_it_once_for_every_kind_of_handle() {
 }
 
 #[test]
-fn the_handle_still_gives_the_payload() {
+fn the_handle_gives_the_payload_of_a_panic_that_has_been_reported() {
     let (event_loop, log) = reporting_loop(OnPanic::ReportAtOnce);
     let (local, remote) = (spawn(fail()), event_loop.handle().spawn(fail).unwrap());
     event_loop.run();

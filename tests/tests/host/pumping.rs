@@ -94,7 +94,7 @@ fn a_flood_on_a_virtual_clock_spends_the_budget_in_real_time() {
 }
 
 #[test]
-fn with_no_helper_it_looks_for_io_itself() {
+fn with_no_helper_a_pump_looks_for_io_itself() {
     watchdog(|| {
         let _event_loop = EventLoop::new().unwrap();
         let (reader, mut peer) = spawn_reader();
@@ -124,7 +124,7 @@ fn posts_for_ever() {
 }
 
 #[test]
-fn under_a_zero_delay_loop_it_returns_and_serves_a_socket() {
+fn under_a_zero_delay_loop_a_pump_returns_and_serves_a_socket() {
     for start in ZERO_DELAY_LOOPS {
         watchdog(move || {
             let _event_loop = EventLoop::new().unwrap();
@@ -142,7 +142,7 @@ fn under_a_zero_delay_loop_it_returns_and_serves_a_socket() {
 }
 
 #[test]
-fn under_a_zero_delay_loop_a_host_is_served_too() {
+fn under_a_zero_delay_loop_a_hosted_pump_returns_and_serves_a_socket() {
     for start in ZERO_DELAY_LOOPS {
         hosted(move |toolkit| {
             let (reader, mut peer) = spawn_reader();
@@ -157,7 +157,7 @@ fn under_a_zero_delay_loop_a_host_is_served_too() {
 }
 
 #[test]
-fn with_no_loop_it_names_the_remedy() {
+fn with_no_loop_a_pump_names_the_remedy() {
     let payload = panic::catch_unwind(|| pump(AMPLE)).unwrap_err();
     let message = payload.downcast_ref::<String>().unwrap();
     assert!(

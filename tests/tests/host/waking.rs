@@ -47,17 +47,17 @@ fn each_way_gets_its_pump(call: fn(&dyn Fn())) {
 }
 
 #[test]
-fn work_made_while_the_host_sleeps_wakes_it() {
+fn new_work_wakes_a_sleeping_host() {
     each_way_gets_its_pump(|make| make());
 }
 
 #[test]
-fn work_that_a_handler_leaves_wakes_it() {
+fn work_that_a_handler_leaves_wakes_the_host() {
     each_way_gets_its_pump(|make| dispatch(make));
 }
 
 #[test]
-fn an_abort_outside_a_pump_wakes_it() {
+fn an_abort_outside_a_pump_wakes_the_host() {
     hosted(|toolkit| {
         let log = Log::new();
         let guard = OnDrop::new(log.pusher("dropped"));
@@ -94,7 +94,7 @@ fn the_hosts_wake_is_never_called_inside_waker_wake() {
 }
 
 #[test]
-fn a_timer_wakes_it_once_and_not_early() {
+fn a_timer_wakes_the_host_once_and_not_early() {
     hosted(|toolkit| {
         let (log, start) = (Log::new(), Instant::now());
         dispatch(|| set_timeout(ms(30), log.pusher("timer")));
@@ -107,7 +107,7 @@ fn a_timer_wakes_it_once_and_not_early() {
 }
 
 #[test]
-fn a_timer_that_a_handler_cancels_does_not() {
+fn a_timer_that_a_handler_cancels_does_not_wake_the_host() {
     hosted(|toolkit| {
         dispatch(|| set_timeout(ms(20), || {}).cancel());
         toolkit.assert_not_woken();
@@ -115,7 +115,7 @@ fn a_timer_that_a_handler_cancels_does_not() {
 }
 
 #[test]
-fn a_post_and_the_end_of_a_job_wake_it() {
+fn a_post_and_the_end_of_a_job_wake_the_host() {
     hosted(|toolkit| {
         let (release, released) = mpsc::channel();
         let job = dispatch(|| spawn_blocking(move || released.recv().unwrap()));
@@ -127,7 +127,7 @@ fn a_post_and_the_end_of_a_job_wake_it() {
 }
 
 #[test]
-fn a_readable_socket_wakes_it_once_however_late_the_pump() {
+fn a_readable_socket_wakes_the_host_once_however_late_the_pump() {
     hosted(|toolkit| {
         let (reader, mut peer) = dispatch(spawn_reader);
         peer.send();
@@ -160,7 +160,7 @@ fn work_of_every_kind_shares_one_wake() {
 }
 
 #[test]
-fn a_pump_that_leaves_work_wakes_it_again() {
+fn a_pump_that_leaves_work_wakes_the_host_again() {
     hosted(|toolkit| {
         dispatch(|| [(); 3].map(|()| set_immediate(|| {})));
         for expected in [Pumped::More, Pumped::More, Pumped::Idle] {
@@ -172,7 +172,7 @@ fn a_pump_that_leaves_work_wakes_it_again() {
 }
 
 #[test]
-fn an_idle_loop_never_wakes_it() {
+fn an_idle_loop_never_wakes_the_host() {
     hosted(|toolkit| {
         let (_reader, _peer) = dispatch(spawn_reader);
         dispatch(|| [HOUR, Duration::MAX].map(|delay| spawn(sleep(delay))));

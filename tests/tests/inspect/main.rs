@@ -10,6 +10,7 @@ mod page;
 mod recorder;
 #[cfg(feature = "tracing")]
 mod spans;
+mod stopped;
 mod tasks;
 mod trace;
 mod unasked;

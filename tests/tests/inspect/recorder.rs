@@ -41,8 +41,7 @@ fn every_kind_is_told_apart() {
     event_loop.run();
     let recording = recorder.finish();
     let runs = recording.runs().iter();
-    let seen: Vec<String> =
-        (runs.map(|run| format!("{}: {}", run.queue(), crate::title(run)))).collect();
+    let seen = Vec::from_iter(runs.map(|run| format!("{}: {}", run.queue(), crate::title(run))));
     let expected = [
         "macrotask: dispatch",
         "next_tick: next_tick",

@@ -7,7 +7,7 @@ use microtick::inspect::mark;
 use microtick::time::{set_timeout, sleep};
 use microtick::{host, spawn_named, yield_now};
 use microtick_tests::{in_child_process, ms, panic_message, virtual_loop};
-use tracing::{Level, info};
+use tracing::{Instrument, Level, info};
 
 #[derive(Clone, Default)]
 struct Lines(Arc<Mutex<Vec<u8>>>);
@@ -94,5 +94,24 @@ fn a_handler_that_unwinds_leaves_no_span_entered() {
         panic_message(|| host::dispatch(|| panic!("in the handler")));
         info!("outside");
         assert_eq!(lines.take(0), ["outside"]);
+    });
+}
+
+#[test]
+fn a_span_that_outlives_the_turn_that_made_it_shows_that_turn_as_ended() {
+    in_child_process(|| {
+        let lines = Lines::default();
+        lines.subscribe(Level::TRACE);
+        virtual_loop().block_on(async {
+            let work = async {
+                sleep(ms(1)).await;
+                info!("later");
+            };
+            spawn_named("child", work.instrument(tracing::info_span!("own")))
+                .await
+                .unwrap();
+        });
+        let text = String::from_utf8(lines.0.lock().unwrap().clone()).unwrap();
+        assert_eq!(text.matches("ended=true}").count(), 2, "{text}");
     });
 }

@@ -12,26 +12,31 @@ use microtick::{
     Diagnostic, EventLoop, OnStarvation, Origin, queue_microtask, set_immediate, spawn,
     spawn_blocking, spawn_named, yield_now,
 };
-use microtick_tests::{Log, in_child_process, ms, reporting_loop, watchdog};
+use microtick_tests::{Log, ThreadWatch, in_child_process, ms, reporting_loop, watchdog};
 
 use crate::line_of;
 
+/// Holds the thread past the limit of a second, which is in real time even on a virtual clock.
+///
+/// It waits for nothing else: a sleep is never short, and no test depends on how much longer it is.
 fn stall() {
     thread::sleep(ms(1100));
 }
 
 /// The long turns that follow from `script`, on a loop on which starvation would be a panic.
-fn long_turns(script: impl AsyncFnOnce()) -> Vec<(Origin, String)> {
-    let builder = EventLoop::builder().starvation(ms(1000), OnStarvation::Panic);
-    let (event_loop, reports) = reporting_loop(builder);
-    event_loop.block_on(script());
-    let reports = reports.take().into_iter().map(|report| match &report {
-        Diagnostic::LongTurn {
-            elapsed, culprit, ..
-        } if *elapsed >= ms(1100) => (culprit.clone(), report.to_string()),
-        other => panic!("{other}"),
-    });
-    reports.collect()
+fn long_turns(script: impl AsyncFnOnce() + Send + 'static) -> Vec<(Origin, String)> {
+    watchdog(|| {
+        let builder = EventLoop::builder().starvation(ms(1000), OnStarvation::Panic);
+        let (event_loop, reports) = reporting_loop(builder);
+        event_loop.block_on(script());
+        let reports = reports.take().into_iter().map(|report| match &report {
+            Diagnostic::LongTurn {
+                elapsed, culprit, ..
+            } if *elapsed >= ms(1100) => (culprit.clone(), report.to_string()),
+            other => panic!("{other}"),
+        });
+        reports.collect()
+    })
 }
 
 #[test]
@@ -123,8 +128,9 @@ fn a_job_that_holds_the_virtual_clock_is_named_once() {
             other => panic!("{other}"),
         });
         builder.build().unwrap().block_on(async {
-            // It outlasts a second limit, so a second report would have come.
-            let job = move || released.recv().map(|()| thread::sleep(ms(500)));
+            // The job ends once the loop has slept through two more limits with no further report.
+            let loop_thread = ThreadWatch::current();
+            let job = move || released.recv().map(|()| loop_thread.until_asleep_for(500));
             let (_job, line) = (spawn_blocking(job), line!());
             sleep(ms(10)).await;
             assert_eq!(lines.take(), [line]);

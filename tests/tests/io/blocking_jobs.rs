@@ -65,7 +65,7 @@ fn each_finished_job_is_a_macrotask_with_a_whole_checkpoint() {
 }
 
 #[test]
-fn a_panic_goes_to_the_handle() {
+fn a_job_s_panic_goes_to_its_handle() {
     watchdog(|| {
         block_on(async {
             let error = spawn_blocking(|| panic!("in the job")).await.unwrap_err();

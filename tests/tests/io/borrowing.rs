@@ -32,7 +32,7 @@ fn watched<T: AsDescriptor>(io: T) -> Async<T> {
 }
 
 #[test]
-fn forgetting_one_harms_no_socket_that_takes_the_number() {
+fn forgetting_one_async_harms_no_socket_that_takes_the_number() {
     let ways: [fn(&UdpSocket); 4] = [
         |socket| forget(watched(socket)),
         |socket| forget(watched(Box::new(socket))),
@@ -66,7 +66,7 @@ fn forgetting_one_harms_no_socket_that_takes_the_number() {
 }
 
 #[test]
-fn several_on_one_descriptor_all_work_and_each_can_go_first() {
+fn several_asyncs_on_one_descriptor_all_work_and_each_can_go_first() {
     run_real(Because::Descriptor, async || {
         let socket = Rc::new(bound());
         let (gone, borrows) = (watched(&*socket), watched(&*socket));
@@ -79,7 +79,7 @@ fn several_on_one_descriptor_all_work_and_each_can_go_first() {
 
 #[cfg(target_os = "linux")]
 #[test]
-fn only_one_that_may_borrow_takes_a_descriptor_and_it_gives_that_back() {
+fn only_an_async_that_may_borrow_takes_a_descriptor_and_it_gives_that_back() {
     let open = || std::fs::read_dir("/proc/self/fd").unwrap().count();
     in_child_process(move || {
         on_real_network(async {

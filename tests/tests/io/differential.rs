@@ -508,7 +508,7 @@ listener_subject!(TcpListener, ANY_PORT, TcpStream, connect);
 listener_subject!(UnixListener, abstract_name(), UnixStream, connect_addr);
 
 #[test]
-fn tcp_streams() {
+fn tcp_streams_give_what_std_s_give() {
     let states: &[&[_]] = &[
         &STATES_OF_ALL,
         &STATES_OF_CONNECTIONS,
@@ -518,26 +518,26 @@ fn tcp_streams() {
 }
 
 #[test]
-fn unix_streams() {
+fn unix_streams_give_what_std_s_give() {
     let others = &[NearlyFull, Reset, Urgent, UrgentAmidData];
     let states: &[&[_]] = &[&STATES_OF_ALL, &STATES_OF_CONNECTIONS, others];
     compare::<UnixStream>(states, &[&CALLS_OF_ALL, &CALLS_OF_STREAMS]);
 }
 
 #[test]
-fn udp_sockets() {
+fn udp_sockets_give_what_std_s_give() {
     let states: &[&[_]] = &[&STATES_OF_ALL, &[PendingError, QueuedError]];
     compare::<UdpSocket>(states, &[&CALLS_OF_ALL, &CALLS_OF_DATAGRAMS]);
 }
 
 #[test]
-fn unix_datagram_sockets() {
+fn unix_datagram_sockets_give_what_std_s_give() {
     let states: &[&[_]] = &[&STATES_OF_ALL, &STATES_OF_CONNECTIONS, &[NearlyFull]];
     compare::<UnixDatagram>(states, &[&CALLS_OF_ALL, &CALLS_OF_DATAGRAMS]);
 }
 
 #[test]
-fn listeners() {
+fn listeners_give_what_std_s_give() {
     compare::<TcpListener>(&[&STATES_OF_ALL, &[PeerClosed]], &[&[Accept]]);
     compare::<UnixListener>(&[&STATES_OF_ALL, &[PeerClosed]], &[&[Accept]]);
 }

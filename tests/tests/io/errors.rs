@@ -11,7 +11,7 @@ use microtick_tests::ms;
 use crate::support::{ANY_PORT, assert_loop_is_whole, connected, refusing, run};
 
 #[test]
-fn a_refused_connection() {
+fn connecting_to_a_closed_port_is_refused() {
     run(async || {
         let (address, _reserved) = refusing();
         let error = TcpStream::connect(address).await.unwrap_err();
@@ -71,7 +71,7 @@ fn a_waiting_udp_receiver_learns_that_the_port_is_closed() {
 }
 
 #[test]
-fn an_unknown_name() {
+fn an_unknown_host_name_is_an_error() {
     run(async || {
         // No query can hold a label of over 63 bytes, so the resolver sends none.
         let name = format!("{}.invalid", "x".repeat(64));
@@ -83,7 +83,7 @@ fn an_unknown_name() {
 }
 
 #[test]
-fn a_malformed_or_missing_address() {
+fn a_malformed_or_missing_address_is_an_error() {
     run(async || {
         for address in ["localhost", "127.0.0.1", "127.0.0.1:65536", ""] {
             let error = TcpListener::bind(address).await.unwrap_err();
@@ -97,7 +97,7 @@ fn a_malformed_or_missing_address() {
 }
 
 #[test]
-fn an_address_in_use() {
+fn binding_an_address_in_use_is_an_error() {
     run(async || {
         let first = TcpListener::bind(ANY_PORT).await.unwrap();
         let second = TcpListener::bind(first.local_addr().unwrap()).await;

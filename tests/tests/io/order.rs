@@ -126,7 +126,9 @@ fn the_first_of_two_ready_sockets_can_cancel_the_second() {
             peer
         });
         yield_now().await;
-        (peers.iter_mut()).for_each(|peer| peer.write_all(&[1]).unwrap());
+        for peer in &mut peers {
+            peer.write_all(&[1]).unwrap();
+        }
         sleep(ms(20)).await;
         assert_eq!(log.take(), [1]);
     });
@@ -174,7 +176,7 @@ fn end_of_file_and_failures_count_as_operations() {
 }
 
 #[test]
-fn a_spent_allowance_queues_readiness_behind_what_is_queued() {
+fn a_spent_budget_queues_readiness_behind_what_is_queued() {
     run(async || {
         let (log, (mut ours, _)) = (Log::new(), peered_pair().await);
         let_it_arrive();

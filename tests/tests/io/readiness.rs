@@ -167,9 +167,12 @@ fn awaiting_writable_before_each_send_fills_the_socket_and_then_sleeps() {
         let room = std::iter::from_fn(|| twin.try_send(&[0]).ok()).count();
         for is_polled in [false, true] {
             let (ours, _peer) = UnixDatagram::pair().unwrap();
-            let writable = async || match is_polled {
-                true => poll_fn(|cx| ours.poll_send_ready(cx)).await.unwrap(),
-                false => ours.writable().await.unwrap(),
+            let writable = async || {
+                if is_polled {
+                    poll_fn(|cx| ours.poll_send_ready(cx)).await.unwrap();
+                } else {
+                    ours.writable().await.unwrap();
+                }
             };
             for _ in 0..room {
                 writable().await;

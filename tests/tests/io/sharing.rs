@@ -6,7 +6,8 @@ use std::io::{self, ErrorKind};
 use std::rc::Rc;
 
 use futures::future::try_join_all;
-use futures::{AsyncReadExt, AsyncWriteExt, FutureExt};
+use futures::stream::FuturesUnordered;
+use futures::{AsyncReadExt, AsyncWriteExt, FutureExt, StreamExt};
 use microtick::net::UdpSocket;
 use microtick::time::sleep;
 use microtick::{Priority, set_immediate, spawn, with_priority, yield_now};
@@ -65,10 +66,11 @@ fn senders_that_never_block_each_get_a_budget_in_turn() {
                 let (socket, log) = (socket.clone(), log.clone());
                 spawn(async move {
                     for _ in 0..32 * 4 {
-                        match is_polled {
-                            true => poll_fn(|cx| socket.poll_send(cx, &[0])).await.unwrap(),
-                            false => socket.send(&[0]).await.unwrap(),
-                        };
+                        if is_polled {
+                            poll_fn(|cx| socket.poll_send(cx, &[0])).await.unwrap();
+                        } else {
+                            socket.send(&[0]).await.unwrap();
+                        }
                         log.push(name);
                     }
                 })
@@ -98,7 +100,8 @@ fn receivers_are_served_in_the_order_they_came_and_then_go_to_the_back() {
                 });
             }
             yield_now().await;
-            for expected in (0..tasks).cycle().take(3 * tasks) {
+            let mut order = Vec::new();
+            for _ in 0..3 * tasks {
                 peer.try_send(&[0]).unwrap();
                 let_it_arrive();
                 let served = loop {
@@ -107,14 +110,25 @@ fn receivers_are_served_in_the_order_they_came_and_then_go_to_the_back() {
                         break served;
                     }
                 };
-                assert_eq!(served, expected, "{way:?} with {tasks} tasks");
+                order.push(served);
             }
+            assert_eq!(
+                order,
+                order[..tasks].repeat(3),
+                "{way:?} with {tasks} tasks"
+            );
+            order.truncate(tasks);
+            if tasks > 64 && matches!(way, Way::Poll | Way::PollReady) {
+                // Sweeps for cancelled callers may have reordered these as they arrived.
+                order.sort();
+            }
+            assert_eq!(order, Vec::from_iter(0..tasks), "{way:?}");
         });
     }
 }
 
 #[test]
-fn a_crowd_that_sends_once_is_polled_twice_each() {
+fn many_tasks_that_send_once_are_polled_twice_each() {
     run(async || {
         let (socket, polls) = (always_writable().await, Rc::new(Cell::new(0)));
         let senders = (0..10_000).map(|_| {
@@ -129,20 +143,20 @@ fn a_crowd_that_sends_once_is_polled_twice_each() {
 }
 
 #[test]
-fn a_crowd_that_is_fed_slowly_is_polled_in_proportion_to_its_size() {
+fn receivers_that_are_fed_slowly_are_polled_in_proportion_to_their_number() {
     for way in WAYS {
         run(async move || {
             let ((ours, peer), polls) = (pair().await, Rc::new(Cell::new(0)));
-            let receivers = Vec::from_iter((0..500).map(|_| {
+            let mut receivers = FuturesUnordered::from_iter((0..500).map(|_| {
                 let ours = ours.clone();
                 spawn(counting(
                     polls.clone(),
                     async move { receive(&ours, way).await },
                 ))
             }));
-            for receiver in receivers {
+            while !receivers.is_empty() {
                 peer.try_send(&[0]).unwrap();
-                receiver.await.unwrap();
+                receivers.next().await.unwrap().unwrap();
             }
             // A macrotask wakes 32, and sweeps add a few polls.
             assert!(polls.get() < 500 * 40, "{way:?}: {polls:?}");
@@ -151,19 +165,151 @@ fn a_crowd_that_is_fed_slowly_is_polled_in_proportion_to_its_size() {
 }
 
 #[test]
-fn a_crowd_whose_wakes_are_macrotasks_settles() {
+fn any_number_of_callers_whose_wakes_are_macrotasks_settle() {
+    for count in [5000, 40_000] {
+        run(async move || {
+            let ((ours, mut peer), polls) = (streams().await, Rc::new(Cell::new(0)));
+            let ours = Rc::new(ours);
+            let readers = Vec::from_iter((0..count).map(|_| {
+                let ours = ours.clone();
+                let read = counting(polls.clone(), async move { read_byte(&*ours).await });
+                spawn(with_priority(Priority::UserVisible, read))
+            }));
+            microtick::yield_at(Priority::Background).await;
+            assert!(polls.get() < count * 10, "{polls:?}");
+            let bytes = vec![7; count as usize];
+            peer.write_all(&bytes).await.unwrap();
+            assert_eq!(try_join_all(readers).await.unwrap(), bytes);
+        });
+    }
+}
+
+#[test]
+fn callers_that_make_a_new_waker_for_each_poll_settle() {
+    struct Wrapper(std::task::Waker);
+    impl std::task::Wake for Wrapper {
+        fn wake(self: std::sync::Arc<Self>) {
+            self.0.wake_by_ref();
+        }
+    }
+    for (count, is_deferred) in [(65, false), (1000, false), (1000, true)] {
+        let polls = microtick_tests::watchdog(move || {
+            microtick_tests::virtual_loop().block_on(async {
+                let socket = Rc::new(UdpSocket::bind("127.0.0.1:0").await.unwrap());
+                for _ in 0..count {
+                    let socket = socket.clone();
+                    let receive = std::future::poll_fn(move |cx| {
+                        let waker = std::sync::Arc::new(Wrapper(cx.waker().clone())).into();
+                        socket.poll_recv_from(&mut std::task::Context::from_waker(&waker), &mut [0])
+                    });
+                    if is_deferred {
+                        microtick::spawn(microtick::with_priority(
+                            microtick::Priority::Background,
+                            receive,
+                        ));
+                    } else {
+                        microtick::spawn(receive);
+                    }
+                }
+                // The clock jumps only once the loop has nothing to run.
+                microtick::time::sleep(microtick_tests::ms(1)).await;
+                microtick::inspect::counters().polls
+            })
+        });
+        assert!(polls < 10 * count, "{count} callers took {polls} polls");
+    }
+}
+
+#[test]
+fn callers_that_come_after_many_cancelled_ones_settle_in_a_few_polls_each() {
     run(async || {
-        let ((ours, mut peer), polls) = (streams().await, Rc::new(Cell::new(0)));
-        let ours = Rc::new(ours);
-        let readers = Vec::from_iter((0..5000).map(|_| {
+        let ((ours, _peer), polls) = (pair().await, Rc::new(Cell::new(0)));
+        let receiver = || {
             let ours = ours.clone();
-            let read = counting(polls.clone(), async move { read_byte(&*ours).await });
-            spawn(with_priority(Priority::UserVisible, read))
-        }));
-        microtick::yield_at(Priority::Background).await;
-        assert!(polls.get() < 5000 * 10, "{polls:?}");
-        peer.write_all(&[7; 5000]).await.unwrap();
-        assert_eq!(try_join_all(readers).await.unwrap(), [7; 5000]);
+            async move { receive(&ours, Way::Poll).await }
+        };
+        for _ in 0..20_000 {
+            let _cancelled = spawn(receiver()).abort_on_drop();
+            yield_now().await;
+        }
+        (0..300).for_each(|_| _ = spawn(counting(polls.clone(), receiver())));
+        yield_now().await;
+        assert!(polls.get() < 300 * 10, "{polls:?}");
+    });
+}
+
+#[test]
+fn a_caller_that_returns_only_after_several_sweeps_is_served_among_futures() {
+    run(async || {
+        let (ours, peer) = pair().await;
+        let receiver = |way, times| {
+            let ours = ours.clone();
+            async move {
+                for _ in 0..times {
+                    receive(&ours, way).await;
+                }
+            }
+        };
+        (0..40).for_each(|_| _ = spawn(receiver(Way::Future, 1000)));
+        let slow = spawn(receiver(Way::Poll, 1));
+        for _ in 0..1000 {
+            // A caller that the first of these sweeps is polled again only after the last.
+            for _ in 0..200 {
+                let mut receive = Box::pin(receiver(Way::Poll, 1));
+                spawn(async move { _ = futures::poll!(&mut receive) });
+            }
+            yield_now().await;
+            peer.try_send(&[0]).unwrap();
+            sleep(ms(1)).await;
+            if slow.is_finished() {
+                return;
+            }
+        }
+        panic!("the slow caller was never served");
+    });
+}
+
+#[test]
+fn sweeps_for_cancelled_callers_poll_the_live_ones_a_constant_number_of_times_for_each_arrival() {
+    for live in [60, 64, 120, 1000] {
+        run(async move || {
+            let ((ours, _peer), polls) = (pair().await, Rc::new(Cell::new(0)));
+            let receiver = || {
+                let ours = ours.clone();
+                async move { receive(&ours, Way::Poll).await }
+            };
+            (0..live).for_each(|_| _ = spawn(counting(polls.clone(), receiver())));
+            for _ in 0..10_000 {
+                let _cancelled = spawn(receiver()).abort_on_drop();
+                yield_now().await;
+            }
+            assert!(polls.get() < 3 * (live + 10_000), "{live}: {polls:?}");
+        });
+    }
+}
+
+#[test]
+fn a_polling_caller_is_served_among_futures_however_many_sweeps_pass() {
+    run(async || {
+        let (ours, peer) = pair().await;
+        let receiver = |way, times| {
+            let ours = ours.clone();
+            spawn(async move {
+                for _ in 0..times {
+                    receive(&ours, way).await;
+                }
+            })
+        };
+        (0..40).for_each(|_| _ = receiver(Way::Future, 1000));
+        let callers = [(); 3].map(|()| receiver(Way::Poll, 1));
+        for _ in 0..200 {
+            let cancelled = [(); 70].map(|()| receiver(Way::Poll, 1).abort_on_drop());
+            yield_now().await;
+            drop(cancelled);
+            peer.try_send(&[0]).unwrap();
+            sleep(ms(1)).await;
+        }
+        assert!(callers.iter().all(|caller| caller.is_finished()));
     });
 }
 

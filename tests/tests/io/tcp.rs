@@ -182,7 +182,7 @@ fn a_socket_left_blocking_is_made_non_blocking() {
 }
 
 #[test]
-fn options_take_effect() {
+fn tcp_options_take_effect() {
     run(async || {
         let listener = TcpListener::bind(ANY_PORT).await.unwrap();
         listener.set_ttl(41).unwrap();

@@ -94,7 +94,7 @@ fn options_take_effect_and_survive_a_trip_through_std() {
 }
 
 #[test]
-fn what_does_not_fit_is_cut_off() {
+fn the_part_of_a_datagram_that_does_not_fit_is_cut_off() {
     run(async || {
         let ((socket, own), mut buf) = (bound().await, [0; 2]);
         for message in [b"one", b"two"] {

@@ -51,7 +51,7 @@ fn a_stream_connects_by_path_and_half_closes() {
 }
 
 #[test]
-fn bad_paths_are_errors() {
+fn bad_socket_paths_are_errors() {
     run_real(Because::SocketFile, async || {
         let folder = Folder::new();
         let path = folder.join("listener");

@@ -41,7 +41,7 @@ fn two_tasks_accept_on_one_listener_and_neither_is_polled_while_idle() {
 }
 
 #[test]
-fn a_crowd_of_readers_settles_and_every_one_is_served() {
+fn many_readers_of_one_stream_settle_and_every_one_is_served() {
     run(async || {
         let (ours, mut peer) = peered().await;
         let (ours, polls) = (Rc::new(ours), Rc::new(Cell::new(0)));

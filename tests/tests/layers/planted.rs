@@ -51,6 +51,17 @@ fn what_is_allowed_passes() {
 }
 
 #[test]
+fn an_observer_that_could_change_the_loop_is_found() {
+    for text in [
+        "use crate::scheduler;",
+        "use crate::scheduler::{Event, Loop};",
+        "use crate::scheduler::with;",
+    ] {
+        assert_found("inspect/spans.rs", text, "could change the loop");
+    }
+}
+
+#[test]
 fn a_lower_layer_is_found_however_it_is_named() {
     for text in [
         "use crate::work;",

@@ -8,9 +8,11 @@ use crate::source::{Mention, Path, Source, absolute};
 const LAYERS: &[&[&str]] = &[
     &["platform"],
     &["support"],
+    &["report"],
     &["task"],
     &["remote"],
     &["scheduler"],
+    &["observe"],
     &["work"],
     &["browser"],
     &["system"],
@@ -67,6 +69,12 @@ pub(crate) fn faults(files: &[(&str, &str)]) -> Vec<String> {
             let Some(path) = absolute(within, written) else {
                 continue;
             };
+            if folder == "inspect" && reaches_the_loop(&path) {
+                fault(&format!(
+                    "could change the loop, by `{}`",
+                    written.join("::")
+                ));
+            }
             let Some(used) = reexports.folders_behind(&path) else {
                 fault(&format!(
                     "uses `{}`, which is in no layer",
@@ -88,6 +96,13 @@ pub(crate) fn faults(files: &[(&str, &str)]) -> Vec<String> {
         .filter(|folder| is_in_a_cycle(&imports, folder));
     faults.extend(in_cycles.map(|folder| format!("{folder}/ is in a cycle")));
     Vec::from_iter(faults)
+}
+
+/// Whether `path` gives more of the scheduler than the words for its events.
+fn reaches_the_loop(path: &[String]) -> bool {
+    const WORDS: [&str; 5] = ["Event", "Macrotask", "Microtask", "Priority", "is_virtual"];
+    path.first().is_some_and(|it| it == "scheduler")
+        && !path.get(1).is_some_and(|name| WORDS.contains(&&**name))
 }
 
 /// The folders that each folder uses.

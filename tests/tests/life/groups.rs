@@ -38,7 +38,7 @@ fn a_cancelled_join_loses_no_result() {
 }
 
 #[test]
-fn panics_and_aborts_are_results_too() {
+fn a_group_gives_panics_and_aborts_as_results() {
     virtual_loop().block_on(async {
         let mut group = TaskGroup::<()>::new();
         group.spawn(pending());

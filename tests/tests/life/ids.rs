@@ -119,6 +119,25 @@ fn a_task_that_was_asked_for_its_id_is_freed_like_any_other() {
 }
 
 #[test]
+fn abort_handles_and_ended_keepalive_tasks_keep_no_future_s_room() {
+    let (event_loop, mut handles) = (virtual_loop(), Vec::new());
+    let allocated = allocation_counter::measure(|| {
+        handles.extend((0..2000).map(|_| {
+            let task = microtick::spawn_keepalive(async {
+                let ballast = [0_u8; 10_000];
+                yield_now().await;
+                black_box(&ballast);
+            });
+            task.abort_handle()
+        }));
+        event_loop.run();
+    });
+    assert!(handles.iter().all(|handle| handle.is_finished()));
+    assert!(allocated.bytes_max > 2000 * 10_000, "{allocated:?}");
+    assert!(allocated.bytes_current < 2000 * 500, "{allocated:?}");
+}
+
+#[test]
 fn the_error_of_a_task_from_a_handle_has_the_id_that_the_task_saw() {
     virtual_loop().block_on(async {
         let (sender, seen) = futures::channel::oneshot::channel();

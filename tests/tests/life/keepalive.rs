@@ -31,7 +31,7 @@ fn cut_off(reports: &Log<Diagnostic>) -> Vec<u32> {
 }
 
 #[test]
-fn every_way_of_ending_a_loop_finishes_them() {
+fn every_way_of_ending_a_loop_finishes_its_keepalive_tasks() {
     const ENDINGS: [fn(Log<&'static str>); 5] = [
         |log| block_on(async { drop(spawn_keepalive(save(log))) }),
         |log| {
@@ -65,7 +65,7 @@ fn every_way_of_ending_a_loop_finishes_them() {
 }
 
 #[test]
-fn other_work_runs_only_until_the_last_of_them_has_ended() {
+fn other_work_runs_only_until_the_last_keepalive_task_has_ended() {
     let (event_loop, reports) = reporting_loop(virtual_time());
     let (start, log) = (Instant::now(), Log::new());
     let (ticks, first, second) = (log.clone(), log.clone(), log.clone());
@@ -87,7 +87,7 @@ fn other_work_runs_only_until_the_last_of_them_has_ended() {
 }
 
 #[test]
-fn there_is_no_limit_unless_one_is_set() {
+fn keepalive_tasks_have_no_time_limit_unless_one_is_set() {
     let (event_loop, reports) = reporting_loop(virtual_time());
     let slow = spawn_keepalive(sleep(ms(100_000_000)));
     drop(event_loop);
@@ -164,7 +164,7 @@ fn a_keepalive_task_that_a_destructor_spawns_too_late_is_reported() {
 }
 
 #[test]
-fn another_task_s_panic_waits_for_them() {
+fn another_task_s_panic_waits_for_keepalive_tasks() {
     let log = Log::new();
     let test = || async {
         spawn_keepalive(save(log.clone()));
@@ -175,4 +175,24 @@ fn another_task_s_panic_waits_for_them() {
     // What `#[microtick::test]` expands to, since there a panic in the grace period unwinds.
     let message = panic_message(|| microtick::__private::run_test(builder, test));
     assert_eq!((&*message, log.take()), ("on purpose", vec!["saved"]));
+}
+
+#[test]
+fn a_keepalive_task_that_starves_a_loop_which_an_unwind_drops_aborts_no_process() {
+    microtick_tests::in_child_process(|| {
+        let message = microtick_tests::panic_message(|| {
+            let limit = std::time::Duration::from_millis(20);
+            let builder = microtick::EventLoop::builder().grace_period(10 * limit);
+            let builder = builder.starvation(limit, microtick::OnStarvation::Panic);
+            let _event_loop = builder.on_diagnostic(|_| {}).build().unwrap();
+            microtick::time::set_timeout(100 * limit, || {});
+            microtick::spawn_keepalive(async {
+                loop {
+                    microtick::yield_microtask().await;
+                }
+            });
+            panic!("the first");
+        });
+        assert_eq!(message, "the first");
+    });
 }

@@ -15,7 +15,7 @@ use microtick_tests::{assert_panics_here as panics, ms, virtual_loop};
 const NO_LOOP: &[&str] = &["needs an event loop", "`microtick::block_on`"];
 
 #[test]
-fn a_call_with_no_loop() {
+fn a_call_with_no_loop_panics() {
     panics(NO_LOOP, || spawn(async {}));
     panics(NO_LOOP, || spawn_named("name", async {}));
     panics(NO_LOOP, || spawn_blocking(|| {}));
@@ -33,7 +33,7 @@ fn a_call_with_no_loop() {
 }
 
 #[test]
-fn a_poll_with_no_loop() {
+fn a_poll_with_no_loop_panics() {
     let cx = &mut Context::from_waker(Waker::noop());
     let mut limited = timeout(ms(1), std::future::pending::<()>());
     let mut relayed = with_priority(Priority::Background, std::future::ready(()));
@@ -44,7 +44,7 @@ fn a_poll_with_no_loop() {
 }
 
 #[test]
-fn a_nested_block_on_or_run() {
+fn a_nested_block_on_or_run_panics() {
     let event_loop = Rc::new(virtual_loop());
     let same = event_loop.clone();
     let nest = move || {
@@ -61,7 +61,7 @@ fn a_nested_block_on_or_run() {
 }
 
 #[test]
-fn a_second_loop_on_one_thread() {
+fn a_second_loop_on_one_thread_is_refused() {
     let event_loop = virtual_loop();
     let error = EventLoop::new().unwrap_err().to_string();
     assert!(error.contains("already") && error.contains("drop it first"));
@@ -69,7 +69,7 @@ fn a_second_loop_on_one_thread() {
 }
 
 #[test]
-fn advancing_the_real_clock() {
+fn advancing_the_real_clock_panics() {
     block_on(async {
         panics(&["virtual clock", "virtual_time()"], || advance(ms(1)));
         sleep(ms(1)).await;
@@ -77,7 +77,7 @@ fn advancing_the_real_clock() {
 }
 
 #[test]
-fn polling_a_join_handle_after_its_result() {
+fn polling_a_join_handle_after_its_result_panics() {
     block_on(async {
         let mut task = spawn(async {});
         (&mut task).await.unwrap();

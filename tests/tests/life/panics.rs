@@ -74,7 +74,7 @@ fn an_uncollected_panic_is_reported_once_and_the_loop_goes_on() {
 }
 
 #[test]
-fn with_propagate_it_unwinds_instead_and_loses_nothing_that_was_queued() {
+fn with_propagate_an_uncollected_panic_unwinds_and_loses_nothing_that_was_queued() {
     for (number, source) in SOURCES.into_iter().enumerate() {
         watchdog(move || {
             let builder = EventLoop::builder().virtual_time();

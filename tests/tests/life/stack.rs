@@ -20,7 +20,7 @@ async fn large() -> usize {
 }
 
 #[test]
-fn a_future_of_256_kib() {
+fn a_future_of_256_kib_fits_the_stack() {
     const WAYS: [fn() -> usize; 9] = [
         || block_on(large()),
         || virtual_loop().block_on(large()),
@@ -49,7 +49,7 @@ fn a_future_of_256_kib() {
 }
 
 #[test]
-fn a_chain_of_tasks_that_finishes() {
+fn a_chain_of_tasks_that_finishes_fits_the_stack() {
     in_child_process(|| {
         let length = block_on(async {
             let mut last = spawn(async {
@@ -66,7 +66,7 @@ fn a_chain_of_tasks_that_finishes() {
 }
 
 #[test]
-fn a_chain_of_tasks_that_is_aborted_or_dropped_with_its_loop() {
+fn a_chain_of_tasks_that_is_aborted_or_dropped_with_its_loop_fits_the_stack() {
     in_child_process(|| {
         for is_aborted in [true, false] {
             let (event_loop, log) = (virtual_loop(), Log::new());
@@ -92,7 +92,7 @@ fn a_chain_of_tasks_that_is_aborted_or_dropped_with_its_loop() {
 }
 
 #[test]
-fn a_chain_of_finished_tasks_whose_outputs_hold_each_other() {
+fn a_chain_of_finished_tasks_whose_outputs_hold_each_other_fits_the_stack() {
     struct Link {
         _previous: Option<JoinHandle<Link>>,
         _guard: Box<dyn Any>,
@@ -112,7 +112,7 @@ fn a_chain_of_finished_tasks_whose_outputs_hold_each_other() {
 }
 
 #[test]
-fn a_chain_of_destructors_that_each_queue_the_next() {
+fn a_chain_of_destructors_that_each_queue_the_next_fits_the_stack() {
     fn link(left: usize, log: Log<usize>) {
         let guard = OnDrop::new(move || match left {
             0 => log.push(left),

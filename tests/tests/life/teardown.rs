@@ -139,7 +139,7 @@ fn loop_and_dependants(drops: &mpsc::Sender<()>) -> Vec<Box<dyn Any>> {
 }
 
 #[test]
-fn every_order_of_dropping_works_also_from_thread_locals_at_the_thread_s_end() {
+fn every_order_of_dropping_works_in_a_scope_and_in_thread_locals() {
     thread_local!(static LEFT: Cell<Vec<Box<dyn Any>>> = const { Cell::new(Vec::new()) });
     in_child_process(|| {
         for permutation in 0..120 {

@@ -41,9 +41,10 @@ async fn trade_wakes(threads: usize) {
     poll_fn(|_| {
         seen.store(sent.load(SeqCst), SeqCst);
         workers.iter().for_each(|worker| worker.thread().unpark());
-        match seen.load(SeqCst) == ROUNDS * threads {
-            true => Poll::Ready(()),
-            false => Poll::Pending,
+        if seen.load(SeqCst) == ROUNDS * threads {
+            Poll::Ready(())
+        } else {
+            Poll::Pending
         }
     })
     .await;

@@ -3,6 +3,7 @@
 mod checkpoint;
 mod intervals;
 mod macrotasks;
+mod observed;
 mod racing_posts;
 mod random_programs;
 mod scenes;

@@ -85,7 +85,7 @@ fn a_crash_loses_a_job_that_has_not_ended() {
 }
 
 #[test]
-fn files_are_late_too_and_keep_their_order() {
+fn operations_on_files_can_be_late_and_keep_their_order() {
     let path = env::temp_dir().join(format!("microtick-sim-{}", std::process::id()));
     let found = outcomes(simulator().exhaustive(1), async || {
         fs::write(&path, "old").await.unwrap();

@@ -4,6 +4,7 @@
 #![cfg(not(loom))]
 
 mod exhaustive;
+mod inheritance;
 mod jobs;
 mod machines;
 mod network;

@@ -96,7 +96,7 @@ fn a_failure_that_needs_two_delays_keeps_both() {
 }
 
 #[test]
-fn a_search_that_simulates_nothing_shrinks_too() {
+fn a_search_that_simulates_nothing_shrinks_its_failure() {
     let test = || async {
         let log = Log::new();
         for number in 0..50 {

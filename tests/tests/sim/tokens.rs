@@ -68,7 +68,9 @@ fn a_token_of_another_test_is_refused() {
         simulator().replay(&of_first).check(stale_reply),
         simulator().replay(&of_second).check(first),
         simulator().replay(&of_second).check(eventful),
-        (simulator().replay(&of_first)).check(async || _ = sim::choose(4)),
+        simulator()
+            .replay(&of_first)
+            .check(async || _ = sim::choose(4)),
         Explorer::new().replay(&of_second).check(async || {}),
         simulator().replay(&format!("{plain}-1.1")).check(first),
     ];

@@ -58,7 +58,7 @@ fn cancelling_in_the_middle_of_a_character_loses_nothing() {
 }
 
 #[test]
-fn a_turn_gives_at_most_32_lines_and_the_end_is_budgeted_too() {
+fn a_turn_gives_at_most_32_lines_or_ends_of_the_stream() {
     run(async || {
         let mut lines = lines_of(&[&format!("print {}", "y\n".repeat(1000))]);
         lines.next_line().await.unwrap();

@@ -156,7 +156,7 @@ fn the_alternate_debug_form_of_std_s_command_shows_the_streams_that_are_set() {
 }
 
 #[test]
-fn closing_the_input_ends_it() {
+fn closing_stdin_ends_the_childs_input() {
     run(async || {
         let (mut child, mut echoed) = (cat(), Vec::new());
         let (mut input, mut output) = (child.stdin.take().unwrap(), child.stdout.take().unwrap());

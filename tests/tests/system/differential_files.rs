@@ -10,8 +10,11 @@ use tempfile::tempdir;
 fn compare(builder: fn() -> Builder, seeds: Range<u64>, before_read: fn(&File)) {
     watchdog(move || {
         // A write that is cancelled and then fails, as in a directory that has gone, is reported.
-        let builder =
-            builder().on_diagnostic(|it| assert!(matches!(it, Diagnostic::LostWrite { .. })));
+        // So is a call of std's that a busy disk holds up.
+        let builder = builder().on_diagnostic(|it| match it {
+            Diagnostic::LostWrite { .. } | Diagnostic::LongTurn { .. } => {}
+            other => panic!("{other}"),
+        });
         let event_loop = builder.build().unwrap();
         for seed in seeds {
             let (ours, stds) = (tempdir().unwrap(), tempdir().unwrap());

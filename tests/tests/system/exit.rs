@@ -134,7 +134,7 @@ fn a_job_that_is_spawned_as_main_returns_runs() {
 }
 
 #[test]
-fn work_that_a_job_starts_during_the_exit_is_waited_for_too() {
+fn the_exit_waits_for_work_that_a_job_starts_meanwhile() {
     watchdog(|| {
         let directory = tempdir().unwrap();
         let path = directory.path().join("saved");

@@ -63,7 +63,7 @@ fn copy_says_how_much_it_copied() {
 
 #[cfg(unix)]
 #[test]
-fn links_modes_and_times() {
+fn links_modes_and_times_are_set_and_read_back() {
     use std::os::unix::fs::PermissionsExt;
 
     run(async || {

@@ -1,13 +1,13 @@
 //! The standard streams, as pipes, files and terminals.
 
-use std::io::{self, BufRead, BufReader, Write};
+use std::io::{self, BufRead, BufReader, PipeReader, Read, Write};
 use std::process::{Child, Command, Stdio};
 use std::{fs, thread};
 
-use microtick_tests::{ms, watchdog};
+use microtick_tests::{ThreadWatch, watchdog};
 use tempfile::tempdir;
 
-use crate::support::{failed, printed, scenario};
+use crate::support::{failed, printed, scenario, wait_until};
 
 fn piped(name: &str) -> Child {
     let mut command = scenario(name);
@@ -18,19 +18,43 @@ fn piped(name: &str) -> Child {
     command.spawn().unwrap()
 }
 
-/// What a scenario prints when it is given `parts`, with a pause after each.
+/// How many bytes wait in a pipe.
+#[cfg(unix)]
+fn unread(pipe: &PipeReader) -> usize {
+    rustix::io::ioctl_fionread(pipe).unwrap() as usize
+}
+
+/// std cannot ask on Windows, so there the pipe's reader gets a pause in which to take them.
+#[cfg(windows)]
+fn unread(_: &PipeReader) -> usize {
+    thread::sleep(microtick_tests::ms(20));
+    0
+}
+
+/// What a scenario prints when it is given `parts`, each once it has read the one before.
 fn answer(name: &str, parts: &[&[u8]]) -> String {
-    let mut child = piped(name);
-    let mut input = child.stdin.take().unwrap();
-    thread::scope(|scope| {
-        scope.spawn(move || {
-            for part in parts {
-                input.write_all(part).unwrap();
-                thread::sleep(ms(20));
-            }
-        });
-        printed(child.wait_with_output().unwrap()).0
-    })
+    answer_in_steps(scenario(name).stderr(Stdio::piped()), parts, || {})
+}
+
+/// As [`answer`], and calls `after_part` whenever the child has read a part.
+fn answer_in_steps(
+    command: &mut Command,
+    parts: &[&[u8]],
+    mut after_part: impl FnMut() + Send + 'static,
+) -> String {
+    let (pipe, mut input) = io::pipe().unwrap();
+    command.stdin(pipe.try_clone().unwrap());
+    let child = command.stdout(Stdio::piped()).spawn().unwrap();
+    // Not scoped, so that a child which fails with its input unread is reported at once.
+    let parts = Vec::from_iter(parts.iter().map(|part| part.to_vec()));
+    thread::spawn(move || {
+        for part in parts {
+            input.write_all(&part).unwrap();
+            wait_until(|| unread(&pipe) == 0);
+            after_part();
+        }
+    });
+    printed(child.wait_with_output().unwrap()).0
 }
 
 fn numbers(count: u32) -> String {
@@ -59,7 +83,7 @@ fn pipes_and_files_are_copied_whole_with_no_flush() {
 }
 
 #[test]
-fn lines_of_every_kind() {
+fn lines_that_are_empty_split_long_invalid_or_unfinished_are_read() {
     watchdog(|| {
         let long = "x".repeat(200_000);
         let parts: [&[u8]; 5] = [
@@ -81,7 +105,16 @@ fn lines_of_every_kind() {
 fn cancelling_and_changing_handles_lose_no_input() {
     watchdog(|| {
         let parts: [&[u8]; 4] = [b"a", b"b\nc", b"d\ne\n", b"f"];
-        assert_eq!(answer("cancelled-input", &parts), "ab\ncd\ne\nf");
+        let (dots, errors) = io::pipe().unwrap();
+        // `dots` keeps the pipe open for those that come after the last part.
+        let mut reader = dots.try_clone().unwrap();
+        let until_next_cancel = move || {
+            let earlier = unread(&reader);
+            reader.read_exact(&mut vec![0; earlier + 1]).unwrap();
+        };
+        let mut command = scenario("cancelled-input");
+        let output = answer_in_steps(command.stderr(errors), &parts, until_next_cancel);
+        assert_eq!(output, "ab\ncd\ne\nf");
         assert_eq!(answer("handles", &[&parts.concat()]), "b\ncd\ne\nf");
     });
 }
@@ -91,9 +124,15 @@ fn cancelling_and_changing_handles_lose_no_input() {
 #[test]
 fn input_that_comes_after_a_read_was_cancelled_is_left_to_std() {
     watchdog(|| {
-        let mut child = piped("back-to-std");
-        io::Read::read_exact(child.stdout.as_mut().unwrap(), &mut [0; 6]).unwrap();
+        let directory = tempdir().unwrap();
+        let has_input = directory.path().join("has-input");
+        let mut command = scenario("back-to-std");
+        command.arg(&has_input).stdin(Stdio::piped());
+        let mut child = command.stdout(Stdio::piped()).spawn().unwrap();
+        let output = child.stdout.as_mut().unwrap();
+        output.read_exact(&mut [0; "ready\n".len()]).unwrap();
         child.stdin.take().unwrap().write_all(b"for std").unwrap();
+        fs::write(has_input, "").unwrap();
         assert_eq!(printed(child.wait_with_output().unwrap()).0, "for std");
     });
 }
@@ -130,7 +169,8 @@ fn the_exit_waits_for_a_slow_reader_and_both_streams_keep_their_order() {
             .spawn()
             .unwrap();
         drop(command);
-        thread::sleep(ms(300));
+        // Only the full pipe can keep it asleep.
+        ThreadWatch::of_process(child.id()).until_asleep_for(300);
         assert!(io::read_to_string(reader).unwrap() == numbers(20_000));
         assert!(child.wait().unwrap().success());
     });
@@ -251,9 +291,12 @@ fn streams_that_were_left_non_blocking_work() {
         rustix::io::ioctl_fionbio(&input, true).unwrap();
         rustix::io::ioctl_fionbio(&output, true).unwrap();
         let mut child = scenario("cat").stdin(input).stdout(output).spawn().unwrap();
-        thread::sleep(ms(50));
+        // It sleeps first for want of input, and then for want of room.
+        let main_thread = ThreadWatch::of_process(child.id());
+        main_thread.until_asleep_for(50);
         thread::spawn(move || to_child.write_all(numbers(100_000).as_bytes()));
-        thread::sleep(ms(50));
+        wait_until(|| unread(&from_child) > 0);
+        main_thread.until_asleep_for(50);
         assert!(io::read_to_string(from_child).unwrap() == numbers(100_000));
         assert!(child.wait().unwrap().success());
     });

@@ -3,7 +3,9 @@
 use microtick_common::Serial;
 
 use super::{Emitter, Listener, ListenerId};
-use crate::scheduler::{self, Callback, Job, Origin, When};
+use crate::report::Origin;
+use crate::scheduler::{self, Action, Event, Macrotask};
+use crate::support::Callback;
 
 pub(super) struct Delivery<E> {
     emitter: Emitter<E>,
@@ -27,13 +29,18 @@ impl<E: 'static> Delivery<E> {
         while self.call_next() {}
     }
 
-    /// The macrotask of a post. As in a frame, each callback has a turn, and nothing comes between.
+    /// Delivers a posted event. As in a frame, each listener has a turn, and nothing comes between.
     pub(super) fn run_in_turns(mut self) {
         if self.call_next()
             && let Some(location) = self.peek(|_, next| next.location)
         {
-            let rest = Job::Call(Callback::new(location, || self.run_in_turns()));
-            scheduler::with(|state| state.schedule(rest, When::NextTurn));
+            // The event has happened, whatever becomes of the code that posted it.
+            let rest = Callback::new(location, || self.run_in_turns()).without_context();
+            scheduler::with(|state| {
+                let key = state.macrotasks().insert(Action::Call(rest));
+                state.macrotasks().continuation.set(Some(key));
+                state.announce(|| Event::Requested(Macrotask::Callback(key)));
+            });
         }
     }
 
@@ -45,15 +52,25 @@ impl<E: 'static> Delivery<E> {
 
     /// Calls one listener, or returns `false` if none is left.
     fn call_next(&mut self) -> bool {
-        let next = self.peek(|serial, l| (serial, l.callback.clone(), l.location, l.is_once));
-        let Some((serial, callback, location, is_once)) = next else {
+        let next = self.peek(|serial, it| {
+            let call = (it.callback.clone(), it.location, it.context.clone());
+            (serial, it.is_once, call)
+        });
+        let Some((serial, is_once, (callback, location, context))) = next else {
             return false;
         };
         self.last_called = Some(serial);
-        if is_once {
+        let is_cancelled = context.is_cancelled();
+        let (_entered, callback) = (context.enter(), callback);
+        if is_once || is_cancelled {
             self.emitter.off(ListenerId(serial));
         }
-        scheduler::with(|state| state.call(Origin::Callback(location), || callback(&self.event)));
+        if !is_cancelled {
+            scheduler::with(|it| {
+                it.reporter()
+                    .call(Origin::Callback(location), || callback(&self.event))
+            });
+        }
         true
     }
 }

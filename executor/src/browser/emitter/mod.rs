@@ -10,11 +10,10 @@ use std::rc::Rc;
 
 use delivery::Delivery;
 pub use events::Events;
-use microtick_common::Serial;
+use microtick_common::{AsyncContext, Serial};
 
-use crate::scheduler;
 use crate::support::List;
-use crate::work::{IterativeDrop, set_immediate};
+use crate::work::{IterativeDrop, require_loop, set_immediate};
 
 /// Calls listeners with events of one type, such as a button's clicks.
 ///
@@ -50,6 +49,7 @@ struct Listener<E> {
     /// A call holds a clone, so a listener may remove itself.
     callback: Rc<dyn Fn(&E)>,
     location: &'static Location<'static>,
+    context: AsyncContext,
     is_once: bool,
 }
 
@@ -87,6 +87,7 @@ impl<E: 'static> Emitter<E> {
         ListenerId(self.0.borrow_mut().push(Listener {
             callback: Rc::new(move |event| f.get()(event)),
             location,
+            context: AsyncContext::current(),
             is_once,
         }))
     }
@@ -124,7 +125,7 @@ impl<E: 'static> Emitter<E> {
     /// If this thread has no event loop.
     #[track_caller]
     pub fn post(&self, event: E) {
-        scheduler::require_loop("`Emitter::post`");
+        require_loop("`Emitter::post`");
         let emitter = self.clone();
         set_immediate(|| Delivery::begin(emitter, event).run_in_turns());
     }

@@ -5,7 +5,8 @@ use std::rc::Rc;
 
 use super::node::{Node, Reaction, Settler};
 use super::{cycle, queue_step};
-use crate::scheduler::{self, Diagnostic};
+use crate::report::Diagnostic;
+use crate::scheduler;
 use crate::work::drop_iteratively;
 
 /// A promise that waits for the one which holds this.
@@ -37,13 +38,17 @@ impl<T: Clone + 'static, E: Clone + 'static> Adoption<T, E> {
         let adoption = adoption.skip_if_unreachable();
         let (waiter, source) = (adoption.settler.0.edge(), adopted.edge());
         if cycle::waits_for(source.clone(), waiter.clone()) {
-            scheduler::with(|state| state.report(Diagnostic::PromiseCycle { location }));
+            scheduler::with(|state| {
+                state
+                    .reporter()
+                    .report(Diagnostic::PromiseCycle { location })
+            });
             // Another input of a combinator may yet end the wait.
             if cycle::waits_only_for(source.clone(), &waiter) || !adopted.is_pending() {
                 return adoption.release(adopted);
             }
         }
-        adoption.settler.0.set_sources(vec![source]);
+        adoption.settler.0.sources.replace(vec![source]);
         adopted.add_reaction(Reaction::Adopt(adoption));
     }
 
@@ -64,7 +69,7 @@ impl<T: Clone + 'static, E: Clone + 'static> Adoption<T, E> {
 
     /// Passes on the outcome of `adopted`. If it has none, this promise is abandoned too.
     fn release(self, adopted: &Rc<Node<T, E>>) {
-        if adopted.outcome.get().is_none() || !scheduler::with(|state| state.exists()) {
+        if adopted.outcome.get().is_none() || !scheduler::exists() {
             return drop_iteratively(self.location, self);
         }
         self.queue(adopted.clone());

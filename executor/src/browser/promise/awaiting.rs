@@ -10,7 +10,9 @@ use microtick_common::Serial;
 
 use super::Promise;
 use super::node::{Node, Reaction};
-use crate::scheduler::{self, Callback, Diagnostic};
+use crate::report::Diagnostic;
+use crate::scheduler::{self, MicrotaskQueue};
+use crate::support::Callback;
 
 impl<T: Clone + 'static, E: Clone + 'static> IntoFuture for Promise<T, E> {
     type Output = Result<T, E>;
@@ -36,7 +38,7 @@ pub struct PromiseFuture<T, E> {
     node: Option<Rc<Node<T, E>>>,
     has_been_polled: bool,
     place: Option<Serial>,
-    /// Shows the report of an abandoned promise that this await still stands.
+    /// Tells the report of an abandoned promise that this await has not been dropped.
     token: Option<Rc<()>>,
 }
 
@@ -82,13 +84,18 @@ fn report_if_still_awaited<T: 'static, E: 'static>(node: &Rc<Node<T, E>>, token:
     let (node, token, location) = (node.clone(), Rc::downgrade(token), node.location);
     let report = move || {
         if token.strong_count() > 0 && !node.has_reported_abandonment.replace(true) {
-            scheduler::with(|state| state.report(Diagnostic::AbandonedPromise { location }));
+            scheduler::with(|state| {
+                state
+                    .reporter()
+                    .report(Diagnostic::AbandonedPromise { location })
+            });
         }
     };
-    scheduler::with(|state| match state.exists() {
-        true => state.at_checkpoint_end(Callback::new(location, report)),
-        false => report(),
-    });
+    if !scheduler::exists() {
+        return report();
+    }
+    let report = Callback::new(location, report).without_context();
+    scheduler::with(|state| state.queue_microtask(MicrotaskQueue::CheckpointEnd, report));
 }
 
 impl<T: Clone + 'static, E: Clone + 'static> FusedFuture for PromiseFuture<T, E> {

@@ -98,7 +98,8 @@ fn gather<T: Clone + 'static, E: Clone + 'static, Part: 'static, U: 'static, G: 
         gathering.complete();
         return combined;
     }
-    (combined.0).set_sources(inputs.iter().map(|input| input.0.edge()).collect());
+    let sources = inputs.iter().map(|input| input.0.edge());
+    combined.0.sources.replace(sources.collect());
     let shared = Rc::new(RefCell::new(Some(gathering)));
     for (index, Promise(input)) in inputs.into_iter().enumerate() {
         let gathering = shared.clone();

@@ -3,7 +3,8 @@
 //! Only an adoption can close a cycle, since every other edge leads to a promise that is new.
 
 use std::collections::HashSet;
-use std::rc::{Rc, Weak};
+use std::iter;
+use std::rc::Weak;
 
 /// A promise of any type.
 pub(super) trait Vertex {
@@ -20,18 +21,9 @@ pub(super) type Edge = Weak<dyn Vertex>;
 /// It searches from both ends and gives up when either runs out, so a long queue of promises on one
 /// side costs nothing.
 pub(super) fn waits_for(from: Edge, to: Edge) -> bool {
-    let mut up = Search::new(from.clone(), to.clone(), |vertex| vertex.sources());
-    let mut down = Search::new(to, from, |vertex| vertex.dependents());
-    loop {
-        let search = if up.work <= down.work {
-            &mut up
-        } else {
-            &mut down
-        };
-        if let Some(is_found) = search.step() {
-            return is_found;
-        }
-    }
+    let up = reachable(from.clone(), |vertex| vertex.sources());
+    let down = reachable(to.clone(), |vertex| vertex.dependents());
+    iter::zip(up, down).any(|(up, down)| up.ptr_eq(&to) || down.ptr_eq(&from))
 }
 
 /// Whether a chain with no fork leads from `from` to `to`, so that only `to` could settle it.
@@ -50,37 +42,19 @@ fn address(edge: &Edge) -> *const () {
     edge.as_ptr().cast()
 }
 
-struct Search {
-    pending: Vec<Edge>,
-    seen: HashSet<*const ()>,
-    goal: Edge,
-    neighbours: fn(Rc<dyn Vertex>) -> Vec<Edge>,
-    work: usize,
-}
-
-impl Search {
-    fn new(start: Edge, goal: Edge, neighbours: fn(Rc<dyn Vertex>) -> Vec<Edge>) -> Self {
-        Self {
-            pending: vec![start],
-            seen: HashSet::new(),
-            goal,
-            neighbours,
-            work: 0,
+/// `start`, and the end of each edge that can be reached from it.
+///
+/// It gives all the neighbours of one promise before it lists those of the next, so the work that it
+/// has done is in step with what it has given.
+fn reachable(start: Edge, neighbours: fn(&dyn Vertex) -> Vec<Edge>) -> impl Iterator<Item = Edge> {
+    let (mut found, mut unvisited, mut seen) = (vec![start], Vec::new(), HashSet::new());
+    iter::from_fn(move || {
+        while found.is_empty() {
+            let edge: Edge = unvisited.pop()?;
+            if let Some(vertex) = edge.upgrade().filter(|_| seen.insert(address(&edge))) {
+                found = neighbours(&*vertex);
+            }
         }
-    }
-
-    /// Visits one promise, and gives the answer once it is known.
-    fn step(&mut self) -> Option<bool> {
-        let Some(edge) = self.pending.pop() else {
-            return Some(false);
-        };
-        if edge.ptr_eq(&self.goal) {
-            return Some(true);
-        }
-        let vertex = edge.upgrade().filter(|_| self.seen.insert(address(&edge)));
-        let neighbours = vertex.map_or_else(Vec::new, self.neighbours);
-        self.work += 1 + neighbours.len();
-        self.pending.extend(neighbours);
-        None
-    }
+        found.pop().inspect(|edge| unvisited.push(edge.clone()))
+    })
 }

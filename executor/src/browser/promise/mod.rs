@@ -17,8 +17,9 @@ pub use awaiting::PromiseFuture;
 use node::{Node, Settler};
 
 use super::require_loop_unless_gone;
-use crate::scheduler::{self, Callback};
-use crate::work::spawn_at;
+use crate::scheduler::{self, MicrotaskQueue};
+use crate::support::Callback;
+use crate::work::{require_loop, spawn_at};
 
 /// An outcome that may not be known yet, for any number of handlers and tasks to share.
 ///
@@ -68,7 +69,9 @@ impl<T: 'static, E: 'static> Promise<T, E> {
 impl<T, E> Promise<T, E> {
     /// The outcome, if the promise has settled. It takes no microtask, and observes a rejection.
     pub fn peek(&self) -> Option<&Result<T, E>> {
-        (self.0.outcome.get()).inspect(|_| self.0.is_observed.set(true))
+        let outcome = self.0.outcome.get()?;
+        self.0.is_observed.set(true);
+        Some(outcome)
     }
 }
 
@@ -121,7 +124,7 @@ impl<T: Clone + 'static, E: Clone + 'static> Promise<T, E> {
     /// If this thread has no event loop.
     #[track_caller]
     pub fn spawn(future: impl Future<Output = Result<T, E>> + 'static) -> Self {
-        scheduler::require_loop("`Promise::spawn`");
+        require_loop("`Promise::spawn`");
         let (promise, settler) = Self::pending();
         // The `async` block would have room for a bare future twice.
         let future = Box::pin(future);
@@ -197,11 +200,9 @@ impl<T: Clone + 'static, E: Clone + 'static> Promise<T, E> {
         handler: impl FnOnce(Result<T, E>, Settler<U, G>) + 'static,
     ) -> Promise<U, G> {
         let (derived, settler) = Promise::pending();
-        let waits = self
-            .0
-            .react(derived.0.edge(), |outcome| handler(outcome, settler));
-        if waits.is_some() {
-            derived.0.set_sources(vec![self.0.edge()]);
+        let handler = |outcome| handler(outcome, settler);
+        if self.0.react(derived.0.edge(), handler).is_some() {
+            derived.0.sources.replace(vec![self.0.edge()]);
         }
         derived
     }
@@ -209,7 +210,8 @@ impl<T: Clone + 'static, E: Clone + 'static> Promise<T, E> {
 
 /// Queues a further microtask of the handler that was added at `location`.
 fn queue_step(location: &'static Location<'static>, step: impl FnOnce() + 'static) {
-    scheduler::with(|state| state.queue_microtask(Callback::new(location, step)));
+    let step = Callback::new(location, step).without_context();
+    scheduler::with(|state| state.queue_microtask(MicrotaskQueue::Main, step));
 }
 
 impl<T, E> Clone for Promise<T, E> {
@@ -256,10 +258,7 @@ impl<T: 'static, E: 'static> Resolver<T, E> {
 
     #[track_caller]
     fn settle(&self, outcome: Result<T, E>) {
-        if let Some(since) = self
-            .promise()
-            .and_then(|promise| promise.0.handled_since.get())
-        {
+        if let Some(since) = self.promise().and_then(|it| it.0.handled_since.get()) {
             require_loop_unless_gone(since, "settling a `Promise` that has handlers");
         }
         if let Some(settler) = self.0.take() {

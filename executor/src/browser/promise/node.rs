@@ -17,12 +17,13 @@ use microtick_common::Serial;
 
 use super::adoption::Adoption;
 use super::cycle::{Edge, Vertex};
-use crate::scheduler::{self, Callback, Diagnostic, Loop};
-use crate::support::List;
-use crate::work::drop_iteratively;
+use crate::report::Diagnostic;
+use crate::scheduler::{self, Loop, MicrotaskQueue};
+use crate::support::{Callback, List};
+use crate::work::{drop_iteratively, require_loop};
 
 pub(super) enum Reaction<T, E> {
-    /// With the promise that it is to settle.
+    /// A handler, and the promise that it is to settle.
     Handler(Callback, Edge),
     Adopt(Adoption<T, E>),
     Await(Waker),
@@ -33,7 +34,7 @@ pub(super) struct Node<T, E> {
     pub(super) outcome: OnceCell<Result<T, E>>,
     pub(super) reactions: RefCell<List<Reaction<T, E>>>,
     /// What it waits for, if that is other promises.
-    sources: RefCell<Vec<Edge>>,
+    pub(super) sources: RefCell<Vec<Edge>>,
     pub(super) location: &'static Location<'static>,
     /// When the latest handler was left to wait.
     pub(super) handled_since: Cell<Option<Serial>>,
@@ -53,7 +54,7 @@ impl<T: Clone + 'static, E: Clone + 'static> Node<T, E> {
         f: impl FnOnce(Result<T, E>) + 'static,
     ) -> Option<Serial> {
         if self.outcome.get().is_some() {
-            scheduler::require_loop("adding a handler to a settled `Promise`");
+            require_loop("adding a handler to a settled `Promise`");
         }
         self.is_observed.set(true);
         let (node, location) = (self.clone(), Location::caller());
@@ -63,7 +64,7 @@ impl<T: Clone + 'static, E: Clone + 'static> Node<T, E> {
         } else if self.is_abandoned.get() {
             drop_iteratively(location, handler);
         } else {
-            scheduler::with(|state| state.queue_microtask(handler));
+            scheduler::with(|state| queue_handler(state, handler));
         }
         None
     }
@@ -89,11 +90,7 @@ impl<T, E> Node<T, E> {
         self.outcome.get().is_none() && !self.is_abandoned.get()
     }
 
-    pub(super) fn set_sources(&self, sources: Vec<Edge>) {
-        self.sources.replace(sources);
-    }
-
-    /// For a handler or an adoption.
+    /// Leaves a handler or an adoption to wait for the outcome.
     pub(super) fn add_reaction(&self, reaction: Reaction<T, E>) -> Serial {
         let place = self.reactions.borrow_mut().push(reaction);
         self.handled_since.set(Some(place));
@@ -160,15 +157,19 @@ impl<T: 'static, E: 'static> Settler<T, E> {
             node.is_observed.set(true);
         }
         scheduler::with(|state| {
-            if !state.exists() {
+            if !scheduler::exists() {
                 return node.release_reactions(state, drop_handler);
             }
-            node.release_reactions(state, Loop::queue_microtask);
+            node.release_reactions(state, queue_handler);
             if is_rejected && !node.is_observed.get() {
                 report_unless_observed(state, node.clone());
             }
         });
     }
+}
+
+fn queue_handler(state: &Loop, handler: Callback) {
+    state.queue_microtask(MicrotaskQueue::Main, handler);
 }
 
 fn drop_handler(_: &Loop, handler: Callback) {
@@ -177,11 +178,16 @@ fn drop_handler(_: &Loop, handler: Callback) {
 
 fn report_unless_observed<T: 'static, E: 'static>(state: &Loop, node: Rc<Node<T, E>>) {
     let location = node.location;
-    state.at_checkpoint_end(Callback::new(location, move || {
+    let report = Callback::new(location, move || {
         if !node.is_observed.get() {
-            scheduler::with(|state| state.report(Diagnostic::UnobservedRejection { location }));
+            scheduler::with(|state| {
+                state
+                    .reporter()
+                    .report(Diagnostic::UnobservedRejection { location })
+            });
         }
-    }));
+    });
+    state.queue_microtask(MicrotaskQueue::CheckpointEnd, report.without_context());
 }
 
 impl<T, E> Drop for Settler<T, E> {

@@ -7,7 +7,7 @@ use microtick_common::mix;
 use super::history::Position;
 use super::random::Random;
 
-/// What it means depends on the [`Options`].
+/// How a choice is decided. What the number means depends on the choice's [`Options`].
 pub(in crate::explore) type Answer = u128;
 
 /// A short length that means the same in each run, though TLS varies the whole by a byte or two.
@@ -30,16 +30,17 @@ pub(in crate::explore) struct Deviation {
 )]
 pub(in crate::explore) enum Options {
     /// How long a packet or job takes.
-    Delay(Window),
+    Delay(TimeRange),
     /// How late a timer is.
-    Lateness(Window),
+    Lateness(TimeRange),
     /// A length below this. One that is not, such as [`ALL_BUT_ONE`], leaves out the last byte.
     Short(usize),
     /// 1, for the fault.
     Fault,
     /// A number below this.
     Number(u32),
-    /// This, for `any_moment` to end before the coming turn. An earlier one counts as this.
+    /// The present moment, for `any_moment` to end before the coming turn. An earlier moment counts
+    /// as the present one.
     Moment(Answer),
     /// Which of this many sources goes next.
     Source(u32),
@@ -49,7 +50,7 @@ pub(in crate::explore) enum Options {
 
 /// When something can happen. An answer counts from `start`.
 #[derive(Clone, Copy, Debug)]
-pub(in crate::explore) struct Window {
+pub(in crate::explore) struct TimeRange {
     pub(in crate::explore) start: u64,
     /// When it happens in the plain run.
     pub(in crate::explore) earliest: u64,
@@ -57,9 +58,9 @@ pub(in crate::explore) struct Window {
 }
 
 impl Options {
-    pub(in crate::explore) fn window(self) -> Option<Window> {
+    pub(in crate::explore) fn range(self) -> Option<TimeRange> {
         match self {
-            Self::Delay(window) | Self::Lateness(window) => Some(window),
+            Self::Delay(range) | Self::Lateness(range) => Some(range),
             _ => None,
         }
     }
@@ -67,9 +68,9 @@ impl Options {
     /// What an answer that was given in another run comes to here, unless that is the plain one.
     fn admit(self, answer: Answer) -> Option<Answer> {
         match self {
-            Self::Delay(window) | Self::Lateness(window) => {
-                let end = window.start.checked_add(answer.try_into().ok()?)?;
-                (end > window.earliest && end < i64::MAX as u64).then_some(answer)
+            Self::Delay(range) | Self::Lateness(range) => {
+                let end = range.start.checked_add(answer.try_into().ok()?)?;
+                (end > range.earliest && end < i64::MAX as u64).then_some(answer)
             }
             Self::Short(length) => (length > 1 && answer > 0).then_some(answer),
             Self::Number(count) | Self::Source(count) => {
@@ -89,34 +90,30 @@ pub(in crate::explore) struct Choice {
     pub(in crate::explore) position: Position,
 }
 
-/// Where a run gets its answers.
-pub(in crate::explore) enum Answers<'a> {
-    Planned(&'a [Deviation]),
-    Random(Random),
-}
-
+/// Where a run gets its answers, and which it has given.
 #[derive(Default)]
-pub(super) struct Choices {
-    /// By id.
-    plan: Vec<Deviation>,
+pub(in crate::explore) struct Choices {
+    /// The answers that are fixed beforehand, by the ids of their choices.
+    plan: BTreeMap<u64, Answer>,
     random: Option<Random>,
-    /// `None` if nobody wants them.
-    pub(super) met: Option<Vec<Choice>>,
+    /// The choices that were open, which a search can go on to vary.
+    pub(super) met: Vec<Choice>,
     pub(super) taken: Vec<(Choice, Answer)>,
     counts: BTreeMap<u64, u64>,
 }
 
 impl Choices {
-    pub(super) fn new(answers: Answers<'_>, keeps_choices: bool) -> Self {
-        let (mut plan, random) = match answers {
-            Answers::Planned(plan) => (plan.to_vec(), None),
-            Answers::Random(random) => (Vec::new(), Some(random)),
-        };
-        plan.sort_unstable_by_key(|deviation| deviation.id);
+    pub(in crate::explore) fn planned(plan: &[Deviation]) -> Self {
         Self {
-            plan,
-            random,
-            met: keeps_choices.then(Vec::new),
+            plan: plan.iter().map(|it| (it.id, it.answer)).collect(),
+            ..Self::default()
+        }
+    }
+
+    /// Only a simulation has the choices of its `plain` run, by which to set its chances.
+    pub(in crate::explore) fn random(seed: u64, plain: Option<&[Choice]>) -> Self {
+        Self {
+            random: Some(Random::new(seed, plain)),
             ..Self::default()
         }
     }
@@ -134,18 +131,13 @@ impl Choices {
 
     /// `None` is the plain answer. A plan holds even for a choice that the settings do not open, so
     /// that a token needs no settings.
-    #[inline]
     pub(super) fn choose(&mut self, choice: Choice, is_open: bool) -> Option<Answer> {
-        if is_open && let Some(met) = &mut self.met {
-            met.push(choice);
+        if is_open {
+            self.met.push(choice);
         }
         let answer = match &mut self.random {
             Some(random) if is_open => random.answer(choice.options)?,
-            _ if self.plan.is_empty() => return None,
-            _ => {
-                let found = self.plan.binary_search_by_key(&choice.id, |it| it.id);
-                self.plan[found.ok()?].answer
-            }
+            _ => *self.plan.get(&choice.id)?,
         };
         let answer = choice.options.admit(answer)?;
         self.taken.push((choice, answer));

@@ -16,7 +16,7 @@ pub(in crate::explore) struct Position {
     pub(in crate::explore) fingerprint: u64,
 }
 
-/// One thing that a run did.
+/// What a run did in one step.
 ///
 /// A fingerprint has no line numbers, so that a token survives a `println!`. Nor has it the bytes
 /// sent or their count, which TLS varies.
@@ -25,7 +25,7 @@ pub(in crate::explore) struct Position {
     not(all(feature = "sim", not(loom))),
     expect(dead_code, reason = "only a simulation has some of them")
 )]
-pub(in crate::explore) enum Action {
+pub(in crate::explore) enum StepKind {
     /// With a number for the kind of macrotask.
     Turn(u64),
     /// With the number of the task, in order of spawning.
@@ -43,8 +43,8 @@ pub(in crate::explore) enum Action {
 #[derive(Clone, Copy)]
 pub(in crate::explore) struct Step {
     at: u64,
-    action: Action,
-    /// Of the task or callback that took it.
+    kind: StepKind,
+    /// Where the task or callback that took the step was made.
     location: Option<&'static Location<'static>>,
     fingerprint: u64,
 }
@@ -56,16 +56,16 @@ impl fmt::Display for Step {
             Some(location) => format!("the code from {location}"),
             None => "the loop".to_owned(),
         };
-        match self.action {
-            Action::Turn(_) => write!(f, "{who} began a turn"),
-            Action::Poll(number) => write!(f, "{who} was polled, as task {number}"),
-            Action::Microtask => write!(f, "{who} ran as a microtask"),
-            Action::SetTimer(nanos) => {
+        match self.kind {
+            StepKind::Turn(_) => write!(f, "{who} began a turn"),
+            StepKind::Poll(number) => write!(f, "{who} was polled, as task {number}"),
+            StepKind::Microtask => write!(f, "{who} ran as a microtask"),
+            StepKind::SetTimer(nanos) => {
                 write!(f, "{who} set a timer for {:?}", Duration::from_nanos(nanos))
             }
-            Action::Send(id) => write!(f, "{who} sent packet {:04x}", id as u16),
-            Action::StartJob => write!(f, "{who} started a blocking job"),
-            Action::Choose(options) => write!(f, "{who} chose among {options}"),
+            StepKind::Send(id) => write!(f, "{who} sent packet {:04x}", id as u16),
+            StepKind::StartJob => write!(f, "{who} started a blocking job"),
+            StepKind::Choose(options) => write!(f, "{who} chose among {options}"),
         }
     }
 }
@@ -83,31 +83,30 @@ pub(in crate::explore) struct History {
     pub(in crate::explore) position: Position,
     /// The time of the last step.
     pub(in crate::explore) end: u64,
-    /// These two are `None` if nobody wants them.
+    /// Kept only for a run that others are compared with.
     pub(super) steps: Option<Vec<Step>>,
-    pub(super) moments: Option<Vec<Moment>>,
+    pub(in crate::explore) moments: Vec<Moment>,
     /// A position that the run should pass, until it has.
     pub(in crate::explore) expected: Option<Position>,
 }
 
 impl History {
-    #[inline]
     pub(super) fn step(
         &mut self,
         at: u64,
-        action: Action,
+        kind: StepKind,
         location: Option<&'static Location<'static>>,
     ) {
-        let (kind, detail) = match action {
-            Action::Turn(detail) => (1, detail),
-            Action::Poll(detail) => (2, detail),
-            Action::Microtask => (3, 0),
-            Action::SetTimer(detail) => (4, detail),
-            Action::Send(detail) => (5, detail),
-            Action::StartJob => (6, 0),
-            Action::Choose(detail) => (7, detail),
+        let (tag, detail) = match kind {
+            StepKind::Turn(detail) => (1, detail),
+            StepKind::Poll(detail) => (2, detail),
+            StepKind::Microtask => (3, 0),
+            StepKind::SetTimer(detail) => (4, detail),
+            StepKind::Send(detail) => (5, detail),
+            StepKind::StartJob => (6, 0),
+            StepKind::Choose(detail) => (7, detail),
         };
-        let fingerprint = mix(self.position.fingerprint ^ (at << 3 | kind), detail);
+        let fingerprint = mix(self.position.fingerprint ^ (at << 3 | tag), detail);
         let steps = self.position.steps + 1;
         (self.position, self.end) = (Position { steps, fingerprint }, at);
         if self.expected == Some(self.position) {
@@ -118,24 +117,17 @@ impl History {
         {
             steps.push(Step {
                 at,
-                action,
+                kind,
                 location,
                 fingerprint,
             });
         }
     }
 
-    #[inline]
     pub(super) fn note_moment(&mut self, at: u64, timer: Option<u64>) {
-        if let Some(moments) = &mut self.moments
-            && (timer.is_some() || moments.last().is_none_or(|last| last.at != at))
-        {
-            moments.push(Moment { at, timer });
+        if timer.is_some() || self.moments.last().is_none_or(|last| last.at != at) {
+            self.moments.push(Moment { at, timer });
         }
-    }
-
-    pub(in crate::explore) fn moments(&self) -> &[Moment] {
-        self.moments.as_deref().unwrap_or_default()
     }
 
     fn steps(&self) -> &[Step] {
@@ -144,7 +136,8 @@ impl History {
 
     /// Whether a run at `position` has taken other steps than this one, as far as those were kept.
     pub(in crate::explore) fn contradicts(&self, position: Position) -> bool {
-        let step = (position.steps.checked_sub(1)).and_then(|n| self.steps().get(n as usize));
+        let last = position.steps.checked_sub(1);
+        let step = last.and_then(|last| self.steps().get(last as usize));
         position.steps > self.position.steps
             || step.is_some_and(|step| step.fingerprint != position.fingerprint)
     }
@@ -152,8 +145,8 @@ impl History {
     /// Where two runs that kept their steps part.
     pub(in crate::explore) fn difference(&self, other: &Self) -> String {
         let (ours, theirs) = (self.steps(), other.steps());
-        let pairs = ours.iter().zip(theirs);
-        let alike = (pairs.take_while(|(a, b)| a.fingerprint == b.fingerprint)).count();
+        let is_alike = |(a, b): &(&Step, &Step)| a.fingerprint == b.fingerprint;
+        let alike = ours.iter().zip(theirs).take_while(is_alike).count();
         if alike == MOST_STEPS_KEPT {
             return format!("They part after more than {alike} steps.");
         }

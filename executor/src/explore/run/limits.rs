@@ -2,9 +2,11 @@
 
 use std::time::Duration;
 
+const MAX_LATENESS: Duration = Duration::from_millis(100);
 const PATIENCE: Duration = Duration::from_secs(10);
+const SIMULATED_TIME_LIMIT: Duration = Duration::from_secs(60 * 60);
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub(in crate::explore) struct Limits {
     pub(in crate::explore) is_simulated: bool,
     pub(in crate::explore) max_lateness: Option<Duration>,
@@ -15,33 +17,25 @@ pub(in crate::explore) struct Limits {
 }
 
 impl Limits {
-    pub(in crate::explore) const DEFAULT: Self = Self {
-        is_simulated: false,
-        max_lateness: None,
-        time_limit: None,
-        patience: None,
-        #[cfg(all(feature = "sim", not(loom)))]
-        network: crate::explore::sim::Faults::DEFAULT,
-    };
-
-    fn either(&self, simulated: Duration, otherwise: Duration) -> Duration {
-        if self.is_simulated {
-            simulated
-        } else {
-            otherwise
+    /// The `setting`, or else the default for this kind of run.
+    fn or(&self, setting: Option<Duration>, simulated: Duration, otherwise: Duration) -> Duration {
+        match setting {
+            Some(setting) => setting,
+            None if self.is_simulated => simulated,
+            None => otherwise,
         }
     }
 
     pub(super) fn max_lateness(&self) -> Duration {
-        (self.max_lateness).unwrap_or(self.either(Duration::ZERO, Duration::from_millis(100)))
+        self.or(self.max_lateness, Duration::ZERO, MAX_LATENESS)
     }
 
-    pub(super) fn time_limit(&self) -> Duration {
-        (self.time_limit).unwrap_or(self.either(Duration::from_secs(60 * 60), Duration::MAX))
+    pub(in crate::explore) fn time_limit(&self) -> Duration {
+        self.or(self.time_limit, SIMULATED_TIME_LIMIT, Duration::MAX)
     }
 
     pub(super) fn patience_with_threads(&self) -> Duration {
-        (self.patience).unwrap_or(self.either(Duration::ZERO, PATIENCE))
+        self.or(self.patience, Duration::ZERO, PATIENCE)
     }
 
     #[cfg(all(feature = "sim", not(loom)))]

@@ -1,4 +1,4 @@
-//! One run of a test: it watches the loop as a probe, and steers it as its chooser.
+//! One run of a test: it watches the loop as an observer, and steers it as its chooser and driver.
 
 mod choices;
 mod history;
@@ -10,39 +10,41 @@ mod story;
 mod stuck;
 
 use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
 use std::panic::Location;
 use std::rc::Rc;
 use std::time::Duration;
 
-use choices::Choices;
-pub(super) use choices::{ALL_BUT_ONE, Answer, Answers, Choice, Deviation, Options, Window};
-pub(super) use history::{Action, History, Moment, Position};
+pub(super) use choices::{ALL_BUT_ONE, Answer, Choice, Choices, Deviation, Options, TimeRange};
+pub(super) use history::{History, Moment, Position, StepKind};
 pub(super) use limits::Limits;
+use microtick_common::AsyncContext;
 use microtick_timers::Instant;
 use microtick_timers::driver as timers;
-use order::Order;
+pub(super) use owners::Actor;
+#[cfg(all(feature = "sim", not(loom)))]
+pub(super) use owners::Life;
 use owners::Owners;
-pub(super) use owners::{Actor, Life};
-pub(super) use random::{Census, Random};
-pub(super) use story::Story;
+pub(super) use story::{Line, Story};
 
 #[cfg(all(feature = "sim", not(loom)))]
 use super::sim::Simulation;
 #[cfg(feature = "trace")]
 use crate::inspect::{Recorder, Recording};
+use crate::observe::{LoopObserver, View, change_observers};
 use crate::platform::{catch, discard, message};
-use crate::scheduler::{self, Chooser, Event, Loop, Macrotask, Microtask, Priority, Probe};
-use crate::work::{EventLoop, run_test_at};
+use crate::report::{MachineName, OnStarvation};
+use crate::scheduler::{self, Chooser, Driver, Event, Look, Loop, Macrotask, Microtask, Priority};
+use crate::work::{EventLoop, PollerDriver, run_test_at};
 
-/// What to keep of a run, beside its deviations and how it ended.
-#[derive(Clone, Copy, Default)]
-pub(super) struct Keep {
-    pub(super) choices: bool,
-    pub(super) moments: bool,
-    pub(super) steps: bool,
-    pub(super) story: bool,
-    /// See [`History::expected`].
-    pub(super) expected: Option<Position>,
+/// What to keep of a run, beside its choices, its moments and how it ended.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Keep {
+    Nothing,
+    /// Each step, to show where another run parts from this one.
+    Steps,
+    /// The story and the recording. A replay gives the position that the run has to pass.
+    Story(Option<Position>),
 }
 
 /// What is left of a run.
@@ -65,24 +67,31 @@ impl Record {
     }
 }
 
-/// Times are nanoseconds since `start`.
+/// A run that is under way. Its times are nanoseconds since `start`.
 pub(super) struct Run {
     pub(super) limits: Limits,
     start: Instant,
-    pub(super) time_limit: u64,
     choices: RefCell<Choices>,
     history: RefCell<History>,
     pub(super) owners: RefCell<Owners>,
-    order: RefCell<Order>,
+    /// The deadlines of late timers, and when the last timer with each fires instead.
+    late: RefCell<BTreeMap<u64, u64>>,
     story: Option<RefCell<Story>>,
     /// The time of the latest turn, and how many came before it at that time.
     latest_turn: Cell<(u64, u32)>,
     /// How many turns and polls had run when the loop last had nothing to do, and the real time.
     idle_since: Cell<Option<(u64, Instant)>>,
+    poller: PollerDriver,
     #[cfg(all(feature = "sim", not(loom)))]
     pub(super) simulation: Simulation,
     #[cfg(feature = "trace")]
     recorder: RefCell<Option<Recorder>>,
+}
+
+/// " on store", to follow the name of a task or callback that runs in `context`.
+pub(super) fn on_machine(context: &AsyncContext) -> String {
+    let name = context.get::<MachineName>();
+    name.map_or(String::new(), |name| format!(" on {}", name.0))
 }
 
 pub(super) fn nanos(duration: Duration) -> u64 {
@@ -94,13 +103,18 @@ pub(super) fn run<F: IntoFuture<Output = ()>>(
     location: &'static Location<'static>,
     test: &mut impl FnMut() -> F,
     limits: Limits,
-    answers: Answers<'_>,
+    choices: Choices,
     keep: Keep,
 ) -> Record {
     let mut run = None;
+    let mut builder = EventLoop::builder().virtual_time();
+    if limits.is_simulated {
+        // Counts take the place of this limit, since they are the same on any machine.
+        builder = builder.starvation(Duration::MAX, OnStarvation::Panic);
+    }
     let outcome = catch(|| {
-        run_test_at(location, EventLoop::builder().virtual_time(), || {
-            run = Some(Run::start(limits, answers, keep));
+        run_test_at(location, builder, || {
+            run = Some(Run::start(limits, choices, keep));
             test()
         });
     });
@@ -114,40 +128,41 @@ pub(super) fn run<F: IntoFuture<Output = ()>>(
 }
 
 impl Run {
-    fn start(limits: Limits, answers: Answers<'_>, keep: Keep) -> Rc<Self> {
-        let history = History {
-            steps: keep.steps.then(Vec::new),
-            moments: keep.moments.then(Vec::new),
-            expected: keep.expected,
-            ..History::default()
-        };
+    fn start(limits: Limits, choices: Choices, keep: Keep) -> Rc<Self> {
+        let (mut history, mut story) = (History::default(), None);
+        match keep {
+            Keep::Nothing => {}
+            Keep::Steps => history.steps = Some(Vec::new()),
+            Keep::Story(end) => (history.expected, story) = (end, Some(RefCell::default())),
+        }
         let run = Rc::new(Self {
             limits,
             start: Instant::now(),
-            time_limit: nanos(limits.time_limit()),
-            choices: RefCell::new(Choices::new(answers, keep.choices)),
+            choices: RefCell::new(choices),
             history: RefCell::new(history),
             owners: RefCell::default(),
-            order: RefCell::default(),
-            story: keep.story.then(RefCell::default),
+            late: RefCell::default(),
+            story,
             latest_turn: Cell::default(),
             idle_since: Cell::default(),
+            poller: PollerDriver::default(),
             #[cfg(all(feature = "sim", not(loom)))]
             simulation: Simulation::default(),
             #[cfg(feature = "trace")]
             recorder: RefCell::default(),
         });
         scheduler::with(|state| {
-            state.set_chooser(run.clone());
-            state.attach_probe(run.clone());
-            // After the run, which has to hear of a start before it can name the machine.
-            #[cfg(feature = "trace")]
-            run.recorder.replace(keep.story.then(Recorder::start));
-            #[cfg(all(feature = "sim", not(loom)))]
-            if limits.is_simulated {
-                run.start_simulation(state);
-            }
+            state.seams().chooser.replace(Some(run.clone()));
+            state.seams().driver.replace(Some(run.clone()));
         });
+        change_observers(|all| all.push(run.clone()));
+        #[cfg(feature = "trace")]
+        run.recorder
+            .replace(run.story.is_some().then(Recorder::start));
+        #[cfg(all(feature = "sim", not(loom)))]
+        if limits.is_simulated {
+            run.start_simulation();
+        }
         run
     }
 
@@ -160,7 +175,7 @@ impl Run {
         Record {
             failure,
             taken: choices.taken,
-            choices: choices.met.unwrap_or_default(),
+            choices: choices.met,
             history: self.history.take(),
             story: self.story.as_ref().map(RefCell::take).unwrap_or_default(),
             #[cfg(feature = "trace")]
@@ -168,9 +183,8 @@ impl Run {
         }
     }
 
-    #[inline]
     pub(super) fn now(&self) -> u64 {
-        timers::virtual_now().map_or(0, |now| timers::nanos_between(self.start, now))
+        timers::virtual_now().map_or(0, |now| self.time_of(now))
     }
 
     pub(super) fn time_of(&self, instant: Instant) -> u64 {
@@ -181,7 +195,6 @@ impl Run {
         timers::jump_to(timers::add_nanos(self.start, time));
     }
 
-    #[inline]
     pub(super) fn actor(&self) -> Actor {
         self.owners.borrow().current
     }
@@ -192,100 +205,85 @@ impl Run {
     }
 
     /// `None` is the plain answer. Only a plan deviates where the choice is not open.
-    #[inline]
     pub(super) fn choose(&self, id: u64, options: Options, is_open: bool) -> Option<Answer> {
-        let position = self.history.borrow().position;
         let choice = Choice {
             id,
             options,
-            position,
+            position: self.history.borrow().position,
         };
         self.choices.borrow_mut().choose(choice, is_open)
     }
 
-    #[inline]
-    pub(super) fn step(&self, action: Action) {
-        (self.history.borrow_mut()).step(self.now(), action, self.actor().location);
+    pub(super) fn step(&self, kind: StepKind) {
+        let location = self.actor().location;
+        self.history.borrow_mut().step(self.now(), kind, location);
     }
 
-    #[inline]
     pub(super) fn note_moment(&self, timer: Option<u64>) {
         self.history.borrow_mut().note_moment(self.now(), timer);
     }
 
-    #[cfg(not(all(feature = "sim", not(loom))))]
-    fn on_machine(&self, _: Life) -> &'static str {
-        ""
-    }
-
-    fn start_turn(&self, state: &Loop, macrotask: Macrotask) {
-        self.owners.borrow_mut().start_macrotask(state, macrotask);
+    fn start_turn(&self, view: View<'_>, macrotask: Macrotask) {
+        self.owners.borrow_mut().start_macrotask(view, macrotask);
         let (kind, timer) = match macrotask {
-            Macrotask::Timer(key) => (1, self.owners.borrow().timer(key)),
+            Macrotask::Timer(key) => (1, self.owners.borrow().kind_of_timer(key)),
             Macrotask::Source(_) => (2, None),
             Macrotask::Post => (3, None),
             _ => (0, None),
         };
-        self.step(Action::Turn(kind));
-        self.note_moment(timer.map(owners::Timer::kind));
+        self.step(StepKind::Turn(kind));
+        self.note_moment(timer);
         if let Some(story) = &self.story {
-            self.tell_start(story, state.origin_of_macrotask(macrotask));
+            let origin = view.origin_of_macrotask(macrotask);
+            story.borrow_mut().start(origin, view.inherited(macrotask));
         }
     }
 
-    fn start_microtask(&self, state: &Loop, microtask: Microtask) {
-        self.owners.borrow_mut().start_microtask(microtask);
+    fn start_microtask(&self, view: View<'_>, microtask: Microtask) {
+        self.owners.borrow_mut().start_microtask(view, microtask);
         self.step(match microtask {
-            Microtask::Task(index) => Action::Poll(self.owners.borrow().task(index).number),
-            _ => Action::Microtask,
+            Microtask::Task(index) => StepKind::Poll(self.owners.borrow().task(index).number),
+            _ => StepKind::Microtask,
         });
         if let Some(story) = &self.story {
-            self.tell_start(story, state.origin_of_microtask(microtask));
+            let origin = view.origin_of_microtask(microtask);
+            let machine = AsyncContext::current().get().cloned();
+            story.borrow_mut().start(origin, machine);
         }
     }
 
-    fn finish_code(&self, state: &Loop) {
-        #[cfg(all(feature = "sim", not(loom)))]
-        if self.limits.is_simulated {
-            self.after_simulated_code(state);
-        }
+    fn finish_code(&self, view: View<'_>) {
         if let Some(story) = &self.story {
-            if state.is_halted() {
+            if view.is_halted() {
                 self.tell_ending();
             }
-            story.borrow_mut().origin = None;
+            story.borrow_mut().start(None, None);
         }
         self.owners.borrow_mut().current = Actor::default();
     }
 }
 
-impl Probe for Run {
-    fn notice(&self, state: &Loop, event: Event<'_>) {
+impl LoopObserver for Run {
+    fn notice(&self, view: View<'_>, event: Event<'_>) {
         match event {
-            Event::Spawning => self.owners.borrow_mut().note_spawning(),
-            Event::MicrotaskQueued(it) => self.owners.borrow_mut().add_microtask(state, it),
-            Event::MacrotaskQueued(_, it) | Event::Requested(it) => {
-                self.owners.borrow_mut().add_macrotask(it);
-            }
+            Event::Spawned(index) => self.owners.borrow_mut().add_task(view, index),
             Event::TimerArmed(key, due) => {
-                // The time of one that never fires would depend on when the run began.
-                let duration = match due == timers::NEVER {
-                    true => u64::MAX,
-                    false => self.time_of(due) - self.now(),
+                // The duration of a timer that never fires would depend on when the run began.
+                let duration = if due == timers::NEVER {
+                    u64::MAX
+                } else {
+                    self.time_of(due) - self.now()
                 };
                 self.owners.borrow_mut().add_timer(key, duration);
-                self.step(Action::SetTimer(duration));
+                self.step(StepKind::SetTimer(duration));
             }
-            Event::MacrotaskStarted(it) => self.start_turn(state, it),
-            Event::MicrotaskStarted(it) => self.start_microtask(state, it),
-            Event::MacrotaskFinished | Event::MicrotaskFinished => self.finish_code(state),
+            Event::MacrotaskStarted(it) => self.start_turn(view, it),
+            Event::MicrotaskStarted(it) => self.start_microtask(view, it),
+            Event::MacrotaskFinished | Event::MicrotaskFinished => self.finish_code(view),
+            #[cfg(all(feature = "sim", not(loom)))]
+            Event::Ending => self.simulation.is_over.set(true),
             _ => {}
         }
-    }
-
-    #[cfg(all(feature = "sim", not(loom)))]
-    fn machine(&self) -> Option<Rc<str>> {
-        self.machine_name(self.actor().life)
     }
 }
 
@@ -294,7 +292,7 @@ impl Chooser for Run {
         let (now, (then, earlier)) = (self.now(), self.latest_turn.get());
         let turns = if now == then { earlier + 1 } else { 0 };
         self.latest_turn.set((now, turns));
-        if now > self.time_limit {
+        if now > nanos(self.limits.time_limit()) {
             return self.pass_time_limit(state);
         }
         #[cfg(all(feature = "sim", not(loom)))]
@@ -311,18 +309,39 @@ impl Chooser for Run {
         self.choose_lateness(deadline)
     }
 
-    #[cfg(all(feature = "sim", not(loom)))]
-    fn pass_time(&self, state: &Loop) -> bool {
-        self.limits.is_simulated && self.pass_simulated_time(state)
+    fn after_code(&self, _state: &Loop) {
+        #[cfg(all(feature = "sim", not(loom)))]
+        if self.limits.is_simulated {
+            self.after_simulated_code(_state);
+        }
     }
 
     #[cfg(all(feature = "sim", not(loom)))]
-    fn jobs(&self) -> Option<&dyn scheduler::JobKeeper> {
-        self.limits.is_simulated.then_some(self)
+    fn hold_job(&self, job: crate::platform::HeldJob) {
+        self.hold(job);
+    }
+}
+
+impl Driver for Run {
+    fn look(&self, state: &Loop, look: Look) {
+        self.poller.look(state, look);
+    }
+
+    fn park(&self, state: &Loop, timeout: Option<Duration>) {
+        // A simulated poller cannot wait.
+        if self.limits.is_simulated {
+            return self.poller.park_thread(state, timeout);
+        }
+        self.poller.park(state, timeout);
     }
 
     /// A run that would never end has to fail instead, or nobody would learn how to replay it.
-    fn patience(&self, state: &Loop) -> Option<Duration> {
-        (self.limits.is_simulated || !state.has_blocking_jobs()).then(|| self.patience_left(state))
+    fn before_wait(&self, state: &Loop) -> Option<Duration> {
+        #[cfg(all(feature = "sim", not(loom)))]
+        if self.limits.is_simulated && self.pass_simulated_time(state) {
+            return Some(Duration::ZERO);
+        }
+        let awaits_job = !self.limits.is_simulated && state.inbox().has_jobs();
+        (!awaits_job && state.next_deadline().is_none()).then(|| self.patience_left(state))
     }
 }

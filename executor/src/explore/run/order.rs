@@ -1,13 +1,13 @@
 //! How late each timer is, and which source goes next.
 
-use std::collections::BTreeMap;
 use std::mem::discriminant;
 use std::time::Duration;
 
 use microtick_common::mix;
 use microtick_timers::Instant;
 
-use super::{Options, Run, Window, nanos};
+use super::{Options, Run, TimeRange, nanos};
+use crate::observe::View;
 use crate::scheduler::{Loop, Macrotask, Priority};
 
 /// An overdue timer fires after this many turns at one moment, whatever is chosen.
@@ -17,27 +17,6 @@ const MOST_TURNS_OVERDUE: u32 = 64;
 const LATENESS: u64 = 1;
 const SOURCE: u64 = 2;
 const CATCH_UP: u64 = 3;
-
-#[derive(Default)]
-pub(super) struct Order {
-    /// The deadlines of late timers, and when the last with each fires instead.
-    late: BTreeMap<u64, u64>,
-    /// The oldest macrotask of each source. Reused by each turn.
-    rivals: Vec<Macrotask>,
-}
-
-impl Order {
-    /// When the timer that has been overdue for longest fires, if there is one.
-    fn end_of_longest_delay(&mut self, now: u64) -> Option<u64> {
-        loop {
-            let first = self.late.first_entry()?;
-            if *first.get() > now {
-                return (*first.key() <= now).then(|| *first.get());
-            }
-            first.remove();
-        }
-    }
-}
 
 fn is_same_source(a: Macrotask, b: Macrotask) -> bool {
     use Macrotask::{Callback, Source, Wake};
@@ -66,30 +45,27 @@ impl Run {
         }
         let (now, due) = (self.now(), nanos(deadline - self.start));
         let id = self.next_id(mix(self.actor().id() ^ LATENESS, due - now));
-        let window = Window {
+        let range = TimeRange {
             start: due,
             earliest: due,
             latest: due + most,
         };
-        if let Some(lateness) = self.choose(id, Options::Lateness(window), most > 0) {
-            let mut order = self.order.borrow_mut();
-            let fires_at = order.late.entry(due).or_insert(due);
+        let mut late = self.late.borrow_mut();
+        if let Some(lateness) = self.choose(id, Options::Lateness(range), most > 0) {
+            let fires_at = late.entry(due).or_insert(due);
             *fires_at = (*fires_at).max(due + lateness as u64);
-            drop(order);
             self.tell_deviation("set by", || {
                 let [duration, lateness] = [due - now, lateness as u64].map(Duration::from_nanos);
                 format!("a timer for {duration:?} was {lateness:?} late")
             });
         }
-        let fires_at = self.order.borrow().late.get(&due).copied();
-        Duration::from_nanos(fires_at.map_or(0, |fires_at| fires_at - due))
+        Duration::from_nanos(late.get(&due).map_or(0, |fires_at| fires_at - due))
     }
 
     /// Puts first the oldest macrotask of one source, among those of the highest priority.
     pub(super) fn choose_source(&self, state: &Loop, priority: Priority) {
-        let mut rivals = std::mem::take(&mut self.order.borrow_mut().rivals);
-        rivals.clear();
-        state.for_each_queued(priority, |macrotask| {
+        let mut rivals = Vec::new();
+        state.macrotasks().for_each(priority, |macrotask| {
             if !rivals.iter().any(|&rival| is_same_source(rival, macrotask)) {
                 rivals.push(macrotask);
             }
@@ -98,34 +74,39 @@ impl Run {
             let (id, options) = (self.next_id(SOURCE), Options::Source(rivals.len() as u32));
             if let Some(place) = self.choose(id, options, true) {
                 let chosen = rivals[place as usize];
-                state.move_to_front(priority, chosen);
+                state.macrotasks().move_to_front(priority, chosen);
                 self.tell_deviation("", || {
-                    let origin = state.origin_of_macrotask(chosen);
+                    let origin = View::of(state).origin_of_macrotask(chosen);
                     let chosen = origin.map_or(noun(chosen).to_owned(), |it| it.to_string());
                     format!("{chosen} went ahead of {}", noun(rivals[0]))
                 });
             }
         }
-        self.order.borrow_mut().rivals = rivals;
     }
 
     /// The clock stands still while the loop is busy, so a test that yields until a timer has fired
     /// would wait for ever on one that is late. A queued timer must get no later, though.
     pub(super) fn catch_up(&self, state: &Loop, turns_at_this_moment: u32) {
         let now = self.now();
-        let Some(end) = self.order.borrow_mut().end_of_longest_delay(now) else {
+        let mut late = self.late.borrow_mut();
+        while late.first_key_value().is_some_and(|(_, &end)| end <= now) {
+            late.pop_first();
+        }
+        // The timer that has been overdue for longest fires at `end`.
+        let Some((_, &end)) = late.range(..=now).next() else {
             return;
         };
+        drop(late);
         let mut has_timer = false;
-        state.for_each_queued(Priority::UserVisible, |macrotask| {
-            has_timer |= matches!(macrotask, Macrotask::Timer(_));
+        state.macrotasks().for_each(Priority::UserVisible, |it| {
+            has_timer |= matches!(it, Macrotask::Timer(_));
         });
         if has_timer {
             return;
         }
         if turns_at_this_moment < MOST_TURNS_OVERDUE {
-            let is_open = !self.limits.is_simulated;
-            if (self.choose(self.next_id(CATCH_UP), Options::CatchUp, is_open)).is_none() {
+            let (id, is_open) = (self.next_id(CATCH_UP), !self.limits.is_simulated);
+            if self.choose(id, Options::CatchUp, is_open).is_none() {
                 return;
             }
             let length = Duration::from_nanos(end - now);

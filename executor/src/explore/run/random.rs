@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 
-use super::choices::{ALL_BUT_ONE, Answer, Choice, Options, Window};
+use super::choices::{ALL_BUT_ONE, Answer, Choice, Options, TimeRange};
 
 /// While a timer is overdue, one turn in this many lasts until it fires.
 const TURNS_TO_CATCH_UP: u8 = 16;
@@ -27,32 +27,21 @@ fn kind_of(options: Options) -> Option<usize> {
     }
 }
 
-/// How many choices of each kind the plain run has.
-#[derive(Clone, Copy)]
-pub(in crate::explore) struct Census([u32; KINDS]);
-
-impl Census {
-    pub(in crate::explore) fn of(choices: &[Choice]) -> Self {
-        let mut counts = [0; KINDS];
-        (choices.iter().filter_map(|it| kind_of(it.options))).for_each(|kind| counts[kind] += 1);
-        Self(counts)
-    }
-}
-
-pub(in crate::explore) struct Random {
+pub(super) struct Random {
     rng: Rng,
-    /// Of a deviation, for each kind.
+    /// The chance of a deviation, for each kind of choice.
     chances: [f64; KINDS],
 }
 
 impl Random {
-    /// With no census, it is for a run that simulates nothing.
-    pub(in crate::explore) fn new(seed: u64, census: Option<Census>) -> Self {
+    pub(super) fn new(seed: u64, plain: Option<&[Choice]>) -> Self {
         let mut rng = Rng::with_seed(seed);
-        let chances = match census {
+        let chances = match plain {
             // Some bugs need several late timers, and others one among many that are punctual.
             None => [1.0 / f64::from(2 << rng.u8(..3)); KINDS],
-            Some(Census(counts)) => counts.map(|count| {
+            Some(choices) => std::array::from_fn(|kind| {
+                let is_of_kind = |it: &&Choice| kind_of(it.options) == Some(kind);
+                let count = choices.iter().filter(is_of_kind).count() as u32;
                 // `usize` would give a seed another run on a 32-bit target.
                 let aim = AIMS[rng.u64(..AIMS.len() as u64) as usize];
                 (f64::from(aim) / f64::from(count + 1)).min(HIGHEST_CHANCE)
@@ -61,15 +50,14 @@ impl Random {
         Self { rng, chances }
     }
 
-    #[inline]
     pub(super) fn answer(&mut self, options: Options) -> Option<Answer> {
         let rng = &mut self.rng;
         if kind_of(options).is_some_and(|kind| rng.f64() >= self.chances[kind]) {
             return None;
         }
         Some(match options {
-            Options::Delay(window) => delay(rng, window).into(),
-            Options::Lateness(window) => lateness(rng, window.latest - window.start).into(),
+            Options::Delay(range) => delay(rng, range).into(),
+            Options::Lateness(range) => lateness(rng, range.latest - range.start).into(),
             Options::Short(length) => match rng.u8(..4) {
                 0 => 1,
                 1 => ALL_BUT_ONE,
@@ -85,9 +73,9 @@ impl Random {
 }
 
 /// Races are between neighbours, or with timeouts of any size, so each power of two gets its share.
-fn delay(rng: &mut Rng, window: Window) -> u64 {
+fn delay(rng: &mut Rng, range: TimeRange) -> u64 {
     const SHORTEST: u64 = 500_000;
-    let most = window.latest - window.earliest;
+    let most = range.latest - range.earliest;
     let extra = match rng.u8(..6) {
         0 => most,
         1 => rng.u64(1..=most),
@@ -96,7 +84,7 @@ fn delay(rng: &mut Rng, window: Window) -> u64 {
             rng.u64(scale..scale * 2).min(most)
         }
     };
-    window.earliest - window.start + extra
+    range.earliest - range.start + extra
 }
 
 /// Slightly late timers swap with their neighbours. The latest reach the widest races.

@@ -1,10 +1,9 @@
 //! Putting a run into words, which is done only for the one that is reported.
 
-use std::cell::RefCell;
 use std::time::Duration;
 
 use super::Run;
-use crate::scheduler::Origin;
+use crate::report::{MachineName, Origin};
 
 /// Something that happened in a run.
 pub(in crate::explore) struct Line {
@@ -17,60 +16,52 @@ pub(in crate::explore) struct Story {
     pub(in crate::explore) lines: Vec<Line>,
     /// When, and in what, the run failed.
     pub(in crate::explore) ending: Option<String>,
-    /// What is running.
-    pub(super) origin: Option<Origin>,
+    /// What is running, and on which machine.
+    running: Option<String>,
+}
+
+impl Story {
+    /// Notes the code that starts to run, or with `None`, that it has returned.
+    pub(super) fn start(&mut self, origin: Option<Origin>, machine: Option<MachineName>) {
+        let machine = machine.map_or(String::new(), |name| format!(" on {}", name.0));
+        self.running = origin.map(|origin| format!("{origin}{machine}"));
+    }
 }
 
 impl Run {
-    /// `by` leads to the code that is running, unless it is empty.
-    #[inline]
+    /// Tells of a deviation. Unless `by` is empty, the line ends with it and the running code's name.
     pub(in crate::explore) fn tell_deviation(&self, by: &str, text: impl FnOnce() -> String) {
-        if self.story.is_some() {
-            self.add_line(true, by, text());
-        }
+        self.add_line(true, by, text);
     }
 
-    /// For what the test does to its machines.
+    /// Tells what the test has done to its machines.
     #[cfg(all(feature = "sim", not(loom)))]
     pub(in crate::explore) fn tell(&self, text: impl FnOnce() -> String) {
-        if self.story.is_some() {
-            self.add_line(false, "", text());
-        }
+        self.add_line(false, "", text);
     }
 
-    #[cold]
-    fn add_line(&self, is_deviation: bool, by: &str, mut text: String) {
+    /// Calls `text` only if the run keeps a story.
+    fn add_line(&self, is_deviation: bool, by: &str, text: impl FnOnce() -> String) {
+        let Some(story) = &self.story else { return };
+        let (mut text, story) = (text(), &mut *story.borrow_mut());
         #[cfg(feature = "trace")]
         if let Some(recorder) = &*self.recorder.borrow() {
             recorder.mark(&text, is_deviation);
         }
-        if let Some(actor) = self.describe_actor().filter(|_| !by.is_empty()) {
+        if let Some(actor) = story.running.as_ref().filter(|_| !by.is_empty()) {
             text = format!("{text} ({by} {actor})");
         }
         let text = format!("at {:?}, {text}", Duration::from_nanos(self.now()));
-        if let Some(story) = &self.story {
-            story.borrow_mut().lines.push(Line { is_deviation, text });
-        }
+        story.lines.push(Line { is_deviation, text });
     }
 
-    fn describe_actor(&self) -> Option<String> {
-        let origin = self.story.as_ref()?.borrow().origin.clone()?;
-        Some(format!("{origin}{}", self.on_machine(self.actor().life)))
-    }
-
-    /// Call it when code starts to run, and only if there is a story.
-    pub(super) fn tell_start(&self, story: &RefCell<Story>, origin: Option<Origin>) {
-        story.borrow_mut().origin = origin;
-    }
-
-    /// Call it when the run fails.
+    /// Notes when and in what the run has failed, unless it had failed before.
     pub(super) fn tell_ending(&self) {
-        let actor = self.describe_actor();
-        if let Some(story) = &self.story {
-            story.borrow_mut().ending.get_or_insert_with(|| {
-                let actor = actor.map_or(String::new(), |actor| format!(", in {actor}"));
-                format!("at {:?}{actor}", Duration::from_nanos(self.now()))
-            });
-        }
+        let Some(story) = &self.story else { return };
+        let (now, story) = (Duration::from_nanos(self.now()), &mut *story.borrow_mut());
+        story.ending.get_or_insert(match &story.running {
+            Some(actor) => format!("at {now:?}, in {actor}"),
+            None => format!("at {now:?}"),
+        });
     }
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use microtick_timers::driver as timers;
 
-use super::Run;
+use super::{Run, on_machine};
 use crate::scheduler::Loop;
 
 /// How many kinds of task a message names.
@@ -14,15 +14,15 @@ const MOST_NAMED: usize = 12;
 impl Run {
     pub(in crate::explore) fn halt_with_tasks(&self, state: &Loop, why: impl Display) {
         let mut waiting: Vec<(String, u64)> = Vec::new();
-        let (tasks, owners) = (state.tasks(), self.owners.borrow());
-        let mut indices = Vec::from_iter(tasks.indices());
+        let (tasks, owners) = (state.tasks().borrow(), self.owners.borrow());
+        let mut indices = tasks.indices();
         indices.sort_by_key(|&index| owners.task(index).number);
         let mut others = 0;
         for index in indices {
-            let Some(info) = tasks.info(index) else {
+            let Some(info) = tasks.get(index).map(|task| task.info()) else {
                 continue;
             };
-            let task = format!("{info}{}", self.on_machine(owners.task(index).actor.life));
+            let task = format!("{info}{}", on_machine(&tasks.context(index)));
             match waiting.iter().position(|(known, _)| *known == task) {
                 Some(place) => waiting[place].1 += 1,
                 None if waiting.len() < MOST_NAMED => waiting.push((task, 1)),
@@ -37,12 +37,15 @@ impl Run {
         let others = (others > 0).then(|| format!("\n  and {others} others"));
         let lines = String::from_iter(lines.chain(others));
         self.tell_ending();
-        state.halt(format_args!("{why}. These tasks wait:{lines}"));
+        state
+            .reporter()
+            .halt(format_args!("{why}. These tasks wait:{lines}"));
     }
 
     /// How much longer the loop may sleep, with nothing but I/O or a thread to wake it.
     pub(super) fn patience_left(&self, state: &Loop) -> Duration {
-        let (progress, now) = (state.turns() + state.polls(), timers::real_now());
+        let progress = state.status().turns + state.status().polls;
+        let now = timers::real_now();
         let since = match self.idle_since.get() {
             Some((then, since)) if then == progress => since,
             _ => now,
@@ -51,13 +54,14 @@ impl Run {
         let patience = self.limits.patience_with_threads();
         let left = patience.saturating_sub(now - since);
         if left.is_zero() {
-            let why = match patience.is_zero() {
-                true => "no timer, packet or blocking job is left to wake it (to wait for a \
-                         thread of your own, set `patience`)"
-                    .to_owned(),
-                false => format!(
+            let why = if patience.is_zero() {
+                "no timer, packet or blocking job is left to wake it (to wait for a thread of your \
+                 own, set `patience`)"
+                    .to_owned()
+            } else {
+                format!(
                     "it has no timer or blocking job, and nothing has woken it for {patience:?}"
-                ),
+                )
             };
             let remedy = "Look for a lost wake, or tasks that wait for each other";
             self.halt_with_tasks(state, format_args!("the test is stuck: {why}. {remedy}"));

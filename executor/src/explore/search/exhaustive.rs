@@ -8,16 +8,15 @@ use crate::explore::run::{Answer, Choice, Deviation, Keep, Record};
 
 impl Search<'_> {
     pub(super) fn exhaust(&mut self, plain: &Record, most: u32) -> Result<(), Stop> {
-        self.progress.cover(0);
         for deviations in 1..=most {
-            let before = self.progress.runs();
+            self.progress.covered = Some(deviations - 1);
+            let before = self.progress.runs;
             self.extend(&mut Vec::new(), plain, deviations)?;
-            if self.progress.runs() == before {
+            if self.progress.runs == before {
                 break;
             }
-            self.progress.cover(deviations);
         }
-        self.progress.cover(most);
+        self.progress.covered = Some(most);
         Ok(())
     }
 
@@ -28,20 +27,19 @@ impl Search<'_> {
         record: &Record,
         more: u32,
     ) -> Result<(), Stop> {
-        let last = plan.last().map(|deviation| deviation.id);
-        let first =
-            (record.choices.iter().rposition(|it| Some(it.id) == last)).map_or(0, |n| n + 1);
-        for (place, choice) in record.choices.iter().enumerate().skip(first) {
+        let is_last = |choice: &Choice| plan.last().is_some_and(|last| last.id == choice.id);
+        let choices = &record.choices;
+        let first = choices.iter().rposition(is_last).map_or(0, |last| last + 1);
+        for (index, choice) in choices.iter().enumerate().skip(first) {
             if plan.is_empty() {
-                self.progress.reach(place, record.choices.len());
+                self.progress.walked = (index, choices.len());
             }
             for answer in answers::first(choice.options, record.history.end) {
-                let window = choice.options.window();
-                let record = self.visit(plan, choice, answer, more, window.is_some())?;
-                let Some(window) = window else { continue };
-                let (moments, count) = (record.history.moments(), self.explorer.moments);
-                for answer in answers::shorter(window, moments, count) {
-                    self.visit(plan, choice, answer, more, false)?;
+                let moments = self.visit(plan, choice, answer, more)?.history.moments;
+                if let Some(range) = choice.options.range() {
+                    for answer in answers::shorter(range, &moments, self.explorer.moments) {
+                        self.visit(plan, choice, answer, more)?;
+                    }
                 }
             }
         }
@@ -54,20 +52,15 @@ impl Search<'_> {
         choice: &Choice,
         answer: Answer,
         more: u32,
-        keeps_moments: bool,
     ) -> Result<Record, Stop> {
         self.progress.before_run()?;
         let id = choice.id;
         plan.push(Deviation { id, answer });
-        let keep = Keep {
-            choices: more > 1,
-            moments: keeps_moments,
-            ..Keep::default()
-        };
-        let record = self.planned(plan, keep);
-        self.progress.count_steps(record.history.position.steps);
+        let record = self.planned(plan, Keep::Nothing);
+        let steps = record.history.position.steps;
+        self.progress.steps_left = self.progress.steps_left.saturating_sub(steps);
         if more == 1 {
-            self.progress.count_run();
+            self.progress.runs += 1;
         }
         let reached = record.taken.last().map(|(it, _)| (it.id, it.position));
         if record.failure.is_some() {

@@ -3,11 +3,11 @@
 use std::fmt::Write;
 
 use super::quiet::quietly;
-use super::shrink::Shrunk;
+use super::shrink::shrink;
 use super::{REPLAY_VARIABLE, SEED_VARIABLE, Search, Token};
 use crate::explore::Failure;
 use crate::explore::outcome::counted;
-use crate::explore::run::{Keep, Record};
+use crate::explore::run::{Keep, Line, Record};
 
 /// With these two, a story has fewer than 40 lines.
 const MOST_LINES_OF_PANIC: usize = 16;
@@ -31,18 +31,15 @@ impl Search<'_> {
             return failure(record, story);
         }
 
-        let runs = self.progress.runs();
-        let (Shrunk { record, is_minimal }, _) = quietly(|| self.shrink(record));
-        let keep = Keep {
-            story: true,
-            ..Keep::default()
-        };
-        let (told, location) = quietly(|| self.planned(&record.plan(), keep));
+        let runs = self.progress.runs;
+        let ((record, is_minimal), _) = quietly(|| shrink(self, record));
+        let (told, location) = quietly(|| self.planned(&record.plan(), Keep::Story(None)));
         let (record, story) = match told.failure {
             Some(_) => {
-                let needs = match is_minimal {
-                    true => "with",
-                    false => "(not fully shrunk, for want of time) with",
+                let needs = if is_minimal {
+                    "with"
+                } else {
+                    "(not fully shrunk, for want of time) with"
                 };
                 let opening = match seed {
                     Some(_) => format!("shrunk, it fails {needs}"),
@@ -71,23 +68,16 @@ impl Search<'_> {
 
     /// A later run has shown that the test does not repeat. The plain run may show where.
     pub(super) fn explain_divergence(&mut self) -> Failure {
-        let keep = Keep {
-            steps: true,
-            ..Keep::default()
-        };
-        let runs = counted(self.progress.runs(), "run");
-        let (found, _) = quietly(|| {
-            let first = self.planned(&[], keep);
-            let found =
-                (0..TRIES_TO_DIFFER).find_map(|_| difference(&first, &self.planned(&[], keep)));
-            found.ok_or(Box::new(first))
-        });
-        found.unwrap_or_else(|first| {
+        let runs = counted(self.progress.runs, "run");
+        let mut plain_run = || quietly(|| self.planned(&[], Keep::Steps)).0;
+        let first = plain_run();
+        let found = (0..TRIES_TO_DIFFER).find_map(|_| difference(&first, &plain_run()));
+        found.unwrap_or_else(|| {
             let story = format!(
                 "the test does not repeat, so a search can prove nothing: after {runs}, one began \
                  differently from an earlier one with the same choices.\n{REPEAT_ADVICE}"
             );
-            failure(*first, story)
+            failure(first, story)
         })
     }
 }
@@ -143,14 +133,13 @@ fn refusal(token: &str, story: String) -> Failure {
 }
 
 fn failure(record: Record, story: String) -> Failure {
-    let failure = Failure {
+    with_page(Failure {
         story,
         deviations: record.taken.len() as u32,
         token: Token::of(&record).to_string(),
         #[cfg(feature = "trace")]
         recording: record.recording.map(Into::into),
-    };
-    with_page(failure)
+    })
 }
 
 /// Writes the page if the environment asks for it, and says so in the story.
@@ -162,7 +151,8 @@ fn with_page(mut failure: Failure) -> Failure {
     #[cfg(feature = "trace")]
     let written = {
         let mut page = Vec::new();
-        (failure.write_page(&mut page)).and_then(|()| std::fs::write(&path, page))
+        let made = failure.write_page(&mut page);
+        made.and_then(|()| std::fs::write(&path, page))
     };
     #[cfg(not(feature = "trace"))]
     let written = Err("it needs microtick's feature `trace`");
@@ -183,7 +173,7 @@ fn clipped(message: &str) -> String {
     }
 }
 
-/// `location` is that of the panic.
+/// Tells how a run failed. `location` is that of its panic.
 fn story(opening: &str, record: &Record, location: Option<String>) -> String {
     let deviations = match record.taken.len() {
         0 => "no deviation".to_owned(),
@@ -194,33 +184,25 @@ fn story(opening: &str, record: &Record, location: Option<String>) -> String {
 
     // Deviations have the first claim to the room.
     let lines = &record.story.lines;
-    let mut room = [MOST_EVENTS.saturating_sub(record.taken.len()), MOST_EVENTS];
-    let (mut number, mut shown) = (0, 0);
-    for line in lines {
-        let room = &mut room[usize::from(line.is_deviation)];
-        if *room > 0 {
-            (*room, shown) = (*room - 1, shown + 1);
-            number += u32::from(line.is_deviation);
-            _ = match line.is_deviation {
-                true => writeln!(story, "{number:>3}. {}", line.text),
-                false => writeln!(story, "     {}", line.text),
-            };
+    let room_for_others = MOST_EVENTS.saturating_sub(record.taken.len());
+    let (mut number, mut others) = (0, 0);
+    for Line { is_deviation, text } in lines {
+        if *is_deviation && number < MOST_EVENTS {
+            number += 1;
+            _ = writeln!(story, "{number:>3}. {text}");
+        } else if !is_deviation && others < room_for_others {
+            others += 1;
+            _ = writeln!(story, "     {text}");
         }
     }
-    if shown < lines.len() {
-        _ = writeln!(story, "     [and {} more]", lines.len() - shown);
+    if let left_out @ 1.. = lines.len() - number - others {
+        _ = writeln!(story, "     [and {left_out} more]");
     }
-    if let Some(ending) = &record.story.ending {
-        let location = location.map_or(String::new(), |it| format!(", came the panic at {it}"));
-        let verb = if location.is_empty() {
-            ", it failed"
-        } else {
-            ""
-        };
-        _ = writeln!(story, "     {ending}{location}{verb}");
-    }
-    format!(
-        "{story}replay it with {REPLAY_VARIABLE}={}",
-        Token::of(record)
-    )
+    _ = match (&record.story.ending, location) {
+        (Some(ending), Some(at)) => writeln!(story, "     {ending}, came the panic at {at}"),
+        (Some(ending), None) => writeln!(story, "     {ending}, it failed"),
+        (None, _) => Ok(()),
+    };
+    let token = Token::of(record);
+    format!("{story}replay it with {REPLAY_VARIABLE}={token}")
 }

@@ -14,9 +14,9 @@ use std::panic::Location;
 use progress::Progress;
 use token::Token;
 
-use super::run::{self, Answers, Census, Deviation, Keep, Random, Record};
+use super::run::{self, Choices, Deviation, Keep, Record};
 use super::{Explorer, Failure, Report};
-use crate::scheduler::{self, Loop};
+use crate::scheduler;
 
 /// Holds the seed of the one random run to make.
 const SEED_VARIABLE: &str = "MICROTICK_SEED";
@@ -30,9 +30,9 @@ pub(super) enum Strategy {
     Replay(Box<str>),
 }
 
-pub(super) struct Search<'a> {
+struct Search<'a> {
     explorer: &'a Explorer,
-    make_run: &'a mut dyn FnMut(Answers<'_>, Keep) -> Record,
+    make_run: &'a mut dyn FnMut(Choices, Keep) -> Record,
     progress: Progress,
 }
 
@@ -45,26 +45,23 @@ enum Stop {
     OutOfBudget,
 }
 
-impl Search<'_> {
-    #[track_caller]
-    pub(super) fn of<F: IntoFuture<Output = ()>>(
-        explorer: &Explorer,
-        location: &'static Location<'static>,
-        test: &mut impl FnMut() -> F,
-        must_repeat: bool,
-    ) -> Result<Report, Failure> {
-        let make_run = &mut |answers: Answers<'_>, keep| {
-            run::run(location, test, explorer.limits, answers, keep)
-        };
-        let progress = Progress::new(location, explorer.budget);
-        let mut search = Search {
-            explorer,
-            make_run,
-            progress,
-        };
-        search.start(must_repeat)
-    }
+/// Makes the runs of `test` that `explorer` asks for. If it `must_repeat`, the first is made twice.
+#[track_caller]
+pub(super) fn search<F: IntoFuture<Output = ()>>(
+    explorer: &Explorer,
+    test: &mut impl FnMut() -> F,
+    must_repeat: bool,
+) -> Result<Report, Failure> {
+    let location = Location::caller();
+    let mut search = Search {
+        explorer,
+        make_run: &mut |choices, keep| run::run(location, test, explorer.limits, choices, keep),
+        progress: Progress::new(location, explorer.budget),
+    };
+    search.start(must_repeat)
+}
 
+impl Search<'_> {
     #[track_caller]
     fn start(&mut self, must_repeat: bool) -> Result<Report, Failure> {
         let Explorer { strategy, runs, .. } = self.explorer;
@@ -73,7 +70,7 @@ impl Search<'_> {
             "zero runs would test nothing: ask for one or more"
         );
         assert!(
-            !scheduler::with(Loop::exists),
+            !scheduler::exists(),
             "`explore` makes a loop for each run, but this thread has one already: call it from a \
              plain `#[test]` function"
         );
@@ -81,24 +78,19 @@ impl Search<'_> {
             (Strategy::Replay(token), ..) => return self.replay(token),
             (_, Some(token), _) => return self.replay(&token),
             (Strategy::Exhaustive(most), ..) => {
-                let plain = self.first_run(|| Answers::Planned(&[]), None)?;
+                let plain = self.first_run(Choices::default, None)?;
                 self.exhaust(&plain, *most)
             }
             (Strategy::Random, _, seed) => {
                 let seeds = seed.map_or(0..=runs - 1, |seed| seed..=seed);
-                match (
-                    self.explorer.limits.is_simulated,
-                    must_repeat && seed.is_none(),
-                ) {
-                    (true, _) => {
-                        let plain = self.first_run(|| Answers::Planned(&[]), Some(0))?;
-                        self.random_runs(seeds.filter(|&seed| seed > 0), Some(&plain))
-                    }
-                    (false, true) => {
-                        self.first_run(|| Answers::Random(Random::new(0, None)), Some(0))?;
-                        self.random_runs(seeds.skip(1), None)
-                    }
-                    (false, false) => self.random_runs(seeds, None),
+                if self.explorer.limits.is_simulated {
+                    let plain = self.first_run(Choices::default, Some(0))?;
+                    self.random_runs(seeds.filter(|&seed| seed > 0), Some(&plain))
+                } else if must_repeat && seed.is_none() {
+                    self.first_run(|| Choices::random(0, None), Some(0))?;
+                    self.random_runs(seeds.skip(1), None)
+                } else {
+                    self.random_runs(seeds, None)
                 }
             }
         };
@@ -112,26 +104,22 @@ impl Search<'_> {
     }
 
     fn planned(&mut self, plan: &[Deviation], keep: Keep) -> Record {
-        (self.make_run)(Answers::Planned(plan), keep)
+        (self.make_run)(Choices::planned(plan), keep)
     }
 
-    /// Makes it twice: a search of a test that does not repeat would prove nothing.
+    /// Makes the first run twice: a search of a test that does not repeat would prove nothing.
     fn first_run(
         &mut self,
-        answers: impl Fn() -> Answers<'static>,
+        choices: fn() -> Choices,
         seed: Option<u64>,
     ) -> Result<Record, Failure> {
-        let keep = Keep {
-            choices: true,
-            steps: true,
-            ..Keep::default()
-        };
-        let first = (self.make_run)(answers(), keep);
-        self.progress.count_run();
+        let mut make_run = || (self.make_run)(choices(), Keep::Steps);
+        let first = make_run();
         let second = match first.failure {
-            Some(_) => quiet::quietly(|| (self.make_run)(answers(), keep)).0,
-            None => (self.make_run)(answers(), keep),
+            Some(_) => quiet::quietly(make_run).0,
+            None => make_run(),
         };
+        self.progress.runs += 1;
         match failure::difference(&first, &second) {
             Some(failure) => Err(failure),
             None if first.failure.is_some() => Err(self.explain(first, seed)),
@@ -139,18 +127,17 @@ impl Search<'_> {
         }
     }
 
-    /// With the plain run, each must be the same as that until its first deviation.
+    /// Makes a run for each seed. Each must go as the `plain` run did until its first deviation.
     fn random_runs(
         &mut self,
         seeds: impl Iterator<Item = u64>,
         plain: Option<&Record>,
     ) -> Result<(), Stop> {
-        let census = plain.map(|plain| Census::of(&plain.choices));
         for seed in seeds {
             self.progress.before_run()?;
-            let answers = Answers::Random(Random::new(seed, census));
-            let record = (self.make_run)(answers, Keep::default());
-            self.progress.count_run();
+            let choices = Choices::random(seed, plain.map(|plain| &*plain.choices));
+            let record = (self.make_run)(choices, Keep::Nothing);
+            self.progress.runs += 1;
             let has_diverged = |plain: &Record| match record.taken.first() {
                 Some((choice, _)) => plain.history.contradicts(choice.position),
                 None => plain.history.position != record.history.position,
@@ -166,13 +153,8 @@ impl Search<'_> {
 
     fn replay(&mut self, text: &str) -> Result<Report, Failure> {
         let token = Token::parse(text).ok_or_else(|| failure::malformed(text))?;
-        let keep = Keep {
-            story: true,
-            expected: Some(token.end),
-            ..Keep::default()
-        };
-        let record = self.planned(&token.plan, keep);
-        self.progress.count_run();
+        let record = self.planned(&token.plan, Keep::Story(Some(token.end)));
+        self.progress.runs += 1;
         let plan = record.plan();
         if record.history.expected.is_some() || !token.plan.iter().all(|it| plan.contains(it)) {
             Err(failure::foreign(text))

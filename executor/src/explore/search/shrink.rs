@@ -4,7 +4,7 @@ use std::mem;
 use std::time::{Duration, Instant};
 
 use super::{Search, Stop, answers};
-use crate::explore::run::{Deviation, Keep, Record};
+use crate::explore::run::{Deviation, Keep, Moment, Record};
 
 /// How long shrinking may take, in real time. Only runs that are themselves slow reach it.
 const LONGEST_SIMULATED: Duration = Duration::from_secs(120);
@@ -12,12 +12,6 @@ const LONGEST_SIMULATED: Duration = Duration::from_secs(120);
 const LONGEST_OTHERWISE: Duration = Duration::from_secs(3);
 /// How many steps the runs may take in all, in looking for a failure with fewer deviations.
 const STEPS_FOR_FEWER: u64 = 200_000;
-
-pub(super) struct Shrunk {
-    pub(super) record: Record,
-    /// Whether no deviation can be left out.
-    pub(super) is_minimal: bool,
-}
 
 struct Shrinker<'a, 'b> {
     search: &'a mut Search<'b>,
@@ -27,22 +21,20 @@ struct Shrinker<'a, 'b> {
 
 struct OutOfTime;
 
-impl Search<'_> {
-    pub(super) fn shrink(&mut self, record: Record) -> Shrunk {
-        let longest = match self.explorer.limits.is_simulated {
-            true => LONGEST_SIMULATED,
-            false => LONGEST_OTHERWISE,
-        };
-        let mut shrinker = Shrinker {
-            search: self,
-            best: record,
-            deadline: Instant::now() + longest,
-        };
-        Shrunk {
-            is_minimal: shrinker.shrink().is_ok(),
-            record: shrinker.best,
-        }
-    }
+/// Gives the simplest run that still fails, and whether there was time to make sure of that.
+pub(super) fn shrink(search: &mut Search<'_>, best: Record) -> (Record, bool) {
+    let deadline = if search.explorer.limits.is_simulated {
+        Instant::now() + LONGEST_SIMULATED
+    } else {
+        Instant::now() + LONGEST_OTHERWISE
+    };
+    let mut shrinker = Shrinker {
+        search,
+        best,
+        deadline,
+    };
+    let is_minimal = shrinker.shrink().is_ok();
+    (shrinker.best, is_minimal)
 }
 
 impl Shrinker<'_, '_> {
@@ -68,11 +60,7 @@ impl Shrinker<'_, '_> {
         if Instant::now() > self.deadline {
             return Err(OutOfTime);
         }
-        let keep = Keep {
-            moments: true,
-            ..Keep::default()
-        };
-        let record = self.search.planned(plan, keep);
+        let record = self.search.planned(plan, Keep::Nothing);
         let fails = record.failure.is_some() && record.taken.len() <= plan.len();
         if fails {
             self.best = record;
@@ -102,13 +90,13 @@ impl Shrinker<'_, '_> {
     /// Two delays that add up to a timeout can be one. Says whether two were.
     fn merge_delays(&mut self) -> Result<bool, OutOfTime> {
         let (plan, taken) = (self.best.plan(), self.best.taken.clone());
-        let windows = taken.iter().map(|(choice, _)| choice.options.window());
+        let windows = taken.iter().map(|(choice, _)| choice.options.range());
         let delays = Vec::from_iter(windows.enumerate().filter_map(|(n, it)| Some((n, it?))));
-        for &(kept, window) in &delays {
+        for &(kept, range) in &delays {
             for &(dropped, _) in delays.iter().filter(|(other, _)| *other != kept) {
                 let mut merged = plan.clone();
                 let sum = plan[kept].answer + plan[dropped].answer;
-                merged[kept].answer = sum.min((window.latest - window.start).into());
+                merged[kept].answer = sum.min((range.latest - range.start).into());
                 merged.remove(dropped);
                 if self.attempt(&merged)? {
                     return Ok(true);
@@ -121,17 +109,15 @@ impl Shrinker<'_, '_> {
     /// Other deviations may do with fewer. A short exhaustive search finds out.
     fn look_for_fewer(&mut self) {
         let (search, count) = (&mut *self.search, self.best.taken.len());
-        if count < 2 || !search.explorer.limits.is_simulated || search.has_covered(count - 1) {
+        let fewer = count.saturating_sub(1) as u32;
+        let is_covered = search.progress.covered >= Some(fewer);
+        if fewer == 0 || is_covered || !search.explorer.limits.is_simulated {
             return;
         }
-        let keep = Keep {
-            choices: true,
-            ..Keep::default()
-        };
-        let plain = search.planned(&[], keep);
+        let plain = search.planned(&[], Keep::Nothing);
         let inner = search.progress.with_steps(STEPS_FOR_FEWER);
         let outer = mem::replace(&mut search.progress, inner);
-        if let Err(Stop::Failed(record, _)) = search.exhaust(&plain, count as u32 - 1) {
+        if let Err(Stop::Failed(record, _)) = search.exhaust(&plain, fewer) {
             self.best = *record;
         }
         search.progress = outer;
@@ -139,19 +125,16 @@ impl Shrinker<'_, '_> {
 
     /// Ends each delay just after the first moment that it has to pass.
     fn shorten_delays(&mut self) -> Result<(), OutOfTime> {
-        if self.best.history.moments().is_empty() && !self.best.taken.is_empty() {
-            self.attempt(&self.best.plan())?;
-        }
         let mut place = 0;
         while let Some(&(choice, answer)) = self.best.taken.get(place) {
-            if let Some(mut window) = choice.options.window() {
-                window.latest = window.start + answer as u64;
+            if let Some(mut range) = choice.options.range() {
+                range.latest = range.start + answer as u64;
                 // The run ended at its last moment, which the delay may have to pass too.
-                let mut moments = self.best.history.moments().to_vec();
+                let mut moments = self.best.history.moments.clone();
                 let (at, timer) = (u64::MAX, None);
-                moments.push(crate::explore::run::Moment { at, timer });
+                moments.push(Moment { at, timer });
                 let mut plan = self.best.plan();
-                for shorter in answers::shorter(window, &moments, self.search.explorer.moments) {
+                for shorter in answers::shorter(range, &moments, self.search.explorer.moments) {
                     plan[place].answer = shorter;
                     if self.attempt(&plan)? {
                         break;
@@ -161,11 +144,5 @@ impl Shrinker<'_, '_> {
             place += 1;
         }
         Ok(())
-    }
-}
-
-impl Search<'_> {
-    fn has_covered(&self, deviations: usize) -> bool {
-        (self.progress.report(false).covered).is_some_and(|covered| covered as usize >= deviations)
     }
 }

@@ -39,6 +39,7 @@ impl Token {
 impl fmt::Display for Token {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{PREFIX}{:x}.{:x}", self.end.steps, self.end.fingerprint)?;
-        (self.plan.iter()).try_for_each(|it| write!(f, "-{:x}.{:x}", it.id, it.answer))
+        let write = |Deviation { id, answer }: &_| write!(f, "-{id:x}.{answer:x}");
+        self.plan.iter().try_for_each(write)
     }
 }

@@ -8,11 +8,12 @@ use std::rc::Rc;
 use std::task::{Poll, Waker};
 use std::time::Duration;
 
-use microtick_common::mix;
+use microtick_common::{AsyncContext, mix};
 use microtick_timers::sleep;
 
-use crate::explore::run::{Action, Answer, Options, Run, nanos};
-use crate::scheduler::{Job, Loop, Macrotask, Priority, When};
+use crate::explore::run::{Answer, Options, Run, StepKind, nanos, on_machine};
+use crate::scheduler::{self, Loop, Macrotask, Priority};
+use crate::work::queue_action;
 
 /// A number below `options`. The plain answer is 0, and any other is a deviation.
 ///
@@ -26,7 +27,7 @@ pub fn choose(options: u32) -> u32 {
     if options == 1 || run.simulation.is_over.get() {
         return 0;
     }
-    run.step(Action::Choose(options.into()));
+    run.step(StepKind::Choose(options.into()));
     let id = run.next_id(mix(run.subject_at(location), options.into()));
     let Some(answer) = run.choose(id, Options::Number(options), true) else {
         return 0;
@@ -54,7 +55,7 @@ pub fn any_moment(within: Duration) -> impl Future<Output = ()> {
         let window = Rc::new(OpenWindow {
             id: run.next_id(run.subject_at(location)),
             location,
-            life: run.actor().life,
+            context: AsyncContext::current(),
             start: run.now(),
             length: nanos(within),
             first_turn: Cell::new(None),
@@ -66,10 +67,10 @@ pub fn any_moment(within: Duration) -> impl Future<Output = ()> {
         let mut end = pin!(sleep(within));
         poll_fn(|cx| {
             window.waker.replace(cx.waker().clone());
-            match window.has_ended.get() {
-                true => Poll::Ready(()),
-                false => end.as_mut().poll(cx),
+            if window.has_ended.get() {
+                return Poll::Ready(());
             }
+            end.as_mut().poll(cx)
         })
         .await;
     }
@@ -79,7 +80,7 @@ pub fn any_moment(within: Duration) -> impl Future<Output = ()> {
 pub(super) struct OpenWindow {
     id: u64,
     location: &'static Location<'static>,
-    life: crate::explore::run::Life,
+    context: AsyncContext,
     start: u64,
     length: u64,
     /// How many turns had come at `start` before it began.
@@ -89,19 +90,13 @@ pub(super) struct OpenWindow {
 }
 
 impl Run {
-    fn subject_at(&self, location: &Location<'_>) -> u64 {
+    /// What a choice that the running code makes at `location` is about, for its id.
+    pub(super) fn subject_at(&self, location: &Location<'_>) -> u64 {
         mix(self.actor().id(), location.column().into())
     }
 
     /// Lets a window end before the coming turn. `turns` have come before that at this moment.
-    #[inline]
     pub(super) fn choose_moments(&self, state: &Loop, turns: u32) {
-        if !self.simulation.windows.borrow().is_empty() {
-            self.end_a_window(state, turns);
-        }
-    }
-
-    fn end_a_window(&self, state: &Loop, turns: u32) {
         let mut windows = self.simulation.windows.take();
         let now = self.now();
         windows.retain(|window| Rc::strong_count(window) > 1 && now - window.start < window.length);
@@ -109,26 +104,25 @@ impl Run {
         let chosen = windows.iter().position(|window| {
             let first_turn = window.first_turn.get().unwrap_or(turns);
             window.first_turn.set(Some(first_turn));
-            let turns = if now == window.start {
-                turns - first_turn
-            } else {
-                turns
-            };
-            let moment = Answer::from(now - window.start) << 32 | Answer::from(turns);
-            (self.choose(window.id, Options::Moment(moment), true)).is_some()
+            let earlier = if now == window.start { first_turn } else { 0 };
+            let moment = Answer::from(now - window.start) << 32 | Answer::from(turns - earlier);
+            let answer = self.choose(window.id, Options::Moment(moment), true);
+            answer.is_some()
         });
         let chosen = chosen.map(|place| windows.remove(place));
         self.simulation.windows.replace(windows);
         let Some(window) = chosen else { return };
 
         self.tell_deviation("", || {
-            let (location, machine) = (window.location, self.on_machine(window.life));
+            let (location, machine) = (window.location, on_machine(&window.context));
             let early = Duration::from_nanos(window.length - (now - window.start));
             format!("`any_moment` at {location}{machine} ended, {early:?} early")
         });
         window.has_ended.set(true);
-        let wake = Job::Wake(window.waker.borrow().clone());
-        let key = state.schedule(wake, When::Queued(Priority::UserBlocking));
-        state.move_to_front(Priority::UserBlocking, Macrotask::Callback(key));
+        let wake = scheduler::Action::Wake(window.waker.borrow().clone());
+        let key = queue_action(state, Priority::UserBlocking, wake);
+        state
+            .macrotasks()
+            .move_to_front(Priority::UserBlocking, Macrotask::Callback(key));
     }
 }

@@ -9,10 +9,11 @@ use std::panic::Location;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
-use microtick_common::mix;
+use microtick_common::AsyncContext;
 
-use crate::explore::run::{Action, Life, Run};
-use crate::scheduler::{BlockingJob, JobKeeper, Loop};
+use crate::explore::run::{Run, StepKind};
+use crate::platform::HeldJob;
+use crate::scheduler::Loop;
 
 /// A job that takes this long may be waiting for a task, so those that it has woken get to run. The
 /// clock still stands.
@@ -22,7 +23,7 @@ const TIME_BETWEEN_LOOKS: Duration = Duration::from_micros(200);
 #[derive(Default)]
 pub(super) struct Jobs {
     /// By their ends, and then in order of starting.
-    held: BTreeMap<(u64, u64), (BlockingJob, Life)>,
+    held: BTreeMap<(u64, u64), (HeldJob, AsyncContext)>,
     started: u64,
     running: Vec<Running>,
 }
@@ -35,15 +36,14 @@ struct Running {
 }
 
 impl Running {
-    fn start(job: BlockingJob) -> io::Result<Self> {
+    fn start(job: HeldJob) -> io::Result<Self> {
         let (sender, end) = mpsc::channel();
-        let (location, since) = (job.location, Instant::now());
-        (job.start)(Box::new(sender))?;
-        Ok(Self {
+        let running = Self {
             end,
-            location,
-            since,
-        })
+            location: job.location,
+            since: Instant::now(),
+        };
+        (job.start)(sender).map(|()| running)
     }
 
     fn ends_within(&self, time: Duration) -> bool {
@@ -56,32 +56,29 @@ impl Jobs {
         Some(self.held.first_key_value()?.0.0)
     }
 
-    fn last_end(&self) -> Option<u64> {
-        Some(self.held.last_key_value()?.0.0)
-    }
-
     /// Takes out the jobs of lives that are over.
-    pub(super) fn take_unless(&mut self, is_alive: impl Fn(Life) -> bool) -> Vec<BlockingJob> {
-        let (kept, taken): (BTreeMap<_, _>, _) =
-            (std::mem::take(&mut self.held).into_iter()).partition(|(_, job)| is_alive(job.1));
+    pub(super) fn take_cancelled(&mut self) -> Vec<HeldJob> {
+        let held = std::mem::take(&mut self.held).into_iter();
+        let (taken, kept): (BTreeMap<_, _>, _) = held.partition(|(_, job)| job.1.is_cancelled());
         self.held = kept;
         taken.into_values().map(|(job, _)| job).collect()
     }
 }
 
-impl JobKeeper for Run {
-    fn keep(&self, job: BlockingJob) {
-        let (now, actor, location) = (self.now(), self.actor(), job.location);
+impl Run {
+    /// Takes a job, to start it later or to drop it.
+    pub(in crate::explore) fn hold(&self, job: HeldJob) {
+        let (now, location) = (self.now(), job.location);
         // The loop waits for each job that it starts, so none may start ahead of one that it needs.
-        let last_end = self.simulation.jobs.borrow().last_end();
-        let earliest = now.max(last_end.filter(|_| job.is_gated).unwrap_or_default());
+        let earliest = match self.simulation.jobs.borrow().held.last_key_value() {
+            Some((&(last_end, _), _)) if job.is_gated => now.max(last_end),
+            _ => now,
+        };
         let mut delay = None;
         if !self.simulation.is_over.get() {
-            self.step(Action::StartJob);
-            delay = self.choose_delay(
-                self.next_id(mix(actor.id(), location.column().into())),
-                earliest,
-            );
+            self.step(StepKind::StartJob);
+            let id = self.next_id(self.subject_at(location));
+            delay = self.choose_delay(id, earliest);
         }
         if let Some(delay) = delay {
             self.tell_deviation("started by", || {
@@ -92,13 +89,11 @@ impl JobKeeper for Run {
         let jobs = &mut *self.simulation.jobs.borrow_mut();
         jobs.started += 1;
         let end = delay.map_or(earliest, |delay| now + delay);
-        jobs.held.insert((end, jobs.started), (job, actor.life));
+        jobs.held
+            .insert((end, jobs.started), (job, AsyncContext::current()));
     }
-}
 
-impl Run {
     /// Runs the first job that is due, or waits a little for a slow one. Says whether there was one.
-    #[inline]
     pub(super) fn run_due_job(&self, state: &Loop) -> bool {
         let mut jobs = self.simulation.jobs.borrow_mut();
         // A job that is only slow must keep its place, but one may be waiting for the next.
@@ -112,7 +107,7 @@ impl Run {
             match Running::start(job) {
                 Ok(job) if job.ends_within(TIME_ALONE.min(self.limits.patience_with_jobs())) => {}
                 Ok(job) => self.simulation.jobs.borrow_mut().running.push(job),
-                Err(error) => state.halt(error),
+                Err(error) => state.reporter().halt(error),
             }
             return true;
         }

@@ -4,13 +4,12 @@ use std::fmt;
 use std::net::IpAddr;
 use std::panic::Location;
 use std::rc::{Rc, Weak};
-use std::sync::Arc;
 
 use microtick_io::sim as network;
 
 use crate::explore::run::Run;
+use crate::report::TaskInfo;
 use crate::scheduler;
-use crate::task::TaskInfo;
 use crate::work::{JoinHandle, spawn_at};
 
 /// Adds a machine, and spawns `main` on it.
@@ -33,29 +32,21 @@ pub fn machine<F: IntoFuture<Output = ()> + 'static>(
         !name.is_empty() && name.chars().all(is_allowed) && name.parse::<IpAddr>().is_err(),
         "{name:?} cannot be a machine's name: use letters, digits, `-`, `_` and `.`, and no address"
     );
+    let is_taken = |taken: &str| taken.eq_ignore_ascii_case(name);
     let machines = run.simulation.machines.borrow();
-    let mut names = (machines.all.iter().map(|it| &*it.name)).chain(["localhost"]);
     assert!(
-        !names.any(|taken| taken.eq_ignore_ascii_case(name)),
+        !is_taken("localhost") && !machines.all.iter().any(|it| is_taken(&it.name)),
         "the name {name:?} is taken: give each machine its own, and keep its `Machine` to restart it"
     );
-    drop(names);
     drop(machines);
 
-    let (info, main) = (
-        TaskInfo::new(Some(Arc::from("main")), Location::caller()),
-        Rc::new(main),
-    );
+    let info = TaskInfo::new(Some("main".into()), Location::caller());
+    let main = Rc::new(main);
     let spawn_main = move || {
         let main = main.clone();
         spawn_at(async move { main().await }, info.clone());
     };
-    let number = run.add_machine(name, Some(Rc::new(spawn_main)));
-    let machine = Machine {
-        run: Rc::downgrade(&run),
-        number,
-        name: run.name_of(number),
-    };
+    let machine = Machine::of(&run, run.add_machine(name, Some(Rc::new(spawn_main))));
     machine.start(&run);
     machine
 }
@@ -80,13 +71,12 @@ impl Machine {
     #[track_caller]
     pub fn current() -> Self {
         let run = super::current("`Machine::current`");
-        let number = run
-            .simulation
-            .machines
-            .borrow()
-            .machine_of(run.actor().life);
+        Self::of(&run, run.simulation.machines.borrow().current())
+    }
+
+    fn of(run: &Rc<Run>, number: u32) -> Self {
         Self {
-            run: Rc::downgrade(&run),
+            run: Rc::downgrade(run),
             number,
             name: run.name_of(number),
         }
@@ -105,15 +95,16 @@ impl Machine {
     /// Whether it has not crashed since it last started.
     #[track_caller]
     pub fn is_up(&self) -> bool {
-        let run = self.run();
-        run.is_alive(self.life(&run))
+        !self.run().context_of(self.number).is_cancelled()
     }
 
     /// Starts a task on it. If it is down, the task is cancelled before it has run.
     #[track_caller]
     pub fn spawn<F: IntoFuture + 'static>(&self, future: F) -> JoinHandle<F::Output> {
         let (run, location) = (self.run(), Location::caller());
-        let task = run.as_part_of(self.life(&run), || spawn_at(future.into_future(), location));
+        let entered = run.context_of(self.number).enter();
+        let task = spawn_at(future.into_future(), location);
+        drop(entered);
         if !self.is_up() {
             scheduler::with(|state| run.drop_remains(state));
         }
@@ -136,9 +127,10 @@ impl Machine {
             self.number != 0,
             "the machine `test` cannot crash or restart: move that code to a `sim::machine`"
         );
-        if !run.simulation.machines.borrow_mut().end_life(self.number) {
+        if !self.is_up() {
             return;
         }
+        run.context_of(self.number).cancel();
         run.tell(|| format!("{} crashed", self.name));
         network::crash(self.number);
         scheduler::with(|state| run.drop_remains(state));
@@ -162,12 +154,11 @@ impl Machine {
     }
 
     fn start(&self, run: &Run) {
-        let main = (run.simulation.machines.borrow().all[self.number as usize].main).clone();
-        run.as_part_of(self.life(run), || main.inspect(|main| main()));
-    }
-
-    fn life(&self, run: &Run) -> crate::explore::run::Life {
-        run.simulation.machines.borrow().all[self.number as usize].life
+        let main = run.simulation.machines.borrow().all[self.number as usize]
+            .main
+            .clone();
+        let _entered = run.context_of(self.number).enter();
+        main.inspect(|main| main());
     }
 
     #[track_caller]

@@ -27,20 +27,21 @@
 
 mod choose;
 mod jobs;
+mod lives;
 mod machine;
 mod network;
-mod ownership;
 mod time;
 
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
+
+use microtick_common::Entered;
 
 pub use choose::{any_moment, choose};
 pub use machine::{Machine, heal, machine, partition};
 pub(super) use network::Faults;
 
 use super::run::Run;
-use crate::scheduler::Loop;
 
 thread_local! {
     static CURRENT: RefCell<Option<Rc<Run>>> = const { RefCell::new(None) };
@@ -49,7 +50,7 @@ thread_local! {
 /// What a run has beyond one that simulates nothing.
 #[derive(Default)]
 pub(super) struct Simulation {
-    machines: RefCell<ownership::Machines>,
+    machines: RefCell<lives::Machines>,
     jobs: RefCell<jobs::Jobs>,
     windows: RefCell<Vec<Rc<choose::OpenWindow>>>,
     /// How much code has run since the turn began.
@@ -57,24 +58,26 @@ pub(super) struct Simulation {
     /// How often the clock has been moved on since the loop last had nothing to do.
     busy_stretches: Cell<u32>,
     /// The loop is being dropped, and nothing that happens now is a choice.
-    is_over: Cell<bool>,
+    pub(super) is_over: Cell<bool>,
+    /// Keeps the test's own code on the machine `test`.
+    entered: Cell<Option<Entered>>,
 }
 
 impl Run {
-    pub(super) fn start_simulation(self: &Rc<Self>, state: &Loop) {
+    pub(super) fn start_simulation(self: &Rc<Self>) {
         CURRENT.set(Some(self.clone()));
         microtick_io::sim::start(self.clone());
-        self.add_machine("test", None);
-        state.set_driver(Rc::new(time::SimulatedPoller(self.clone())));
-        // Counts take its place, which are the same on any machine.
-        state.ignore_real_time();
+        let test = self.add_machine("test", None);
+        let entered = self.context_of(test).enter();
+        self.simulation.entered.set(Some(entered));
     }
 
     pub(super) fn stop_simulation(&self) {
+        self.simulation.entered.take();
         self.finish_jobs();
+        CURRENT.take();
         drop(self.simulation.machines.take());
         microtick_io::sim::stop();
-        CURRENT.take();
     }
 }
 

@@ -2,46 +2,37 @@
 
 use std::time::Duration;
 
-use microtick_common::mix;
+use microtick_common::{AsyncContext, mix};
 use microtick_io::sim::{Environment, Fault, Kind, LATENCY, Packet};
 
-use crate::explore::run::{Action, Options, Run, Window, nanos};
+use crate::explore::run::{Options, Run, StepKind, TimeRange, nanos};
 
 /// How many of a packet's bytes a story shows.
 const SHOWN: usize = 32;
+const DEFAULT_MAX_DELAY: Duration = Duration::from_secs(5);
 
 /// The deviations that are tried.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub(in crate::explore) struct Faults {
-    pub(in crate::explore) max_delay: Duration,
-    pub(in crate::explore) short_io: bool,
+    pub(in crate::explore) max_delay: Option<Duration>,
+    /// No read or write is short.
+    pub(in crate::explore) whole_io: bool,
     pub(in crate::explore) loss: bool,
     pub(in crate::explore) duplication: bool,
     pub(in crate::explore) resets: bool,
 }
 
-impl Faults {
-    pub(in crate::explore) const DEFAULT: Self = Self {
-        max_delay: Duration::from_secs(5),
-        short_io: true,
-        loss: false,
-        duplication: false,
-        resets: false,
-    };
-}
-
 impl Run {
     /// How long something that starts now takes, unless it ends at `earliest` as usual.
-    #[inline]
     pub(super) fn choose_delay(&self, id: u64, earliest: u64) -> Option<u64> {
         let start = self.now();
-        let latest = start + nanos(self.limits.network.max_delay);
-        let window = Window {
+        let latest = start + nanos(self.limits.network.max_delay.unwrap_or(DEFAULT_MAX_DELAY));
+        let range = TimeRange {
             start,
             earliest,
             latest,
         };
-        let answer = self.choose(id, Options::Delay(window), latest > earliest)?;
+        let answer = self.choose(id, Options::Delay(range), latest > earliest)?;
         Some(answer as u64)
     }
 
@@ -75,23 +66,20 @@ impl Run {
 }
 
 impl Environment for Run {
-    #[inline]
     fn now(&self) -> u64 {
         self.now()
     }
 
     fn machine(&self) -> Option<u32> {
-        self.simulation
-            .machines
-            .borrow()
-            .if_alive(self.actor().life)
+        let is_up = !AsyncContext::current().is_cancelled();
+        is_up.then(|| self.simulation.machines.borrow().current())
     }
 
     fn delay(&self, packet: &Packet<'_>, earliest: u64) -> u64 {
         if self.simulation.is_over.get() {
             return LATENCY;
         }
-        self.step(Action::Send(packet.id));
+        self.step(StepKind::Send(packet.id));
         let Some(delay) = self.choose_delay(packet.id, earliest) else {
             return LATENCY;
         };
@@ -123,12 +111,9 @@ impl Environment for Run {
     }
 
     fn length(&self, transfer: &Packet<'_>) -> usize {
-        let (options, is_open) = (
-            Options::Short(transfer.length),
-            self.limits.network.short_io,
-        );
+        let options = Options::Short(transfer.length);
         if !self.simulation.is_over.get()
-            && let Some(length) = self.choose(transfer.id, options, is_open)
+            && let Some(length) = self.choose(transfer.id, options, !self.limits.network.whole_io)
         {
             let length = length.min(transfer.length as u128 - 1);
             self.tell_deviation("in", || {

@@ -1,13 +1,11 @@
 //! Moving the clock from one timer, packet or job to the next, and noticing when it cannot move.
 
-use std::rc::Rc;
 use std::time::Duration;
 
 use microtick_io::sim as network;
 
 use crate::explore::run::Run;
-use crate::platform::Parker;
-use crate::scheduler::{Driver, Look, Loop};
+use crate::scheduler::Loop;
 
 /// Turns take no time, so a task that polls and yields would wait for ever for a packet. While
 /// one is on its way, this many turns at one moment take a millisecond, as they might for real...
@@ -20,62 +18,45 @@ const MOST_TURNS: u32 = 1 << 20;
 /// So has one with this many microtasks in one checkpoint.
 const MOST_MICROTASKS: u32 = 1 << 20;
 
-/// Takes the place of the system's poller.
-pub(super) struct SimulatedPoller(pub(super) Rc<Run>);
-
-impl Driver for SimulatedPoller {
-    fn look(&self, state: &Loop, _: Look) {
-        state.poll_reactor(Some(Duration::ZERO));
-    }
-
-    fn park(&self, state: &Loop, timeout: Option<Duration>) {
-        (state.inbox()).park(Parker::unparker(), || Parker::park(timeout));
-    }
-
-    fn shut_down(&self, _: &Loop) {
-        self.0.simulation.is_over.set(true);
-    }
-}
-
 impl Run {
-    /// Says whether a socket needs a turn.
-    fn look(&self, state: &Loop) -> bool {
+    /// Queues the sockets that are ready, and says whether one needs a turn.
+    fn queue_ready_sockets(&self, state: &Loop) -> bool {
         let is_any_ready = network::is_any_ready();
         if is_any_ready {
             state.poll_reactor(Some(Duration::ZERO));
         }
-        is_any_ready && state.has_queued_macrotask()
+        is_any_ready && state.macrotasks().has_queued()
     }
 
     fn next_event(&self, state: &Loop) -> Option<u64> {
         let timer = state.next_deadline().map(|deadline| self.time_of(deadline));
         let job = self.simulation.jobs.borrow().next_end();
-        let earlier = |a: Option<u64>, b: Option<u64>| match (a, b) {
-            (Some(a), Some(b)) => Some(a.min(b)),
-            _ => a.or(b),
-        };
-        earlier(earlier(timer, job), network::next_arrival())
+        let packet = network::next_arrival();
+        [timer, job, packet].into_iter().flatten().min()
     }
 
-    /// With nothing ready to run. Says whether anything is left that could become so.
+    /// Moves an idle loop on to its next event, and says whether there was one.
     pub(in crate::explore) fn pass_simulated_time(&self, state: &Loop) -> bool {
-        if self.look(state) || state.inbox().has_any() || self.run_due_job(state) {
+        if self.queue_ready_sockets(state)
+            || state.inbox().shared().has_any()
+            || self.run_due_job(state)
+        {
             return true;
         }
         self.simulation.busy_stretches.set(0);
         let Some(next) = self.next_event(state) else {
             return false;
         };
-        if next > self.time_limit {
+        if Duration::from_nanos(next) > self.limits.time_limit() {
             self.pass_time_limit(state);
         } else {
             self.jump_to(next);
-            self.look(state);
+            self.queue_ready_sockets(state);
         }
         true
     }
 
-    /// `turns` have come before it at this moment.
+    /// Lets time pass in a loop that is never idle. `turns` have run at this moment so far.
     pub(in crate::explore) fn before_simulated_turn(&self, state: &Loop, turns: u32) {
         self.simulation.microtasks.set(0);
         self.choose_moments(state, turns);
@@ -91,7 +72,7 @@ impl Run {
                 let length = MILLISECOND << earlier.saturating_sub(SHORT_STRETCHES).min(30);
                 let next = self.next_event(state).unwrap_or_default();
                 self.jump_to(next.min(self.now() + length));
-                self.look(state);
+                self.queue_ready_sockets(state);
             }
         } else if turns >= MOST_TURNS {
             let why = format!(
@@ -103,19 +84,17 @@ impl Run {
         }
     }
 
-    /// After each macrotask and microtask.
-    #[inline]
+    /// Clears up after each macrotask and microtask, and fails a checkpoint that does not end.
     pub(in crate::explore) fn after_simulated_code(&self, state: &Loop) {
-        // So that a post belongs to the machine that made it.
-        state.queue_posts();
         if self.simulation.machines.borrow().has_remains {
             self.drop_remains(state);
         }
         let microtasks = self.simulation.microtasks.get() + 1;
         self.simulation.microtasks.set(microtasks);
         if microtasks == MOST_MICROTASKS {
-            let last = (self.actor().location).map_or(String::new(), |at| format!(" from {at}"));
-            state.halt(format_args!(
+            let location = self.actor().location;
+            let last = location.map_or(String::new(), |at| format!(" from {at}"));
+            state.reporter().halt(format_args!(
                 "starvation: {microtasks} microtasks have run without a break, and no timer, I/O or \
                  other macrotask can run until they stop. The last was the code{last}. Wrap the \
                  future in `microtick::with_priority`, or await `microtick::yield_now()` in its loop"

@@ -6,8 +6,8 @@ mod trace;
 use std::panic::Location;
 
 use super::Run;
-use super::tasks::Ending;
-use crate::scheduler::{Origin, Via};
+use super::tasks::TaskEnd;
+use crate::report::{Origin, Via};
 
 impl Run {
     fn task_name(&self) -> Option<&str> {
@@ -47,11 +47,11 @@ fn name_of_via(via: Via) -> &'static str {
     }
 }
 
-fn name_of_ending(ending: Ending) -> &'static str {
+fn name_of_ending(ending: TaskEnd) -> &'static str {
     match ending {
-        Ending::Returned => "returned",
-        Ending::Panicked => "panicked",
-        Ending::Aborted => "aborted",
-        Ending::Dropped => "dropped",
+        TaskEnd::Returned => "returned",
+        TaskEnd::Panicked => "panicked",
+        TaskEnd::Aborted => "aborted",
+        TaskEnd::Dropped => "dropped",
     }
 }

@@ -1,6 +1,6 @@
 //! Trace Event JSON, which Perfetto reads.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::io::{self, BufWriter, Write};
 use std::path::Path;
 use std::time::Duration;
@@ -8,8 +8,8 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use super::{name_of_ending, name_of_via};
-use crate::inspect::run::Moment;
-use crate::inspect::{Cause, Queue, Recording, Run, RunId};
+use crate::inspect::run::Timestamp;
+use crate::inspect::{Cause, Mark, Queue, Recording, Run, RunId};
 use crate::scheduler::Priority;
 
 /// Raised when a reader of an earlier version would misread a file. Added keys do not raise it.
@@ -45,10 +45,25 @@ impl Recording {
             r#"{{"otherData":{about},"displayTimeUnit":"ns","traceEvents":["#
         )?;
         let mut separator = "\n";
-        for mut event in Trace::new(self).events() {
+        let mut write = |mut event: Value| {
             (event["pid"], event["tid"]) = (1.into(), 1.into());
             out.write_all(std::mem::replace(&mut separator, ",\n").as_bytes())?;
-            serde_json::to_writer(&mut out, &event)?;
+            io::Result::Ok(serde_json::to_writer(&mut out, &event)?)
+        };
+        for (key, name) in [("process_name", "microtick"), ("thread_name", "event loop")] {
+            write(json!({"ph": "M", "name": key, "args": {"name": name}}))?;
+        }
+        let mut trace = Trace::new(self);
+        for run in &self.runs {
+            let slices = trace
+                .turn_opened_by(run)
+                .into_iter()
+                .chain(trace.slice(run));
+            let arrow = trace.arrow_to(run).into_iter().flatten();
+            slices.chain(arrow).try_for_each(&mut write)?;
+        }
+        for mark in &self.marks {
+            write(trace.mark(mark))?;
         }
         out.write_all(b"\n]}\n")?;
         out.flush()
@@ -58,21 +73,18 @@ impl Recording {
 struct Trace<'a> {
     recording: &'a Recording,
     /// The time at which each moment is drawn.
-    spaced: HashMap<Moment, u64>,
-    /// By the first run of each turn that is yet to be written.
-    turn_ends: HashMap<RunId, Moment>,
+    spaced: HashMap<Timestamp, u64>,
+    /// The end of each turn that is yet to be written, by its first run.
+    turn_ends: HashMap<RunId, Timestamp>,
 }
 
 impl<'a> Trace<'a> {
     fn new(recording: &'a Recording) -> Self {
         let runs = recording.runs.iter();
-        let mut moments: Vec<Moment> = (runs.clone())
-            .flat_map(|run| [run.started, run.ended])
-            .flatten()
-            .chain(recording.marks.iter().map(|mark| mark.moment))
-            .collect();
-        moments.sort_unstable();
-        moments.dedup();
+        let of_runs = runs.clone().flat_map(|run| [run.started, run.ended]);
+        let of_marks = recording.marks.iter().map(|mark| mark.moment);
+        let moments = BTreeSet::from_iter(of_runs.flatten().chain(of_marks));
+        let turn_ends = runs.filter_map(|run| Some((run.turn?.first, run.ended?)));
         let mut last = 0_u64;
         let spaced = moments.into_iter().map(|moment| {
             last = moment.nanos.max(last.saturating_add(SPACING));
@@ -81,34 +93,17 @@ impl<'a> Trace<'a> {
         Self {
             recording,
             spaced: spaced.collect(),
-            turn_ends: (runs.filter_map(|run| Some((run.turn?.first, run.ended?)))).collect(),
+            turn_ends: turn_ends.collect(),
         }
     }
 
-    fn events(mut self) -> impl Iterator<Item = Value> {
-        let recording = self.recording;
-        let names = [("process_name", "microtick"), ("thread_name", "event loop")];
-        let names =
-            names.map(|(key, name)| json!({"ph": "M", "name": key, "args": {"name": name}}));
-        let marks: Vec<u64> = (recording.marks.iter())
-            .map(|mark| self.spaced[&mark.moment])
-            .collect();
-        let marks = recording.marks.iter().zip(marks).map(|(mark, at)| {
-            let mut event =
-                json!({"ph": "i", "s": "t", "cat": "mark", "name": mark.text(), "ts": micros(at)});
-            if mark.is_deviation {
-                event["args"] = json!({"deviation": true});
-            }
-            event
-        });
-        let runs = recording.runs.iter().flat_map(move |run| {
-            let slices = [self.turn_opened_by(run), self.slice(run)];
-            slices
-                .into_iter()
-                .flatten()
-                .chain(self.arrow_to(run).into_iter().flatten())
-        });
-        names.into_iter().chain(runs).chain(marks)
+    fn mark(&self, mark: &Mark) -> Value {
+        let at = micros(self.spaced[&mark.moment]);
+        let mut event = json!({"ph": "i", "s": "t", "cat": "mark", "name": mark.text(), "ts": at});
+        if mark.is_deviation {
+            event["args"] = json!({"deviation": true});
+        }
+        event
     }
 
     fn turn_opened_by(&mut self, run: &Run) -> Option<Value> {

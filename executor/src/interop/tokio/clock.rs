@@ -14,8 +14,8 @@ use microtick_timers::driver as timers;
 use tokio::runtime;
 use tokio::sync::Notify;
 
-use super::{Guest, Runner};
-use crate::scheduler::Loop;
+use super::{Runner, Tokio};
+use crate::scheduler::{Driver, Loop};
 
 /// How long tokio's sockets may go unseen while a blocking job holds the clock.
 const HELD_SLEEP: Duration = Duration::from_millis(1);
@@ -65,7 +65,7 @@ impl Clock {
     }
 
     /// Moves both clocks towards `deadline`, and stops wherever tokio gives the loop work.
-    pub(super) fn jump(&self, guest: &Guest, state: &Loop, deadline: Instant) {
+    pub(super) fn jump(&self, guest: &Tokio, state: &Loop, deadline: Instant) {
         let (our_start, their_start) = self.starts();
         let exact = deadline - our_start;
         let whole = Duration::new(exact.as_secs(), exact.subsec_millis() * 1_000_000);
@@ -79,7 +79,7 @@ impl Clock {
     }
 
     /// Sleeps with both clocks standing still, which rules out sleeping in tokio.
-    pub(super) fn hold(&self, guest: &Guest, state: &Loop, timeout: Option<Duration>) {
+    pub(super) fn hold(&self, guest: &Tokio, state: &Loop, timeout: Option<Duration>) {
         if self.settle(guest, state) {
             let timeout = timeout.map_or(HELD_SLEEP, |timeout| timeout.min(HELD_SLEEP));
             guest.inner.park(state, Some(timeout));
@@ -90,9 +90,9 @@ impl Clock {
     }
 
     /// Runs tokio's tasks until none is ready, and says whether the loop still has nothing to do.
-    fn settle(&self, guest: &Guest, state: &Loop) -> bool {
+    fn settle(&self, guest: &Tokio, state: &Loop) -> bool {
         let mut idle = pin!(self.0.idle.notified());
         guest.sleep_in_tokio(state, None, idle.as_mut());
-        idle.enable() && !state.has_queued_macrotask() && !state.inbox().has_any()
+        idle.enable() && !state.macrotasks().has_queued() && !state.inbox().shared().has_any()
     }
 }

@@ -1,21 +1,20 @@
 //! Running tokio between the loop's turns, and sleeping in it for both.
 
+use std::future;
 use std::pin::pin;
 use std::task::{Context, Poll, Waker};
 use std::time::Duration;
-use std::{future, io, mem};
 
 use microtick_timers::Instant;
 use microtick_timers::driver as timers;
 
-use super::helper::Helper;
-use super::{Guest, Phase, Runner};
-use crate::platform::io as reactor;
-use crate::scheduler::{Caller, Driver, Job, Look, Loop, Origin, Priority, When};
+use super::{Phase, Runner, Tokio};
+use crate::scheduler::{Action, Driver, Look, Loop, Priority};
 use crate::support::OnDrop;
+use crate::work::queue_action;
 
-impl Guest {
-    fn runs_tokio(&self) -> bool {
+impl Tokio {
+    pub(super) fn runs_tokio(&self) -> bool {
         matches!(*self.runner.borrow(), Runner::Loop(..)) && self.context.is_usable()
     }
 
@@ -41,7 +40,7 @@ impl Guest {
             timeout != Some(Duration::ZERO)
                 && end.as_mut().poll(cx).is_pending()
                 && super::poller::watch(poller.as_ref(), cx, timeout)
-                && state.inbox().set_unparker(cx.waker().clone())
+                && state.inbox().shared().set_unparker(cx.waker().clone())
         });
         state.note_look(Instant::now());
     }
@@ -59,7 +58,6 @@ impl Guest {
             };
             self.interrupter.set(Some(cx.waker().clone()));
             self.phase.set(Phase::Tokio);
-            state.refresh_probes();
             if !may_sleep(cx) {
                 // Its wake comes once the driver has looked.
                 _ = pin!(tokio::task::yield_now()).poll(cx);
@@ -73,20 +71,23 @@ impl Guest {
             None => self.inner.look(state, Look::Routine),
         }
         if self.needs_turn.take() {
-            let when = When::Queued(Priority::UserBlocking);
-            state.schedule(Job::Wake(Waker::noop().clone()), when);
+            queue_action(
+                state,
+                Priority::UserBlocking,
+                Action::Wake(Waker::noop().clone()),
+            );
         }
     }
 }
 
-impl Driver for Guest {
+impl Driver for Tokio {
     fn look(&self, state: &Loop, look: Look) {
         if !self.runs_tokio() {
             self.inner.look(state, look);
         } else if look == Look::Required {
             // It may come in the middle of a turn, where tokio's tasks must not run.
             self.inner.look(state, look);
-            state.look_soon();
+            state.looks().look_soon();
         } else {
             self.look_in_tokio(state);
             if self.is_pumped.get() {
@@ -101,7 +102,7 @@ impl Driver for Guest {
             return self.inner.park(state, timeout);
         }
         #[cfg(feature = "tokio-virtual-time")]
-        if let Some(clock) = self.clock.as_ref().filter(|_| state.has_blocking_jobs()) {
+        if let Some(clock) = self.clock.as_ref().filter(|_| state.inbox().has_jobs()) {
             return clock.hold(self, state, timeout);
         }
         self.sleep_in_tokio(state, timeout, future::pending());
@@ -114,55 +115,5 @@ impl Driver for Guest {
             return clock.jump(self, state, deadline);
         }
         timers::jump_to(deadline);
-    }
-
-    /// tokio does not lend its poller, so a host can hear of its events only from a thread.
-    fn make_way_for_host(&self, state: &Loop) -> io::Result<()> {
-        if state.is_virtual() {
-            return Err(io::Error::new(
-                io::ErrorKind::Unsupported,
-                "under a host tokio runs on another thread, where its clock cannot follow a virtual \
-                 one: leave out the host and call `host::pump` yourself, or use the real clock",
-            ));
-        }
-        let runner = &mut *self.runner.borrow_mut();
-        *runner = match mem::replace(runner, Runner::Nobody(None)) {
-            Runner::Loop(_, runtime) => {
-                reactor::set_always_watched(false);
-                Runner::Helper(Helper::start(state, runtime)?)
-            }
-            other => other,
-        };
-        Ok(())
-    }
-
-    fn enter(&self, state: &Loop, caller: Caller) {
-        self.inner.enter(state, caller);
-        self.context.check();
-        (self.is_pumped).set(caller == Caller::Host && self.runs_tokio());
-    }
-
-    fn leave(&self, state: &Loop) {
-        self.inner.leave(state);
-    }
-
-    fn shut_down(&self, state: &Loop) {
-        reactor::set_always_watched(false);
-        let runtime = match self.runner.replace(Runner::Nobody(None)) {
-            Runner::Loop(_, runtime) => Some(runtime),
-            Runner::Helper(helper) => helper.stop(),
-            Runner::Nobody(runtime) => runtime,
-        };
-        self.runner.replace(Runner::Nobody(runtime));
-        self.inner.shut_down(state);
-    }
-
-    /// The loop's tasks have gone first, since tokio's blocking jobs may be waiting for that.
-    fn release_work(&self, state: &Loop) -> bool {
-        let Runner::Nobody(Some(runtime)) = self.runner.replace(Runner::Nobody(None)) else {
-            return self.inner.release_work(state);
-        };
-        state.call(Origin::Foreign, || self.shutdown.run(runtime));
-        true
     }
 }

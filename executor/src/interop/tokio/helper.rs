@@ -9,12 +9,10 @@ use tokio::runtime::Runtime;
 use tokio::sync::oneshot;
 
 use crate::platform::HelperThread;
-use crate::remote::{LoopInbox, Post};
-use crate::scheduler::{self, Event, Loop, Probe, waker_of};
+use crate::remote::{Inbox, Post};
+use crate::report::Via;
+use crate::scheduler::{self, Guest, Loop, waker_of};
 use crate::task::{LoopId, TaskKey};
-
-/// The location of the posts that carry its wakes.
-pub(super) static POSTED_AT: &Location<'_> = Location::caller();
 
 pub(super) struct Helper {
     /// Dropping it stops the thread.
@@ -25,15 +23,15 @@ pub(super) struct Helper {
 impl Helper {
     pub(super) fn start(state: &Loop, runtime: Runtime) -> io::Result<Self> {
         let poster = Poster {
-            loop_id: state.id(),
-            inbox: state.share_inbox(),
+            loop_id: state.status().id,
+            inbox: state.inbox().share(),
         };
         let (running, stopped) = oneshot::channel();
         let thread = HelperThread::spawn("microtick-tokio", runtime, move |runtime| {
-            let poster = Rc::new(poster);
-            scheduler::with(|state| state.attach_probe(poster.clone()));
+            let set_guest = |guest| scheduler::with(|it| it.seams().guest.replace(guest));
+            set_guest(Some(Rc::new(poster)));
             _ = runtime.block_on(stopped);
-            scheduler::with(|state| state.detach_probe(&*poster));
+            set_guest(None);
         })?;
         Ok(Self { running, thread })
     }
@@ -48,15 +46,16 @@ impl Helper {
 /// Sends the helper thread's wakes as posts. As plain wakes, many would share one checkpoint.
 struct Poster {
     loop_id: LoopId,
-    inbox: Arc<LoopInbox>,
+    inbox: Arc<Inbox>,
 }
 
-impl Probe for Poster {
-    fn notice(&self, _: &Loop, _: Event<'_>) {}
-
+impl Guest for Poster {
     /// If the post is refused, the wake goes the usual way.
-    fn divert_wake(&self, _: &Loop, key: TaskKey) -> bool {
-        let to_post = |key| Post::new(POSTED_AT, move || waker_of(key).wake());
-        key.loop_id() == self.loop_id && self.inbox.post(key, to_post).is_ok()
+    fn route_wake(&self, _: &Loop, key: TaskKey) -> bool {
+        let to_post = |key| Post {
+            via: Some(Via::Tokio),
+            ..Post::new(Location::caller(), move || waker_of(key).wake())
+        };
+        key.loop_id() == self.loop_id && self.inbox.post(key, true, to_post).is_ok()
     }
 }

@@ -14,9 +14,9 @@ mod shutdown;
 mod streams;
 
 use std::cell::{Cell, RefCell};
-use std::io;
 use std::rc::Rc;
 use std::task::Waker;
+use std::{io, mem};
 
 use tokio::runtime::{self, Handle, Runtime};
 
@@ -24,11 +24,15 @@ use self::context::Context;
 use self::helper::Helper;
 use self::poller::NestedPoller;
 use self::shutdown::Shutdown;
+use crate::observe::macrotasks_via;
 use crate::platform::io as reactor;
-use crate::scheduler::{Driver, Event, Loop, Macrotask, Probe, Via, waker_of};
+use crate::report::{Origin, Via};
+use crate::scheduler::{
+    self, Action, Caller, Event, Guest, Loop, Macrotask, Priority, Work, waker_of,
+};
 use crate::support::OnDrop;
-use crate::task::TaskKey;
-use crate::work::Builder;
+use crate::task::{Latest, TaskKey};
+use crate::work::{Builder, Part, PollerDriver, grace_period, queue_action};
 
 impl Builder {
     /// Gives the loop a current-thread tokio runtime, so that crates written for tokio work unchanged
@@ -54,8 +58,7 @@ impl Builder {
     /// [`build`](Self::build) then fails inside another tokio runtime. With
     /// [`virtual_time`](Self::virtual_time) it needs the feature `tokio-virtual-time`, and no host.
     pub fn tokio(self) -> Self {
-        // Ahead of "host", whose driver has to be the outer one.
-        self.try_install("guest: tokio", Guest::attach)
+        self.install(Part::Guest, || scheduler::with(Tokio::attach))
     }
 }
 
@@ -78,8 +81,9 @@ enum Phase {
     Tokio,
 }
 
-struct Guest {
-    inner: Rc<dyn Driver>,
+struct Tokio {
+    /// For when the loop does not wait in tokio.
+    inner: PollerDriver,
     runner: RefCell<Runner>,
     phase: Cell<Phase>,
     /// Ends the call into tokio that is under way.
@@ -94,7 +98,7 @@ struct Guest {
     context: Context,
 }
 
-impl Guest {
+impl Tokio {
     fn attach(state: &Loop) -> io::Result<()> {
         if Handle::try_current().is_ok() {
             return Err(io::Error::new(
@@ -105,7 +109,7 @@ impl Guest {
             ));
         }
         #[cfg(not(feature = "tokio-virtual-time"))]
-        if state.is_virtual() {
+        if scheduler::is_virtual() {
             return Err(io::Error::new(
                 io::ErrorKind::Unsupported,
                 "tokio's clock cannot follow a virtual one in this build: turn on microtick's \
@@ -115,20 +119,20 @@ impl Guest {
         let mut builder = runtime::Builder::new_current_thread();
         builder.enable_all();
         #[cfg(feature = "tokio-virtual-time")]
-        let clock = state.is_virtual().then(|| clock::Clock::new(&mut builder));
-        let shutdown = Shutdown::new(&mut builder, state.grace_period());
+        let clock = scheduler::is_virtual().then(|| clock::Clock::new(&mut builder));
+        let shutdown = Shutdown::new(&mut builder, grace_period());
         let runtime = builder.build()?;
         let context = Context::enter(runtime.handle())?;
         #[cfg(feature = "tokio-virtual-time")]
         clock.as_ref().inspect(|clock| clock.start());
 
         let runner = match NestedPoller::new()? {
-            None if !state.is_virtual() => Runner::Helper(Helper::start(state, runtime)?),
+            None if !scheduler::is_virtual() => Runner::Helper(Helper::start(state, runtime)?),
             poller => Runner::Loop(poller, runtime),
         };
         reactor::set_always_watched(matches!(runner, Runner::Loop(..)));
         let guest = Rc::new(Self {
-            inner: state.driver(),
+            inner: PollerDriver::default(),
             runner: RefCell::new(runner),
             phase: Cell::new(Phase::Loop),
             interrupter: Cell::new(None),
@@ -139,8 +143,9 @@ impl Guest {
             shutdown,
             context,
         });
-        state.set_driver(guest.clone());
-        state.attach_probe(guest);
+        state.seams().driver.replace(Some(guest.clone()));
+        state.seams().guest.replace(Some(guest));
+        state.seams().refresh();
         Ok(())
     }
 
@@ -152,30 +157,18 @@ impl Guest {
     }
 }
 
-impl Probe for Guest {
-    fn notice(&self, _: &Loop, event: Event<'_>) {
-        if let Event::ClockAdvanced = event {
+impl Guest for Tokio {
+    fn notice_work(&self, work: Work) {
+        if work == Work::Clock {
             self.keep_clocks_together();
         }
         if self.phase.get() == Phase::Tokio {
-            if let Some(interrupter) = self.interrupter.take() {
-                interrupter.wake();
-            }
+            self.interrupter.take().into_iter().for_each(Waker::wake);
             // A cancellation may have been of the last thing that `run` stayed for.
-            if let Event::MicrotaskQueued(_) | Event::CheckpointRequested | Event::Cancelled(_) =
-                event
-            {
+            if let Work::Microtask | Work::Cancelled = work {
                 self.needs_turn.set(true);
             }
         }
-    }
-
-    fn is_listening(&self) -> bool {
-        #[cfg(feature = "tokio-virtual-time")]
-        if self.clock.is_some() {
-            return true;
-        }
-        self.phase.get() == Phase::Tokio
     }
 
     fn wrap_poll(&self, state: &Loop, poll: &mut dyn FnMut()) {
@@ -188,28 +181,86 @@ impl Probe for Guest {
         self.keep_clocks_together();
         // The next pump may be a frame away, and a pump is meant to leave nothing that is ready.
         if self.is_pumped.get() && self.context.has_woken_tasks() {
-            state.look_soon();
+            state.looks().look_soon();
         }
     }
 
-    fn divert_wake(&self, state: &Loop, key: TaskKey) -> bool {
-        match self.phase.get() {
+    fn route_wake(&self, state: &Loop, key: TaskKey) -> bool {
+        let queue = match self.phase.get() {
             Phase::Loop => return false,
-            // It is stale, another loop's, or makes a macrotask as it is.
-            _ if !state.is_task(key) => return false,
-            Phase::Yielding => state.yield_task(key),
-            Phase::Tokio => state.queue_found_wake(waker_of(key)),
+            Phase::Yielding => queue_yield,
+            Phase::Tokio => queue_found_wake,
+        };
+        // Any other key is stale, is another loop's, or makes a macrotask as it is.
+        let is_task = state.tasks().borrow().contains(state.status().id, key);
+        if is_task {
+            macrotasks_via(Via::Tokio, || queue(state, key));
         }
+        is_task
+    }
+
+    /// tokio does not lend its poller, so a host can hear of its events only from a thread.
+    fn make_way_for_host(&self, state: &Loop) -> io::Result<()> {
+        if scheduler::is_virtual() {
+            return Err(io::Error::new(
+                io::ErrorKind::Unsupported,
+                "under a host tokio runs on another thread, where its clock cannot follow a virtual \
+                 one: leave out the host and call `host::pump` yourself, or use the real clock",
+            ));
+        }
+        let runner = &mut *self.runner.borrow_mut();
+        *runner = match mem::replace(runner, Runner::Nobody(None)) {
+            Runner::Loop(_, runtime) => {
+                reactor::set_always_watched(false);
+                Runner::Helper(Helper::start(state, runtime)?)
+            }
+            other => other,
+        };
+        Ok(())
+    }
+
+    fn enter(&self, caller: Caller) {
+        self.context.check();
+        self.is_pumped
+            .set(caller == Caller::Host && self.runs_tokio());
+    }
+
+    fn shut_down(&self) {
+        reactor::set_always_watched(false);
+        let runtime = match self.runner.replace(Runner::Nobody(None)) {
+            Runner::Loop(_, runtime) => Some(runtime),
+            Runner::Helper(helper) => helper.stop(),
+            Runner::Nobody(runtime) => runtime,
+        };
+        self.runner.replace(Runner::Nobody(runtime));
+    }
+
+    fn drop_tasks(&self, state: &Loop) -> bool {
+        let Runner::Nobody(Some(runtime)) = self.runner.replace(Runner::Nobody(None)) else {
+            return false;
+        };
+        state
+            .reporter()
+            .call(Origin::Foreign, || self.shutdown.run(runtime));
         true
     }
+}
 
-    fn via_of(&self, state: &Loop, macrotask: Macrotask) -> Option<Via> {
-        let is_ours = match macrotask {
-            Macrotask::Wake(_) => self.phase.get() == Phase::Tokio,
-            Macrotask::Callback(_) => self.phase.get() == Phase::Yielding,
-            Macrotask::Post => state.next_post()?.0 == helper::POSTED_AT,
-            _ => false,
-        };
-        is_ours.then_some(Via::Tokio)
+/// Wakes a task by a macrotask, as if it had awaited `yield_now`.
+///
+/// If it has just been polled, that goes for a wake during the poll too. `FuturesUnordered` makes one
+/// whenever it has polled all that it holds, which would undo the yield.
+fn queue_yield(state: &Loop, key: TaskKey) {
+    if state.tasks().borrow().latest == Latest::Task(key.index()) {
+        let place = state.tasks().borrow_mut().withdraw(key.index());
+        place.inspect(|&place| state.announce(|| Event::MicrotaskWithdrawn(place)));
     }
+    queue_action(state, Priority::UserVisible, Action::Wake(waker_of(key)));
+}
+
+/// Queues a wake as a look queues a source.
+fn queue_found_wake(state: &Loop, key: TaskKey) {
+    let wake = Macrotask::Wake(state.macrotasks().insert(Action::Wake(waker_of(key))));
+    state.push_macrotask(Priority::UserVisible, wake);
+    state.looks().last_found.set(Some(wake));
 }

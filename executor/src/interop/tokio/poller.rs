@@ -105,7 +105,7 @@ mod platform {
             _ = self.descriptor.try_io(Interest::READABLE, |_| {
                 state.poll_reactor(Some(Duration::ZERO));
                 // tokio hears only of changes, and a source that was found may stay ready.
-                match state.has_queued_macrotask() {
+                match state.macrotasks().has_queued() {
                     true => Ok(()),
                     false => Err(ErrorKind::WouldBlock.into()),
                 }

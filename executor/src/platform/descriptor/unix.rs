@@ -122,7 +122,8 @@ pub(crate) fn write_stream(to: &impl AsDescriptor, parts: &[IoSlice<'_>]) -> io:
     }
 }
 
-/// Writes after what `to` has buffered. It waits for room, even if another process has left the descriptor non-blocking.
+/// Writes after what `to` has buffered. It waits for room, even if another process has left the
+/// descriptor non-blocking.
 pub(crate) fn write_blocking(
     to: &mut (impl io::Write + AsDescriptor),
     parts: &[IoSlice<'_>],
@@ -165,13 +166,8 @@ mod no_wait {
     const CURRENT: u64 = u64::MAX;
 
     pub(super) fn read(file: &std::fs::File, buf: &mut [u8]) -> io::Result<usize> {
-        preadv2(
-            file,
-            &mut [IoSliceMut::new(buf)],
-            CURRENT,
-            ReadWriteFlags::NOWAIT,
-        )
-        .map_err(explain)
+        let parts = &mut [IoSliceMut::new(buf)];
+        preadv2(file, parts, CURRENT, ReadWriteFlags::NOWAIT).map_err(explain)
     }
 
     pub(super) fn write(to: &impl super::AsDescriptor, parts: &[IoSlice<'_>]) -> io::Result<usize> {

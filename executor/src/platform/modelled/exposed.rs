@@ -1,29 +1,22 @@
 //! For this crate's own models: primitives whose every step loom sees.
 
 use std::sync::Arc;
+use std::task::Waker;
 
-use loom::sync::Notify;
-pub(crate) use loom::sync::atomic::{AtomicU8, AtomicUsize};
+pub(crate) use loom::sync::atomic::AtomicU8;
 pub(crate) use loom::sync::{Condvar, Mutex, MutexGuard};
+
+use super::visible::Bell;
 
 pub(super) const IS_OPAQUE: bool = false;
 
-loom::thread_local!(static PARKER: Parker = Parker(Arc::default()));
+// Like a real parker or poller, it can be rung early or late, and can return for no reason.
+loom::thread_local!(static BELL: Arc<Bell> = Arc::default());
 
-/// Like a real parker or poller, it can be rung early or late, and can return for no reason.
-#[derive(Clone)]
-pub(crate) struct Parker(Arc<Notify>);
+pub(super) fn unparker() -> Waker {
+    BELL.with(Arc::clone).into()
+}
 
-impl Parker {
-    pub(super) fn current() -> Self {
-        PARKER.with(Self::clone)
-    }
-
-    pub(super) fn park(&self) {
-        self.0.wait();
-    }
-
-    pub(super) fn unpark(&self) {
-        self.0.notify();
-    }
+pub(super) fn park() {
+    BELL.with(Arc::clone).0.wait();
 }

@@ -103,7 +103,7 @@ pub(crate) fn before_clock_jump() {
 
 /// Whether a waker has outlived its loop or its model, so that `wake` must not call loom.
 pub(crate) fn must_ignore_wake(loop_id: u32) -> bool {
-    let is_live = (LIVE_LOOPS.try_with(|ids| ids.borrow().contains(&loop_id))).unwrap_or(false);
+    let is_live = LIVE_LOOPS.try_with(|ids| ids.borrow().contains(&loop_id)) == Ok(true);
     (IS_OPAQUE && !is_live) || model::has_stopped()
 }
 
@@ -121,10 +121,10 @@ pub(crate) fn must_leak_root() -> bool {
 /// deadlock, and the one that unwinds each other thread.
 pub(crate) fn catch_unwind<R>(f: impl FnOnce() -> R + UnwindSafe) -> thread::Result<R> {
     let is_in_destructor = thread::panicking();
-    panic::catch_unwind(f).map_err(|payload| match is_in_destructor || model::answers() {
-        true => payload,
-        false => model::stop(payload),
-    })
+    match panic::catch_unwind(f) {
+        Err(payload) if !is_in_destructor && !model::answers() => model::stop(payload),
+        result => result,
+    }
 }
 
 /// Makes a call at which loom may switch threads. If that panics, the model is over.

@@ -13,9 +13,8 @@ pub(crate) mod visible;
 
 use std::cell::RefCell;
 use std::mem::ManuallyDrop;
-use std::sync::Arc;
 use std::sync::atomic::Ordering::{AcqRel, Acquire};
-use std::task::{Wake, Waker};
+use std::task::Waker;
 use std::thread::LocalKey;
 use std::time::Duration;
 
@@ -24,7 +23,7 @@ use exposed as primitives;
 use microtick_common::{model, per_thread};
 #[cfg(not(test))]
 use opaque as primitives;
-pub(crate) use primitives::{AtomicU8, AtomicUsize, Condvar, Mutex, MutexGuard};
+pub(crate) use primitives::{AtomicU8, Condvar, Mutex, MutexGuard};
 
 pub(crate) use super::no_io as io;
 
@@ -76,22 +75,16 @@ pub(crate) fn run_blocking(job: Box<dyn FnOnce() + Send>) -> std::io::Result<()>
     spawned.map(drop)
 }
 
-/// Puts the loom thread that made it to sleep.
-pub(crate) struct Parker(primitives::Parker);
+/// Puts a loom thread to sleep.
+pub(crate) struct Parker;
 
 impl Parker {
     pub(crate) fn unparker() -> Waker {
-        Arc::new(Self(primitives::Parker::current())).into()
+        primitives::unparker()
     }
 
-    /// The clock is virtual and there is no I/O, so only another thread can end it.
+    /// The clock is virtual and there is no I/O, so only another thread can end the sleep.
     pub(crate) fn park(_timeout: Option<Duration>) {
-        hooks::switch(|| primitives::Parker::current().park());
-    }
-}
-
-impl Wake for Parker {
-    fn wake(self: Arc<Self>) {
-        self.0.unpark();
+        hooks::switch(primitives::park);
     }
 }

@@ -34,7 +34,8 @@ impl<T> Mutex<T> {
 
     pub(crate) fn lock(&self) -> LockResult<MutexGuard<'_, T>> {
         let lock = |mutex| loom::sync::Mutex::lock(mutex).unwrap_or_else(PoisonError::into_inner);
-        let modelled = (self.modelled.as_ref()).and_then(|mutex| unless_stopped(|| lock(mutex)));
+        let lock = |mutex| unless_stopped(|| lock(mutex));
+        let modelled = self.modelled.as_ref().and_then(lock);
         Ok(MutexGuard {
             value: self.value.lock().unwrap_or_else(PoisonError::into_inner),
             _modelled: modelled,
@@ -47,7 +48,7 @@ pub(crate) fn lock_with_backoff<T>(mutex: &Mutex<T>) -> LockResult<MutexGuard<'_
     mutex.lock()
 }
 
-/// One that loom does not see after all. Nothing may switch threads while it is held.
+/// A mutex that loom does not see. Nothing may switch threads while it is held.
 pub(crate) fn hidden_mutex<T>(value: T) -> Mutex<T> {
     Mutex {
         modelled: None,
@@ -96,13 +97,15 @@ impl AtomicUsize {
 
 /// Not loom's `park`, whose `unpark` would also release a thread that has gone on to a lock.
 pub(crate) fn parker() -> (Waker, impl Fn()) {
-    let parker = Arc::new(Parker(Notify::new()));
-    (parker.clone().into(), move || switch(|| parker.0.wait()))
+    let bell = Arc::<Bell>::default();
+    (bell.clone().into(), move || switch(|| bell.0.wait()))
 }
 
-struct Parker(Notify);
+/// A waker that ends a wait on its `Notify`.
+#[derive(Default)]
+pub(super) struct Bell(pub(super) Notify);
 
-impl Wake for Parker {
+impl Wake for Bell {
     fn wake(self: Arc<Self>) {
         unless_stopped(|| self.0.notify());
     }

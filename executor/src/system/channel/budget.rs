@@ -4,8 +4,8 @@ use microtick_common::budget::thread_id;
 
 use crate::work::budget::{Budget, is_on_loop};
 
-/// It belongs to the first loop's thread that sends. Each thread counts its own turns, so two would
-/// renew it for each other: the rest spend their thread's shared budget.
+/// A budget that belongs to the first loop's thread that sends. Each thread counts its own turns, so
+/// two would renew it for each other: the rest spend their thread's shared budget.
 #[derive(Default)]
 pub(super) struct SendersBudget {
     /// A `thread_id`, or 0.

@@ -22,8 +22,8 @@ mod budget;
 mod error;
 mod oneshot;
 mod permit;
-mod place;
 mod receiver;
+mod room;
 mod sender;
 mod shared;
 
@@ -51,7 +51,8 @@ pub fn bounded<T>(capacity: usize) -> (Sender<T>, Receiver<T>) {
          send a `channel::oneshot` sender with it"
     );
     let shared = Arc::new(Shared::new(capacity));
-    (Sender::new(shared.clone()), Receiver::new(shared))
+    let receiver = Receiver::new(shared.clone());
+    (Sender { shared }, receiver)
 }
 
 /// A channel that always has room. If its receiver falls behind, only memory limits it.

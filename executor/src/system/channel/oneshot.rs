@@ -8,7 +8,8 @@ use std::task::{Context, Poll, Waker, ready};
 use futures_core::FusedFuture;
 
 use super::{RecvError, SendError, TryRecvError};
-use crate::scheduler::{Via, with_waker_via};
+use crate::observe::with_waker_via;
+use crate::report::Via;
 use crate::support::oneshot;
 use crate::work::blocking_wait::{forbid_on_loop, wait_blocking};
 use crate::work::budget::{Budget, poll_in_order, yield_if_busy};

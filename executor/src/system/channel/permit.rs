@@ -2,7 +2,7 @@
 
 use std::{fmt, mem};
 
-use super::place::pass_room_on;
+use super::room::pass_room_on;
 use super::sender::deliver;
 use super::shared::Shared;
 use super::{SendError, Sender};
@@ -11,15 +11,11 @@ use super::{SendError, Sender};
 /// room on.
 #[must_use = "dropping it gives the room up"]
 pub struct Permit<'a, T> {
-    shared: &'a Shared<T>,
+    /// The channel in which room has been taken.
+    pub(super) shared: &'a Shared<T>,
 }
 
-impl<'a, T> Permit<'a, T> {
-    /// The room must have been taken.
-    pub(super) fn new(shared: &'a Shared<T>) -> Self {
-        Self { shared }
-    }
-
+impl<T> Permit<'_, T> {
     /// Sends `value` at once.
     ///
     /// # Errors
@@ -51,17 +47,10 @@ impl<T> fmt::Debug for Permit<'_, T> {
 #[must_use = "dropping it gives the room up"]
 pub struct OwnedPermit<T> {
     /// `None` once the room has been used or given up.
-    sender: Option<Sender<T>>,
+    pub(super) sender: Option<Sender<T>>,
 }
 
 impl<T> OwnedPermit<T> {
-    /// The room must have been taken.
-    pub(super) fn new(sender: Sender<T>) -> Self {
-        Self {
-            sender: Some(sender),
-        }
-    }
-
     /// Sends `value` at once, and gives the sender back.
     ///
     /// # Errors
@@ -69,14 +58,14 @@ impl<T> OwnedPermit<T> {
     /// Hands `value` back if the receiver has been closed or dropped meanwhile.
     pub fn send(self, value: T) -> Result<Sender<T>, SendError<T>> {
         let sender = self.into_sender();
-        Permit::new(sender.shared()).send(value)?;
+        deliver(sender.shared.lock(), value)?;
         Ok(sender)
     }
 
     /// Passes the room on, and gives the sender back.
     pub fn release(self) -> Sender<T> {
         let sender = self.into_sender();
-        pass_room_on(sender.shared().lock());
+        pass_room_on(sender.shared.lock());
         sender
     }
 
@@ -88,7 +77,7 @@ impl<T> OwnedPermit<T> {
 impl<T> Drop for OwnedPermit<T> {
     fn drop(&mut self) {
         if let Some(sender) = &self.sender {
-            pass_room_on(sender.shared().lock());
+            pass_room_on(sender.shared.lock());
         }
     }
 }

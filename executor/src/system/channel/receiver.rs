@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::future::poll_fn;
 use std::pin::Pin;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll, Waker, ready};
 use std::{fmt, iter, mem, panic, thread};
 
@@ -11,8 +11,10 @@ use futures_core::{FusedStream, Stream};
 
 use super::TryRecvError;
 use super::shared::Shared;
+use crate::observe::waker_via;
 use crate::platform::catch;
-use crate::scheduler::{Via, waker_via};
+use crate::report::Via;
+use crate::system::unlocked;
 use crate::work::blocking_wait::{forbid_on_loop, wait_blocking};
 use crate::work::budget::Budget;
 
@@ -61,7 +63,7 @@ impl<T> Receiver<T> {
     /// Polls as [`recv`](Self::recv) does. Only the latest call's waker is woken.
     #[inline(always)]
     pub fn poll_recv(&mut self, cx: &mut Context<'_>) -> Poll<Option<T>> {
-        if self.batch.messages().len() > 1 && self.budget.try_spend() {
+        if unlocked(&mut self.batch.messages).len() > 1 && self.budget.try_spend() {
             return self.batch.poll_pop(None);
         }
         self.poll_recv_or_wait(cx)
@@ -73,7 +75,8 @@ impl<T> Receiver<T> {
             // With nothing to receive there is no need for a turn, and a message can wake it.
             ready!(self.batch.poll_ready(cx.waker()));
         }
-        let message = ready!((self.budget).poll(cx, |cx| self.batch.poll_pop(Some(cx.waker()))));
+        let pop = |cx: &mut Context<'_>| self.batch.poll_pop(Some(cx.waker()));
+        let message = ready!(self.budget.poll(cx, pop));
         self.has_ended = message.is_none();
         Poll::Ready(message)
     }
@@ -148,9 +151,8 @@ impl<T> Receiver<T> {
     pub fn close(&mut self) {
         let mut state = self.batch.shared.lock();
         state.is_closed = true;
-        let wakers = (state.waiters.take_all())
-            .chain(state.watchers.take_all())
-            .chain(state.receiver.take());
+        let senders = state.waiters.take_all().chain(state.watchers.take_all());
+        let wakers = senders.chain(state.receiver.take());
         drop(state);
         for_each_despite_panics(wakers, Waker::wake);
     }
@@ -189,21 +191,16 @@ impl<T> Future for Receiving<'_, T> {
 }
 
 impl<T> Batch<T> {
-    #[inline]
-    fn messages(&mut self) -> &mut VecDeque<T> {
-        (self.messages.get_mut()).unwrap_or_else(PoisonError::into_inner)
-    }
-
     /// Takes the oldest message, or leaves `waker` for the next.
     ///
     /// The message's room is given up first, so that it is still here if a waker panics.
     #[inline(always)]
     fn poll_pop(&mut self, waker: Option<&Waker>) -> Poll<Option<T>> {
-        match self.messages().len() {
+        match unlocked(&mut self.messages).len() {
             0 => ready!(self.poll_refill(waker)),
             length => admit(self.shared.shrink_batch(length - 1)),
         }
-        let messages = self.messages();
+        let messages = unlocked(&mut self.messages);
         let message = messages.pop_front();
         let kept = KEPT_BYTES.checked_div(size_of::<T>()).unwrap_or(usize::MAX);
         if messages.is_empty() && messages.capacity() > kept.max(KEPT_MESSAGES) {
@@ -217,7 +214,7 @@ impl<T> Batch<T> {
     #[inline(always)]
     fn poll_refill(&mut self, waker: Option<&Waker>) -> Poll<()> {
         let mut waker = waker.map(|waker| waker_via(Via::Message, waker));
-        let messages = (self.messages.get_mut()).unwrap_or_else(PoisonError::into_inner);
+        let messages = unlocked(&mut self.messages);
         let mut state = self.shared.lock_for_receiver();
         ready!(state.poll_message(&mut waker));
         let admitted = self.shared.take_queue(&mut state, messages);
@@ -226,10 +223,10 @@ impl<T> Batch<T> {
         Poll::Ready(())
     }
 
-    /// Is ready when [`Self::poll_pop`] would be.
+    /// Waits for a message as [`Self::poll_pop`] does, but leaves it in the channel.
     #[cold]
     fn poll_ready(&mut self, waker: &Waker) -> Poll<()> {
-        if !self.messages().is_empty() {
+        if !unlocked(&mut self.messages).is_empty() {
             return Poll::Ready(());
         }
         let mut waker = Some(waker_via(Via::Message, waker));
@@ -257,7 +254,8 @@ impl<T> Drop for Batch<T> {
         let queue = mem::take(&mut self.shared.lock().queue);
         admit(self.shared.shrink_batch(0));
         if mem::needs_drop::<T>() {
-            for_each_despite_panics(mem::take(self.messages()).into_iter().chain(queue), drop);
+            let batch = mem::take(unlocked(&mut self.messages));
+            for_each_despite_panics(batch.into_iter().chain(queue), drop);
         }
     }
 }

@@ -6,10 +6,11 @@ use std::sync::Arc;
 use std::task::{Context, Poll, Waker, ready};
 use std::{fmt, mem};
 
-use super::place::Place;
+use super::room::RoomRequest;
 use super::shared::{Locked, Shared};
 use super::{OwnedPermit, Permit, SendError, TrySendError};
-use crate::scheduler::{Via, waker_via};
+use crate::observe::waker_via;
+use crate::report::Via;
 use crate::support::Ticket;
 use crate::work::blocking_wait::{forbid_on_loop, wait_blocking};
 use crate::work::budget::{poll_in_order, yield_if_busy};
@@ -19,18 +20,10 @@ use crate::work::budget::{poll_in_order, yield_if_busy};
 /// Clone it for more senders. When the last is dropped, the receiver gets what is left and then
 /// `None`.
 pub struct Sender<T> {
-    shared: Arc<Shared<T>>,
+    pub(super) shared: Arc<Shared<T>>,
 }
 
 impl<T> Sender<T> {
-    pub(super) fn new(shared: Arc<Shared<T>>) -> Self {
-        Self { shared }
-    }
-
-    pub(super) fn shared(&self) -> &Shared<T> {
-        &self.shared
-    }
-
     /// Sends `value`, once the senders that came before it have had room and there is more.
     ///
     /// If this is cancelled, `value` is dropped unsent, and its place goes to the next sender. To
@@ -42,7 +35,7 @@ impl<T> Sender<T> {
     #[inline]
     pub fn send(&self, value: T) -> impl Future<Output = Result<(), SendError<T>>> {
         Sending {
-            place: Place::new(&self.shared),
+            request: RoomRequest::new(&self.shared),
             value: Some(value),
         }
     }
@@ -78,8 +71,8 @@ impl<T> Sender<T> {
         let mut state = self.shared.lock();
         if !self.shared.take_room(&mut state) {
             drop(state);
-            let mut place = Place::new(&self.shared);
-            state = wait_blocking(|waker| place.poll_room(waker));
+            let mut request = RoomRequest::new(&self.shared);
+            state = wait_blocking(|waker| request.poll(waker));
         }
         deliver(state, value)
     }
@@ -92,12 +85,12 @@ impl<T> Sender<T> {
     ///
     /// If the receiver has been closed or dropped.
     pub async fn reserve(&self) -> Result<Permit<'_, T>, SendError<()>> {
-        let mut place = Place::new(&self.shared);
-        let state = poll_fn(|cx| place.poll_room(cx.waker())).await;
-        if state.is_closed {
+        let shared = &*self.shared;
+        let mut request = RoomRequest::new(shared);
+        if poll_fn(|cx| request.poll(cx.waker())).await.is_closed {
             return Err(SendError(()));
         }
-        Ok(Permit::new(&self.shared))
+        Ok(Permit { shared })
     }
 
     /// Keeps room for one message, if there is any now. It has no budget, and works anywhere.
@@ -106,14 +99,14 @@ impl<T> Sender<T> {
     ///
     /// If the channel is full or closed.
     pub fn try_reserve(&self) -> Result<Permit<'_, T>, TrySendError<()>> {
-        let mut state = self.shared.lock();
+        let (shared, mut state) = (&*self.shared, self.shared.lock());
         if state.is_closed {
             return Err(TrySendError::Closed(()));
         }
-        if !self.shared.take_room(&mut state) {
+        if !shared.take_room(&mut state) {
             return Err(TrySendError::Full(()));
         }
-        Ok(Permit::new(&self.shared))
+        Ok(Permit { shared })
     }
 
     /// As [`reserve`](Self::reserve), but the permit owns this sender. Clone it first to keep one.
@@ -132,7 +125,7 @@ impl<T> Sender<T> {
     /// If the receiver has been closed or dropped.
     pub async fn reserve_owned(self) -> Result<OwnedPermit<T>, SendError<()>> {
         mem::forget(self.reserve().await?);
-        Ok(OwnedPermit::new(self))
+        Ok(OwnedPermit { sender: Some(self) })
     }
 
     /// As [`try_reserve`](Self::try_reserve), but the permit owns this sender.
@@ -142,7 +135,7 @@ impl<T> Sender<T> {
     /// Hands the sender back if the channel is full or closed.
     pub fn try_reserve_owned(self) -> Result<OwnedPermit<T>, TrySendError<Self>> {
         match self.try_reserve().map(mem::forget) {
-            Ok(()) => Ok(OwnedPermit::new(self)),
+            Ok(()) => Ok(OwnedPermit { sender: Some(self) }),
             Err(TrySendError::Full(())) => Err(TrySendError::Full(self)),
             Err(TrySendError::Closed(())) => Err(TrySendError::Closed(self)),
         }
@@ -153,15 +146,9 @@ impl<T> Sender<T> {
         if self.is_closed() {
             return yield_if_busy().await;
         }
-        let mut watch = Watch {
-            shared: &self.shared,
-            ticket: None,
-        };
-        poll_fn(|cx| {
-            ready!(poll_in_order(cx.waker()));
-            watch.poll(cx.waker())
-        })
-        .await;
+        let (shared, ticket) = (&*self.shared, None);
+        let mut wait = CloseWait { shared, ticket };
+        poll_fn(|cx| wait.poll(cx.waker())).await;
     }
 
     /// Whether the receiver has been closed or dropped.
@@ -193,7 +180,8 @@ impl<T> Sender<T> {
 impl<T> Clone for Sender<T> {
     fn clone(&self) -> Self {
         self.shared.lock().senders += 1;
-        Self::new(self.shared.clone())
+        let shared = self.shared.clone();
+        Self { shared }
     }
 }
 
@@ -219,7 +207,7 @@ impl<T> fmt::Debug for Sender<T> {
 
 /// The future of `send`. Unlike an `async fn` or `poll_fn`, its common case is inlined.
 struct Sending<'a, T> {
-    place: Place<'a, T>,
+    request: RoomRequest<'a, T>,
     value: Option<T>,
 }
 
@@ -230,12 +218,12 @@ impl<T> Future for Sending<'_, T> {
 
     #[inline(always)]
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
-        let Self { place, value } = self.get_mut();
+        let Self { request, value } = self.get_mut();
         assert!(value.is_some(), "a `send` was polled after it had finished");
         let take = |value: &mut Option<T>| value.take().expect("checked above");
-        Poll::Ready(match place.take_room_at_once(cx.waker()) {
+        Poll::Ready(match request.take_at_once(cx.waker()) {
             Ok(state) => deliver(state, take(value)),
-            Err(state) => deliver(ready!(place.wait(state, cx.waker())), take(value)),
+            Err(state) => deliver(ready!(request.wait(state, cx.waker())), take(value)),
         })
     }
 }
@@ -260,22 +248,20 @@ fn wake_receiver<T>(mut state: Locked<'_, T>) {
 }
 
 /// One wait for the receiver to close.
-struct Watch<'a, T> {
+struct CloseWait<'a, T> {
     shared: &'a Shared<T>,
     ticket: Option<Ticket>,
 }
 
-impl<T> Watch<'_, T> {
+impl<T> CloseWait<'_, T> {
     fn poll(&mut self, waker: &Waker) -> Poll<()> {
+        ready!(poll_in_order(waker));
         let mut waker = waker_via(Via::Closing, waker);
         let mut state = self.shared.lock();
         if state.is_closed {
             return Poll::Ready(());
         }
-        match self
-            .ticket
-            .and_then(|ticket| state.watchers.get_mut(ticket))
-        {
+        match self.ticket.and_then(|it| state.watchers.get_mut(it)) {
             Some(stored) => mem::swap(stored, &mut waker),
             None => self.ticket = Some(state.watchers.push(waker)),
         }
@@ -283,7 +269,7 @@ impl<T> Watch<'_, T> {
     }
 }
 
-impl<T> Drop for Watch<'_, T> {
+impl<T> Drop for CloseWait<'_, T> {
     fn drop(&mut self) {
         if let Some(ticket) = self.ticket {
             let _dropped_outside_the_lock = self.shared.lock().watchers.remove(ticket);

@@ -37,13 +37,10 @@ const BATCH: usize = 256;
 pub fn read_dir(path: impl AsRef<Path>) -> impl Future<Output = io::Result<ReadDir>> {
     let location = Location::caller();
     on_path(path, Access::Query, move |path, _| {
-        let listing = Listing {
+        Ok(ReadDir {
             batch: Batch::read(fs::read_dir(path)?),
             job: None,
             location,
-        };
-        Ok(ReadDir {
-            listing,
             budget: Budget::new(),
         })
     })
@@ -51,14 +48,10 @@ pub fn read_dir(path: impl AsRef<Path>) -> impl Future<Output = io::Result<ReadD
 
 /// The entries of a directory, as a [`Stream`]. Cancelling loses none.
 pub struct ReadDir {
-    listing: Listing,
-    budget: Budget,
-}
-
-struct Listing {
     batch: Batch,
     job: Option<Job<Batch>>,
     location: &'static Location<'static>,
+    budget: Budget,
 }
 
 struct Batch {
@@ -68,40 +61,18 @@ struct Batch {
 
 impl Batch {
     fn read(mut directory: fs::ReadDir) -> Self {
-        let entries = directory.by_ref().take(BATCH);
-        let entries: VecDeque<_> = entries
-            .map(|entry| Ok(DirEntry(Arc::new(entry?))))
-            .collect();
+        let wrap = |entry: io::Result<_>| Ok(DirEntry(Arc::new(entry?)));
+        let entries = VecDeque::from_iter(directory.by_ref().take(BATCH).map(wrap));
         let rest = (entries.len() == BATCH).then_some(directory);
         Self { entries, rest }
-    }
-}
-
-impl Listing {
-    fn poll_next(&mut self, cx: &mut Context<'_>) -> Poll<Option<io::Result<DirEntry>>> {
-        loop {
-            if let Some(job) = &mut self.job {
-                self.batch = ready!(Pin::new(job).poll(cx));
-                self.job = None;
-            }
-            if let Some(entry) = self.batch.entries.pop_front() {
-                return Poll::Ready(Some(entry));
-            }
-            let Some(rest) = self.batch.rest.take() else {
-                return Poll::Ready(None);
-            };
-            let read = |_: &_| Batch::read(rest);
-            self.job = Some(Job::start(self.location, JobKind::Query, None, read)?);
-        }
     }
 }
 
 impl ReadDir {
     /// The next entry, or `None` after the last.
     pub async fn next_entry(&mut self) -> io::Result<Option<DirEntry>> {
-        poll_fn(|cx| Pin::new(&mut *self).poll_next(cx))
-            .await
-            .transpose()
+        let entry = poll_fn(|cx| Pin::new(&mut *self).poll_next(cx)).await;
+        entry.transpose()
     }
 }
 
@@ -109,8 +80,23 @@ impl Stream for ReadDir {
     type Item = io::Result<DirEntry>;
 
     fn poll_next(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Self::Item>> {
-        let Self { listing, budget } = self.get_mut();
-        budget.poll(cx, |cx| listing.poll_next(cx))
+        let this = self.get_mut();
+        this.budget.poll(cx, |cx| {
+            loop {
+                if let Some(job) = &mut this.job {
+                    this.batch = ready!(Pin::new(job).poll(cx));
+                    this.job = None;
+                }
+                if let Some(entry) = this.batch.entries.pop_front() {
+                    return Poll::Ready(Some(entry));
+                }
+                let Some(rest) = this.batch.rest.take() else {
+                    return Poll::Ready(None);
+                };
+                let read = |_: &_| Batch::read(rest);
+                this.job = Some(Job::start(this.location, JobKind::Query, None, read)?);
+            }
+        })
     }
 }
 

@@ -163,9 +163,8 @@ pub fn copy(from: impl AsRef<Path>, to: impl AsRef<Path>) -> impl Future<Output 
         // Only the wait for a pipe's reader may be cut off, and not the copy.
         let open_pipe = || change.open(&to, || fs::File::options().write(true).open(&to));
         let _pipe = descriptor::leads_to_pipe(&to).then(open_pipe);
-        Ok(change
-            .open(&from, || fs::copy(&from, &to))
-            .map_err(|error| WriteError::new(error, Some(&to), location)))
+        let result = change.open(&from, || fs::copy(&from, &to));
+        Ok(result.map_err(|error| WriteError::new(error, Some(&to), location)))
     });
     async { copied.await?.map_err(WriteError::claim) }
 }

@@ -4,8 +4,9 @@ use std::io;
 use std::panic::Location;
 use std::path::Path;
 
-use crate::platform::{ExitReport, print_error};
-use crate::scheduler::{self, Diagnostic};
+use crate::platform::ExitReport;
+use crate::report::Diagnostic;
+use crate::scheduler;
 
 /// A write's error, which is reported if it is dropped, or the process exits, before it is claimed.
 ///
@@ -36,10 +37,7 @@ impl WriteError {
 impl Drop for WriteError {
     fn drop(&mut self) {
         if let Some((_, diagnostic, _)) = self.0.take() {
-            scheduler::with(|state| match state.exists() {
-                true => state.report(diagnostic),
-                false => print_error(diagnostic),
-            });
+            scheduler::with(|state| state.reporter().report(diagnostic));
         }
     }
 }

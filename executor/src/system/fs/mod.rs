@@ -27,7 +27,7 @@ mod functions;
 mod lost_write;
 mod open_options;
 pub(super) mod order;
-mod readiness;
+pub(super) mod readiness;
 pub(super) mod writer;
 
 #[doc(no_inline)]

@@ -10,13 +10,13 @@ use std::panic::Location;
 use std::path::{self, Component, Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, Weak};
-use std::{fs, io};
+use std::{fs, io, iter};
 
 use slab::Slab;
 
 use crate::platform::exit_guard::unguarded;
 use crate::platform::{FreshAfterFork, descriptor};
-use crate::work::{Gate, Job, JobKind, require_loop, yield_if_busy};
+use crate::work::{Gate, Job, JobKind, require_loop_for_io, yield_if_busy};
 
 /// An absolute path, or for an open file, a relative one that is made up.
 type Name = Arc<Path>;
@@ -86,9 +86,7 @@ impl Subject {
         if let ([from, to], Access::Relink) = (&names[..], access) {
             let moved = inside(&changes.open, from).flat_map(|(path, files)| {
                 let path = to.join(path.strip_prefix(from).expect("it is inside"));
-                files
-                    .iter()
-                    .filter_map(move |file| Some((path.clone(), file.upgrade()?)))
+                iter::repeat(path).zip(files.iter().filter_map(Weak::upgrade))
             });
             for (path, file) in Vec::from_iter(moved) {
                 changes.note_open(path, file);
@@ -104,16 +102,14 @@ impl Subject {
         static NEXT: AtomicU64 = AtomicU64::new(0);
         let identity = storage.and_then(|(file, path)| descriptor::identity(file, path));
         let name = identity.unwrap_or_else(|| NEXT.fetch_add(1, Relaxed).to_string());
-        let name = Name::from(Path::new(&name));
-        Self(Arc::new([
-            match storage.and_then(|(_, path)| path).map(normalize) {
-                Some(path) => changes().note_open(path, name),
-                None => name,
-            },
-        ]))
+        let mut name = Name::from(Path::new(&name));
+        if let Some(path) = storage.and_then(|(_, path)| path).map(normalize) {
+            name = changes().note_open(path, name);
+        }
+        Self(Arc::new([name]))
     }
 
-    /// For an open file.
+    /// Whether a change is under way on this open file.
     pub(super) fn is_changing(&self) -> bool {
         let latest = &changes().latest;
         self.0.iter().any(|name| latest.contains_key(name))
@@ -148,12 +144,11 @@ impl Subject {
         f: impl FnOnce(&mut Change) -> T + Send + 'static,
     ) -> io::Result<Job<T>> {
         // A change that failed to start would open its gates ahead of those that it waits for.
-        require_loop()?;
+        require_loop_for_io()?;
         let (gate, change) = self.enter(access);
-        let kind = if access == Access::Query {
-            JobKind::Query
-        } else {
-            JobKind::Change
+        let kind = match access {
+            Access::Query => JobKind::Query,
+            Access::Sync | Access::Change | Access::Relink => JobKind::Change,
         };
         // The change ends before the job, so a read that waited gets its turn ahead of the next write.
         Job::start(location, kind, gate, |_| f(&mut { change }))

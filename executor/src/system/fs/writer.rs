@@ -14,7 +14,7 @@ use super::readiness::Readiness;
 use crate::platform::descriptor::{self, AsDescriptor};
 use crate::support::AlignedCopy;
 use crate::system::io::Interest;
-use crate::work::{Job, require_loop};
+use crate::work::{Job, require_loop_for_io};
 
 /// The most that one job reads or writes, which bounds its memory.
 pub(super) const MAX_TRANSFER: usize = 2 << 20;
@@ -23,17 +23,33 @@ pub(super) const MAX_TRANSFER: usize = 2 << 20;
 const HANDOVER_LIMIT: Duration = Duration::from_millis(20);
 
 /// How a write is tried on the loop's thread.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy)]
 pub(in crate::system) enum Attempt {
-    None,
     Nonblocking,
     Blocking,
 }
 
-/// What a writer has to know of its file.
+impl Attempt {
+    fn write(
+        self,
+        to: &mut (impl Write + AsDescriptor),
+        parts: &[IoSlice<'_>],
+    ) -> io::Result<usize> {
+        match self {
+            Self::Nonblocking => to
+                .flush()
+                .and_then(|()| descriptor::write_stream(to, parts)),
+            Self::Blocking => descriptor::write_blocking(to, parts),
+        }
+    }
+}
+
+/// What a handle's calls have to know of its file.
 #[derive(Clone)]
 pub(in crate::system) struct Target {
     pub(in crate::system) subject: Subject,
+    /// It has a position and waits for no peer, unlike a pipe or a terminal.
+    pub(in crate::system) is_storage: bool,
     pub(in crate::system) path: Option<Arc<Path>>,
     pub(in crate::system) location: &'static Location<'static>,
 }
@@ -53,13 +69,14 @@ enum PendingWrite {
 }
 
 impl Writer {
+    /// Writes to what `lock` gives: on this thread if there is an `attempt`, and the rest by a job.
+    ///
     /// A caller that cannot change its bytes keeps `is_same_call` between polls, to spare comparing them.
-    /// `lock` gives what is written to, on this thread or on a job's.
     pub(in crate::system) fn poll_write<W: Write + AsDescriptor>(
         &mut self,
         cx: &mut Context<'_>,
         (parts, is_same_call): (&[IoSlice<'_>], &mut bool),
-        (target, attempt): (&Target, Attempt),
+        (target, attempt): (&Target, Option<Attempt>),
         lock: impl Fn() -> W + Clone + Send + 'static,
     ) -> Poll<io::Result<usize>> {
         let length = MAX_TRANSFER.min(parts.iter().map(|part| part.len()).sum());
@@ -83,37 +100,29 @@ impl Writer {
                 _ => {}
             }
             (self.write, *is_same_call) = (None, true);
-            require_loop()?;
+            require_loop_for_io()?;
             // A job holds the lock while it waits, and another thread may start one until this has it.
-            let is_free = || attempt != Attempt::None && !target.subject.is_changing();
+            let is_free = || attempt.is_some() && !target.subject.is_changing();
             let mut locked = is_free().then(&lock).filter(|_| is_free());
-            let tried = locked.as_mut().map_or(Ok(0), |to| match attempt {
-                Attempt::Blocking => descriptor::write_blocking(to, parts),
-                _ => to
-                    .flush()
-                    .and_then(|()| descriptor::write_stream(to, parts)),
-            });
-            let room = match tried.as_ref().map_err(io::Error::kind) {
-                Ok(&count) if count < length => None,
-                Err(ErrorKind::WouldBlock) => locked
-                    .as_ref()
-                    .and_then(|to| Readiness::wait(to, Interest::WRITABLE)),
-                Err(ErrorKind::Unsupported | ErrorKind::Interrupted) => None,
-                _ => return Poll::Ready(tried),
-            };
-            if let Some(room) = room {
-                self.write = Some(PendingWrite::Room(room));
-                continue;
+            let mut count = 0;
+            if let Some((attempt, to)) = attempt.zip(locked.as_mut()) {
+                let tried = attempt.write(to, parts);
+                match tried.as_ref().map_err(io::Error::kind) {
+                    Ok(&written) if written < length => count = written,
+                    Err(ErrorKind::WouldBlock) => {
+                        if let Some(room) = Readiness::wait(to, Interest::WRITABLE) {
+                            self.write = Some(PendingWrite::Room(room));
+                            continue;
+                        }
+                    }
+                    Err(ErrorKind::Unsupported | ErrorKind::Interrupted) => {}
+                    _ => return Poll::Ready(tried),
+                }
             }
-            let (count, (locking, has_locked)) = (tried.unwrap_or(0), mpsc::sync_channel::<()>(0));
-            let lock = lock.clone();
+            let (locking, has_locked) = mpsc::sync_channel::<()>(0);
+            let (bytes, lock) = (AlignedCopy::new(parts, length), lock.clone());
             let lock_in_job = move || (lock(), drop(locking)).0;
-            self.write = Some(start(
-                AlignedCopy::new(parts, length),
-                count,
-                target,
-                lock_in_job,
-            )?);
+            self.write = Some(start(bytes, count, target, lock_in_job)?);
             drop(locked);
             if count > 0 {
                 // Another task's `println!` must not get in between the two parts.

@@ -12,8 +12,7 @@ use std::{fmt, io};
 use super::Child;
 use super::running::Running;
 use super::streams::{Stream, Streams};
-use crate::work::require_loop;
-use crate::work::yield_if_busy;
+use crate::work::{forbid_simulation, require_loop_for_io, yield_if_busy};
 
 /// A program to run, and how. See [`std::process::Command`].
 ///
@@ -81,21 +80,21 @@ impl Command {
 
     /// Sets the child's standard input.
     pub fn stdin(&mut self, stdin: impl Into<Stdio>) -> &mut Self {
-        self.streams.set(&mut self.std, Stream::Stdin, stdin.into());
-        self
+        self.set(Stream::Stdin, stdin.into())
     }
 
     /// Sets the child's standard output.
     pub fn stdout(&mut self, stdout: impl Into<Stdio>) -> &mut Self {
-        self.streams
-            .set(&mut self.std, Stream::Stdout, stdout.into());
-        self
+        self.set(Stream::Stdout, stdout.into())
     }
 
     /// Sets the child's standard error.
     pub fn stderr(&mut self, stderr: impl Into<Stdio>) -> &mut Self {
-        self.streams
-            .set(&mut self.std, Stream::Stderr, stderr.into());
+        self.set(Stream::Stderr, stderr.into())
+    }
+
+    fn set(&mut self, stream: Stream, to: Stdio) -> &mut Self {
+        self.streams.set(&mut self.std, stream, to);
         self
     }
 
@@ -125,7 +124,7 @@ impl Command {
     ///
     /// If the program cannot be run, or the thread has no loop.
     pub fn spawn(&mut self) -> io::Result<Child> {
-        require_loop()?;
+        require_loop_for_io()?;
         Child::new(self.start(|std, _| std.spawn())?)
     }
 
@@ -149,7 +148,7 @@ impl Command {
         &mut self,
         spawn: fn(&mut process::Command, &mut Streams) -> io::Result<process::Child>,
     ) -> io::Result<Running> {
-        crate::work::forbid_simulation("a child process")?;
+        forbid_simulation("a child process")?;
         let child = spawn(&mut self.std, &mut self.streams)?;
         Ok(Running::new(child, self.kill_on_drop))
     }

@@ -1,23 +1,17 @@
 //! A descriptor that is readable once a child has exited, on the systems that have one.
 
 use std::io;
+#[cfg(unix)]
+use std::os::fd::OwnedFd;
 use std::process::Child;
 
-use crate::system::io::Async;
-
-#[cfg(unix)]
-type Descriptor = std::os::fd::OwnedFd;
-/// None is ever made.
-#[cfg(not(unix))]
-type Descriptor = std::net::TcpStream;
-
-pub(super) type ExitSource = Async<Descriptor>;
+use crate::platform::descriptor::Source;
 
 /// Watches a child that has not been reaped, so that its id is still its own.
 ///
 /// Gives `None` if the system finds that it has exited already.
 #[cfg(unix)]
-pub(super) fn watch(child: &Child) -> io::Result<Option<ExitSource>> {
+pub(super) fn watch(child: &Child) -> io::Result<Option<Source>> {
     match open(rustix::process::Pid::from_child(child)) {
         // It is never read, and macOS refuses to make a kqueue non-blocking.
         Ok(descriptor) => crate::platform::io::watch_as_is(descriptor).map(Some),
@@ -27,19 +21,19 @@ pub(super) fn watch(child: &Child) -> io::Result<Option<ExitSource>> {
 }
 
 #[cfg(not(unix))]
-pub(super) fn watch(_: &Child) -> io::Result<Option<ExitSource>> {
+pub(super) fn watch(_: &Child) -> io::Result<Option<Source>> {
     Err(io::ErrorKind::Unsupported.into())
 }
 
 #[cfg(target_os = "linux")]
-fn open(child: rustix::process::Pid) -> rustix::io::Result<Descriptor> {
+fn open(child: rustix::process::Pid) -> rustix::io::Result<OwnedFd> {
     rustix::process::pidfd_open(child, rustix::process::PidfdFlags::empty())
 }
 
 /// A kqueue of the child's own. Its one event is never taken, so it stays readable.
 #[cfg(any(target_vendor = "apple", target_os = "freebsd"))]
 #[allow(unsafe_code)]
-fn open(child: rustix::process::Pid) -> rustix::io::Result<Descriptor> {
+fn open(child: rustix::process::Pid) -> rustix::io::Result<OwnedFd> {
     use rustix::event::kqueue::{Event, EventFilter, EventFlags, ProcessEvents, kevent, kqueue};
 
     let queue = kqueue()?;
@@ -58,6 +52,6 @@ fn open(child: rustix::process::Pid) -> rustix::io::Result<Descriptor> {
     unix,
     not(any(target_os = "linux", target_vendor = "apple", target_os = "freebsd"))
 ))]
-fn open(_: rustix::process::Pid) -> rustix::io::Result<Descriptor> {
+fn open(_: rustix::process::Pid) -> rustix::io::Result<OwnedFd> {
     Err(rustix::io::Errno::NOSYS)
 }

@@ -44,7 +44,7 @@ impl Lines {
     pub(super) fn new(pipe: ChildStdout) -> Self {
         Self {
             pipe,
-            buffer: LineBuffer::new(),
+            buffer: LineBuffer::default(),
             is_at_end: false,
             budget: Budget::new(),
         }
@@ -56,9 +56,8 @@ impl Lines {
     ///
     /// With [`InvalidData`](io::ErrorKind::InvalidData) if the line is not UTF-8. It is skipped.
     pub async fn next_line(&mut self) -> io::Result<Option<String>> {
-        poll_fn(|cx| Pin::new(&mut *self).poll_next(cx))
-            .await
-            .transpose()
+        let line = poll_fn(|cx| Pin::new(&mut *self).poll_next(cx)).await;
+        line.transpose()
     }
 }
 

@@ -1,133 +1,88 @@
 //! Reaping children that were dropped while they ran, so that none stays a zombie.
 //!
-//! The loop watches an orphan with a waker and no task, which does not keep `run` from returning.
-//! If the loop goes first, one thread takes over, and ends with the last orphan.
+//! The loop watches an orphan with no task, and so `run` does not wait for it. If the loop goes
+//! first, one thread takes over, and ends with the last orphan.
 
-use std::cell::RefCell;
-use std::collections::BTreeMap;
-use std::future::poll_fn;
 use std::process::Child;
-use std::sync::{Arc, Mutex, MutexGuard};
-use std::task::{Context, Poll, Wake, Waker};
-use std::{io, mem, thread};
+use std::sync::{Arc, Mutex, Weak};
+use std::thread;
 
-use super::exit::{self, ExitSource};
+use super::exit;
 use super::running::Running;
 use crate::platform::FreshAfterFork;
-use crate::scheduler::{Via, macrotasks_via};
+use crate::report::Via;
+use crate::system::channel::{self, Receiver, Sender};
+use crate::system::fs::readiness::drop_when_ready;
+use crate::system::io::Interest;
 use crate::work::{EventLoop, spawn};
 
-const UNPOISONED: &str = "nothing panics under the lock";
-
-thread_local! {
-    /// The sources of this loop's orphans, by process id.
-    static WATCHED: RefCell<BTreeMap<u32, ExitSource>> = const { RefCell::new(BTreeMap::new()) };
-}
-
 pub(super) fn adopt(child: Child) {
-    let (id, source) = (child.id(), exit::watch(&child));
+    let source = exit::watch(&child);
     // From here on, whatever fails drops the orphan, and that hands it to the thread.
-    let waker = Waker::from(Arc::new(Orphan(Mutex::new(Some(child)))));
-    let Ok(Some(source)) = source else {
-        return;
-    };
-    let would_block = |_: &_| io::Result::<()>::Err(io::ErrorKind::WouldBlock.into());
-    let watch = || source.poll_read_with(&mut Context::from_waker(&waker), would_block);
-    if macrotasks_via(Via::Orphan, watch).is_pending() {
-        _ = WATCHED.try_with(|watched| watched.borrow_mut().insert(id, source));
+    let orphan = Orphan(Some(child));
+    if let Ok(Some(source)) = source {
+        drop_when_ready(source, Interest::READABLE, Via::Orphan, orphan);
     }
 }
 
-/// Woken when the child exits, or when the loop is dropped.
-struct Orphan(Mutex<Option<Child>>);
-
-impl Orphan {
-    fn release(&self) {
-        let child = self.0.lock().expect(UNPOISONED).take();
-        if let Some(mut child) = child
-            && matches!(child.try_wait(), Ok(None))
-        {
-            Reaper::take_over(child);
-        }
-    }
-}
-
-impl Wake for Orphan {
-    fn wake(self: Arc<Self>) {
-        let id = self.0.lock().expect(UNPOISONED).as_ref().map(Child::id);
-        _ = WATCHED.try_with(|watched| watched.borrow_mut().remove(&id?));
-        self.release();
-    }
-}
+/// Dropping it reaps the child, or if that is still running, leaves it to the thread.
+struct Orphan(Option<Child>);
 
 impl Drop for Orphan {
     fn drop(&mut self) {
-        self.release();
+        if let Some(mut child) = self.0.take()
+            && matches!(child.try_wait(), Ok(None))
+        {
+            hand_over(child);
+        }
     }
 }
 
-/// The state of the thread that reaps what no loop watches.
+/// A child for the thread. Only these own the channel's sender, so it closes with the last of them.
+struct Handover(Child, Arc<Sender<Handover>>);
+
 #[derive(Default)]
 struct Reaper {
-    arrivals: Vec<Child>,
-    /// The arrivals, and those that the thread waits for.
-    unreaped: usize,
-    is_running: bool,
-    waker: Option<Waker>,
+    thread: Weak<Sender<Handover>>,
+    /// Children for which no thread could be started. The next orphan tries again.
+    waiting: Vec<Child>,
 }
 
-impl Reaper {
-    fn lock() -> MutexGuard<'static, Self> {
-        static REAPER: FreshAfterFork<Mutex<Reaper>> = FreshAfterFork::new();
-        REAPER.get().lock().expect(UNPOISONED)
+fn hand_over(child: Child) {
+    static REAPER: FreshAfterFork<Mutex<Reaper>> = FreshAfterFork::new();
+    let mut reaper = REAPER.get().lock().expect("nothing panics under the lock");
+    reaper.waiting.push(child);
+    if let Some(sender) = reaper.thread.upgrade().or_else(start_thread) {
+        reaper.thread = Arc::downgrade(&sender);
+        for child in reaper.waiting.drain(..) {
+            _ = sender.try_send(Handover(child, sender.clone()));
+        }
     }
+}
 
-    fn take_over(child: Child) {
-        Self::update(|reaper| {
-            reaper.arrivals.push(child);
-            reaper.unreaped += 1;
-            if !reaper.is_running {
-                // If it cannot be started, the next orphan tries again.
-                let builder = thread::Builder::new().name("microtick-reap".into());
-                reaper.is_running = builder.spawn(Self::run).is_ok();
+fn start_thread() -> Option<Arc<Sender<Handover>>> {
+    let (sender, mut receiver) = channel::unbounded();
+    let builder = thread::Builder::new().name("microtick-reap".into());
+    let started = builder.spawn(move || match EventLoop::new() {
+        Ok(event_loop) => event_loop.block_on(reap_all(receiver)),
+        Err(_) => {
+            while let Some(Handover(mut child, _sender)) = receiver.recv_blocking() {
+                _ = child.wait();
             }
+        }
+    });
+    started.ok().map(|_| Arc::new(sender))
+}
+
+async fn reap_all(mut receiver: Receiver<Handover>) {
+    while let Some(Handover(child, sender)) = receiver.recv().await {
+        spawn(async {
+            let mut child = Running::new(child, false);
+            if child.wait().await.is_err() {
+                // With no descriptor or thread to be had, this is the one way left.
+                _ = child.std().wait();
+            }
+            drop(sender);
         });
-    }
-
-    fn update(change: impl FnOnce(&mut Self)) {
-        let mut reaper = Self::lock();
-        change(&mut reaper);
-        let waker = reaper.waker.take();
-        drop(reaper);
-        waker.into_iter().for_each(Waker::wake);
-    }
-
-    fn run() {
-        match EventLoop::new() {
-            Ok(event_loop) => event_loop.block_on(poll_fn(Self::poll)),
-            Err(_) => Self::lock().is_running = false,
-        }
-    }
-
-    fn poll(cx: &mut Context<'_>) -> Poll<()> {
-        let mut reaper = Self::lock();
-        if reaper.unreaped == 0 {
-            reaper.is_running = false;
-            return Poll::Ready(());
-        }
-        reaper.waker = Some(cx.waker().clone());
-        let arrivals = mem::take(&mut reaper.arrivals);
-        drop(reaper);
-        for child in arrivals {
-            spawn(async {
-                let mut child = Running::new(child, false);
-                if child.wait().await.is_err() {
-                    // With no descriptor or thread to be had, this is the one way left.
-                    _ = child.std().wait();
-                }
-                Self::update(|reaper| reaper.unreaped -= 1);
-            });
-        }
-        Poll::Pending
     }
 }

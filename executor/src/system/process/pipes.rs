@@ -12,7 +12,8 @@ use std::task::{Context, Poll, ready};
 use futures_io::{AsyncRead, AsyncWrite};
 
 use super::Lines;
-use crate::scheduler::{Via, macrotasks_via};
+use crate::observe::macrotasks_via;
+use crate::report::Via;
 use crate::work::budget::Budget;
 
 #[cfg(unix)]
@@ -72,10 +73,8 @@ impl ChildStdin {
 }
 
 fn closed() -> io::Error {
-    io::Error::new(
-        io::ErrorKind::BrokenPipe,
-        "the child's standard input has been closed",
-    )
+    let message = "the child's standard input has been closed";
+    io::Error::new(io::ErrorKind::BrokenPipe, message)
 }
 
 impl AsyncWrite for ChildStdin {

@@ -5,25 +5,25 @@ use std::io;
 use std::pin::pin;
 use std::process::{Child, ExitStatus};
 
-use super::exit::{self, ExitSource};
-use super::waiter_thread;
-use crate::scheduler::{Via, macrotasks_via};
+use super::{exit, waiter_thread};
+use crate::observe::macrotasks_via;
+use crate::platform::descriptor::Source;
+use crate::report::Via;
 use crate::support::oneshot;
-use crate::work::require_loop;
-use crate::work::yield_now;
+use crate::work::{require_loop_for_io, yield_now};
 
 const PRESENT: &str = "only the drop takes the child";
 
-/// It needs no loop until it is awaited, and until then takes no descriptor.
+/// A child that has been started. Until it is awaited it needs no loop, and takes no descriptor.
 pub(super) struct Running {
     child: Option<Child>,
     kill_on_drop: bool,
     is_reaped: bool,
-    watch: Option<Watch>,
+    watch: Option<ExitWatch>,
 }
 
-enum Watch {
-    Source(ExitSource),
+enum ExitWatch {
+    Source(Source),
     Thread(oneshot::Receiver<()>),
 }
 
@@ -57,7 +57,7 @@ impl Running {
 
     /// It takes a macrotask even if the child has exited, so the order does not hang on a race.
     pub(super) async fn wait(&mut self) -> io::Result<ExitStatus> {
-        require_loop()?;
+        require_loop_for_io()?;
         loop {
             let exited = {
                 let mut exited = pin!(self.exited());
@@ -77,13 +77,13 @@ impl Running {
     async fn exited(&mut self) -> io::Result<()> {
         if self.watch.is_none() && !self.is_reaped {
             self.watch = match exit::watch(self.std()) {
-                Ok(source) => source.map(Watch::Source),
-                Err(_) => Some(Watch::Thread(waiter_thread::start(self.std())?)),
+                Ok(source) => source.map(ExitWatch::Source),
+                Err(_) => Some(ExitWatch::Thread(waiter_thread::start(self.std())?)),
             };
         }
         match &mut self.watch {
-            Some(Watch::Source(source)) => return source.readable().await,
-            Some(Watch::Thread(exited)) => _ = poll_fn(|cx| exited.poll(cx)).await,
+            Some(ExitWatch::Source(source)) => return source.readable().await,
+            Some(ExitWatch::Thread(exited)) => _ = poll_fn(|cx| exited.poll(cx)).await,
             None => {}
         }
         yield_now().await;

@@ -28,7 +28,7 @@ enum State {
 }
 
 impl Streams {
-    /// For a command in which any stream may be set.
+    /// The streams of a command that the user made, any of which may be set.
     pub(super) fn unknown() -> Self {
         Self(STREAMS.map(|_| State::Lent(None)))
     }
@@ -38,7 +38,7 @@ impl Streams {
         self.0[stream as usize] = State::Set;
     }
 
-    /// Call it before the user gets `command`.
+    /// Notes how each unset stream shows, before the user gets `command`.
     pub(super) fn lend(&mut self, command: &mut Command) {
         for stream in self.unset(command) {
             // `output` has left `inherit` here, and the user may set the same. A duplicate of this

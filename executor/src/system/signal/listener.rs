@@ -31,7 +31,7 @@ pub(super) fn discard_kept(signal: usize) {
     IS_KEPT[signal].store(false, SeqCst);
 }
 
-/// It wakes nobody: each platform has its own way to.
+/// Counts the deliveries that one listener has returned. Waking it is left to each platform.
 #[derive(Debug)]
 pub(super) struct Listener {
     signal: usize,

@@ -12,9 +12,10 @@ use signal_hook::{SigId, consts, low_level};
 
 use super::handler;
 use super::listener::Listener;
-use crate::scheduler::{Via, macrotasks_via};
+use crate::observe::macrotasks_via;
+use crate::report::Via;
 use crate::system::io::Async;
-use crate::work::forbid_simulation;
+use crate::work::{forbid_simulation, require_loop_for_io};
 
 /// Which signal to listen for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -60,15 +61,9 @@ impl SignalKind {
 /// If the thread has no loop, if there is no such signal, or if it is one that a program cannot
 /// handle later: `SIGKILL`, `SIGSTOP`, `SIGILL`, `SIGFPE` or `SIGSEGV`.
 pub fn signal(kind: SignalKind) -> io::Result<Signal> {
-    forbid_simulation("a signal")?;
-    let (receiver, sender) = UnixStream::pair()?;
     // First, so that a call with no loop leaves the signal's default action alone.
-    let receiver = Async::new(receiver)?;
-    let subscription = Subscription::new(kind, sender)?;
-    Ok(Signal {
-        subscription,
-        receiver,
-    })
+    require_loop_for_io()?;
+    Registration::new(kind)?.attach()
 }
 
 /// The deliveries of one signal, from [`signal`]. As a stream, it never ends.
@@ -93,14 +88,10 @@ impl Signal {
         let mut is_delivered = listener.take_overdue();
         while !is_delivered {
             // The socket is read directly, because a spent budget must not refuse a signal.
-            ready!(macrotasks_via(Via::Signal, || self
-                .receiver
-                .poll_readable(cx)))?;
-            let (mut receiver, mut bytes) = (self.receiver.get_ref(), [0; 256]);
-            while receiver
-                .read(&mut bytes)
-                .is_ok_and(|count| count == bytes.len())
-            {}
+            let readable = || self.receiver.poll_readable(cx);
+            ready!(macrotasks_via(Via::Signal, readable))?;
+            let (mut socket, mut bytes) = (self.receiver.get_ref(), [0; 256]);
+            while socket.read(&mut bytes).ok() == Some(bytes.len()) {}
             is_delivered = listener.take();
         }
         Poll::Ready(Ok(()))
@@ -115,25 +106,38 @@ impl Stream for Signal {
     }
 }
 
-/// Listens for one Ctrl-C, before there need be a loop: `block_on(ctrl_c())` has none.
+/// Listens for a signal before there need be a loop: `block_on(ctrl_c())` has none.
 pub(super) struct Registration(Subscription, UnixStream);
 
 impl Registration {
-    pub(super) fn ctrl_c() -> io::Result<Self> {
+    fn new(SignalKind(number): SignalKind) -> io::Result<Self> {
         forbid_simulation("a signal")?;
+        if consts::FORBIDDEN.contains(&number) {
+            let name = low_level::signal_name(number).unwrap_or("this signal");
+            let message = format!("{name} cannot be handled by a task: listen for another signal");
+            return Err(io::Error::new(io::ErrorKind::InvalidInput, message));
+        }
         let (receiver, sender) = UnixStream::pair()?;
-        Ok(Self(
-            Subscription::new(SignalKind::INTERRUPT, sender)?,
-            receiver,
-        ))
+        let subscription = Subscription::new(number, sender).map_err(|error| {
+            let message = format!("cannot listen for signal {number}: {error}");
+            io::Error::new(error.kind(), message)
+        })?;
+        Ok(Self(subscription, receiver))
+    }
+
+    pub(super) fn ctrl_c() -> io::Result<Self> {
+        Self::new(SignalKind::INTERRUPT)
+    }
+
+    fn attach(self) -> io::Result<Signal> {
+        Ok(Signal {
+            subscription: self.0,
+            receiver: Async::new(self.1)?,
+        })
     }
 
     pub(super) async fn recv(self) -> io::Result<()> {
-        let mut signal = Signal {
-            subscription: self.0,
-            receiver: Async::new(self.1)?,
-        };
-        signal.recv().await
+        self.attach()?.recv().await
     }
 }
 
@@ -145,19 +149,7 @@ struct Subscription {
 }
 
 impl Subscription {
-    fn new(SignalKind(number): SignalKind, sender: UnixStream) -> io::Result<Self> {
-        if consts::FORBIDDEN.contains(&number) {
-            let name = low_level::signal_name(number).unwrap_or("this signal");
-            let message = format!("{name} cannot be handled by a task: listen for another signal");
-            return Err(io::Error::new(io::ErrorKind::InvalidInput, message));
-        }
-        Self::register(number, sender).map_err(|error| {
-            let message = format!("cannot listen for signal {number}: {error}");
-            io::Error::new(error.kind(), message)
-        })
-    }
-
-    fn register(number: c_int, mut sender: UnixStream) -> io::Result<Self> {
+    fn new(number: c_int, mut sender: UnixStream) -> io::Result<Self> {
         let duplicate = sender.try_clone()?;
         let subscription = Self {
             listener: Listener::new(handler::install(number)?),

@@ -1,22 +1,23 @@
 //! What all handles to standard input share: the buffer for lines, and the read that is under way.
 
 use std::cell::Cell;
-use std::collections::BTreeMap;
 use std::io::{self, Read};
 use std::mem;
-use std::panic::Location;
-use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::Relaxed;
+use std::pin::Pin;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::task::{Context, Poll, Wake, Waker, ready};
 
+use futures_io::AsyncRead;
+
+use super::Stdin;
+use crate::observe::waker_via;
 use crate::platform::{FreshAfterFork, descriptor};
-use crate::scheduler::{Via, waker_via};
-use crate::support::OnDrop;
+use crate::report::Via;
+use crate::support::{OnDrop, WaitQueue};
 use crate::system::fs::File;
 use crate::system::line_buffer::LineBuffer;
 use crate::work::budget::Budget;
-use crate::work::{forbid_simulation, require_loop};
+use crate::work::{forbid_simulation, require_loop_for_io};
 
 /// What a pipe holds, on Linux.
 const CHUNK: usize = 64 << 10;
@@ -32,14 +33,13 @@ pub(super) struct Input {
     file: Option<File>,
     /// A handle is polling `file`, outside the lock.
     is_polled: bool,
-    waiters: BTreeMap<u64, Waker>,
+    waiters: WaitQueue,
 }
 
 #[inline]
-fn lock() -> MutexGuard<'static, Input> {
+pub(super) fn lock() -> MutexGuard<'static, Input> {
     static INPUT: FreshAfterFork<Mutex<Input>> = FreshAfterFork::new();
-    let input = INPUT.get().lock();
-    input.expect("no user code runs under the lock")
+    INPUT.get().lock().expect("nothing panics under the lock")
 }
 
 /// The waker of the read, which any handle may go on with.
@@ -47,60 +47,41 @@ struct AllWaiters;
 
 impl Wake for AllWaiters {
     fn wake(self: Arc<Self>) {
-        let waiters = mem::take(&mut lock().waiters);
-        waiters.into_values().for_each(Waker::wake);
+        let waiters = lock().waiters.take_all();
+        waiters.for_each(Waker::wake);
     }
 }
 
-/// One handle's claim on the input.
-#[derive(Debug)]
-pub(super) struct Reader {
-    id: u64,
-    location: &'static Location<'static>,
-}
-
-/// What became of a call that looks in the buffer first.
-enum Found<T> {
-    InBuffer(T),
-    /// So many bytes were read.
-    Read(usize),
-    /// std's buffer had bytes, which are now in ours.
-    Moved,
-}
-
-impl Reader {
-    pub(super) fn new(location: &'static Location<'static>) -> Self {
-        static READERS: AtomicU64 = AtomicU64::new(0);
-        let id = READERS.fetch_add(1, Relaxed);
-        Self { id, location }
-    }
-
-    /// Takes no more from the descriptor than `buf` has room for.
-    pub(super) fn poll_read(
-        &self,
+/// A read takes no more from the descriptor than its buffer has room for.
+impl AsyncRead for Stdin {
+    fn poll_read(
+        mut self: Pin<&mut Self>,
         cx: &mut Context<'_>,
         buf: &mut [u8],
     ) -> Poll<io::Result<usize>> {
         ready!(begin(cx))?;
-        let take = |input: &mut Input, buf: &mut [u8]| {
-            let count = input.buffer.unread().read(buf).ok()?;
-            input.buffer.consume(count);
-            (count > 0 || buf.is_empty()).then_some(count)
-        };
         loop {
-            if let Found::InBuffer(count) | Found::Read(count) =
-                ready!(self.poll_descriptor(cx, take, buf, false))?
-            {
+            let mut input = lock();
+            let count = input.buffer.unread().read(buf)?;
+            input.buffer.consume(count);
+            if count > 0 || buf.is_empty() {
+                return Poll::Ready(Ok(count));
+            }
+            let appends = input.appends;
+            drop(input);
+            if let Some(count) = ready!(self.poll_descriptor(cx, appends, buf, false))? {
                 return Poll::Ready(Ok(count));
             }
         }
     }
+}
 
+impl Stdin {
     /// Fills the buffer until `take` finds what it needs there. That is told if the input has ended,
     /// and if it finds nothing even then, this gives `None`.
     #[inline]
     pub(super) fn poll_buffered<T>(
-        &self,
+        &mut self,
         cx: &mut Context<'_>,
         take: impl Fn(&mut Input, bool) -> Option<T>,
     ) -> Poll<io::Result<Option<T>>> {
@@ -114,35 +95,28 @@ impl Reader {
             }
             let appends = input.appends;
             drop(input);
-            is_at_end = ready!(self.poll_refill(cx, appends))?;
+            let count = ready!(self.poll_descriptor(cx, appends, &mut vec![0; CHUNK], true))?;
+            is_at_end = count == Some(0);
         }
     }
 
-    /// Adds to the buffer, unless another handle has since it had had so many `appends`. It gives
-    /// whether the input has ended.
-    #[cold]
-    fn poll_refill(&self, cx: &mut Context<'_>, appends: u64) -> Poll<io::Result<bool>> {
-        let has_grown = |input: &mut Input, _: &mut [u8]| (input.appends != appends).then_some(());
-        let found = ready!(self.poll_descriptor(cx, has_grown, &mut vec![0; CHUNK], true))?;
-        Poll::Ready(Ok(matches!(found, Found::Read(0))))
-    }
-
-    /// Reads into `buf`, unless `take` finds something in the buffer. If `is_buffered`, the bytes
-    /// join the buffer before another thread can read the next.
-    fn poll_descriptor<T>(
-        &self,
+    /// Reads into `buf`. It gives `None` instead if the buffer has grown since it had so many
+    /// `appends`. If `is_buffered`, the bytes join the buffer before another thread can read the next.
+    fn poll_descriptor(
+        &mut self,
         cx: &mut Context<'_>,
-        take: impl FnOnce(&mut Input, &mut [u8]) -> Option<T>,
+        appends: u64,
         buf: &mut [u8],
         is_buffered: bool,
-    ) -> Poll<io::Result<Found<T>>> {
-        require_loop()?;
+    ) -> Poll<io::Result<Option<usize>>> {
+        require_loop_for_io()?;
         let waker = waker_via(Via::Stdio, cx.waker());
         let mut input = lock();
-        if let Some(taken) = take(&mut input, buf) {
-            return Poll::Ready(Ok(Found::InBuffer(taken)));
+        if input.appends != appends {
+            return Poll::Ready(Ok(None));
         }
-        let replaced = input.waiters.insert(self.id, waker);
+        let replaced = self.ticket.and_then(|ticket| input.waiters.remove(ticket));
+        let ticket = *self.ticket.insert(input.waiters.push(waker));
         let (file, is_polled) = (input.file.take(), mem::replace(&mut input.is_polled, true));
         drop((input, replaced));
         if is_polled {
@@ -153,13 +127,13 @@ impl Reader {
         let _let_others_go_on = OnDrop(|| {
             lock().is_polled = false;
             if is_ready.get() {
-                let _dropped_outside_the_lock = lock().waiters.remove(&self.id);
+                let _dropped_outside_the_lock = lock().waiters.remove(ticket);
                 all_waiters.wake_by_ref();
             }
         });
         let mut file = match file {
             Some(file) => file,
-            None if descriptor::take_stdin_buffer(append) => return Poll::Ready(Ok(Found::Moved)),
+            None if descriptor::take_stdin_buffer(append) => return Poll::Ready(Ok(None)),
             None => File::stdin(self.location)?,
         };
         let poll = file.poll_read_into(&mut Context::from_waker(&all_waiters), buf);
@@ -171,22 +145,16 @@ impl Reader {
         if is_buffered {
             append(&buf[..count]);
         }
-        Poll::Ready(Ok(Found::Read(count)))
-    }
-
-    pub(super) fn consume(&self, count: usize) {
-        lock().buffer.consume(count);
+        Poll::Ready(Ok(Some(count)))
     }
 }
 
-impl Drop for Reader {
+impl Drop for Stdin {
     fn drop(&mut self) {
         let mut input = lock();
-        let waker = input.waiters.remove(&self.id);
+        let waker = self.ticket.and_then(|ticket| input.waiters.remove(ticket));
         let is_last = input.waiters.is_empty();
-        let file = input
-            .file
-            .take_if(|file| is_last && !file.has_taken_input());
+        let file = input.file.take_if(|it| is_last && !it.has_taken_input());
         drop((input, waker, file));
     }
 }

@@ -9,9 +9,10 @@ use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 
 use futures_core::Stream;
-use futures_io::{AsyncBufRead, AsyncRead};
+use futures_io::AsyncBufRead;
 
-use super::input::{Input, Reader};
+use super::input::{self, Input};
+use crate::support::Ticket;
 use crate::system::line_buffer::strip_newline;
 
 /// A handle to standard input, be it a terminal, a pipe or a file.
@@ -29,7 +30,8 @@ use crate::system::line_buffer::strip_newline;
 #[track_caller]
 pub fn stdin() -> Stdin {
     Stdin {
-        reader: Reader::new(Location::caller()),
+        ticket: None,
+        location: Location::caller(),
         lent: None,
     }
 }
@@ -44,7 +46,9 @@ pub fn stdin() -> Stdin {
 /// Input that arrives is a macrotask. A read that is pending holds up neither the process's exit
 /// nor the virtual clock.
 pub struct Stdin {
-    reader: Reader,
+    /// Its place among the handles that wait for input.
+    pub(super) ticket: Option<Ticket>,
+    pub(super) location: &'static Location<'static>,
     /// What `poll_fill_buf` last returned a part of.
     lent: Option<Arc<[u8]>>,
 }
@@ -77,36 +81,26 @@ impl Stdin {
     #[inline]
     fn poll_line(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<Option<String>>> {
         let take = |input: &mut Input, is_at_end| input.buffer.take_line(is_at_end);
-        Poll::Ready(ready!(self.reader.poll_buffered(cx, take))?.transpose())
-    }
-}
-
-impl AsyncRead for Stdin {
-    fn poll_read(
-        self: Pin<&mut Self>,
-        cx: &mut Context<'_>,
-        buf: &mut [u8],
-    ) -> Poll<io::Result<usize>> {
-        self.reader.poll_read(cx, buf)
+        Poll::Ready(ready!(self.poll_buffered(cx, take))?.transpose())
     }
 }
 
 impl AsyncBufRead for Stdin {
     fn poll_fill_buf(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<&[u8]>> {
-        let Self { reader, lent } = self.get_mut();
+        let this = self.get_mut();
         let share = |Input { buffer, copy, .. }: &mut Input, _| {
             let unread = Some(buffer.unread()).filter(|unread| !unread.is_empty())?;
             let copy = copy.get_or_insert_with(|| unread.into());
             Some((copy.len() - unread.len(), copy.clone()))
         };
-        Poll::Ready(Ok(match ready!(reader.poll_buffered(cx, share))? {
-            Some((start, copy)) => &lent.insert(copy)[start..],
+        Poll::Ready(Ok(match ready!(this.poll_buffered(cx, share))? {
+            Some((start, copy)) => &this.lent.insert(copy)[start..],
             None => &[],
         }))
     }
 
     fn consume(self: Pin<&mut Self>, amount: usize) {
-        self.reader.consume(amount);
+        input::lock().buffer.consume(amount);
     }
 }
 
@@ -129,9 +123,8 @@ impl Lines {
     /// As [`Stdin::read_line`].
     #[inline]
     pub async fn next_line(&mut self) -> io::Result<Option<String>> {
-        poll_fn(|cx| Pin::new(&mut *self).poll_next(cx))
-            .await
-            .transpose()
+        let line = poll_fn(|cx| self.0.poll_line(cx)).await?;
+        Ok(line.map(strip_newline))
     }
 }
 

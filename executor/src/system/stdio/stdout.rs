@@ -10,7 +10,7 @@ use std::task::{Context, Poll, ready};
 use futures_io::AsyncWrite;
 
 use crate::platform::descriptor::{self, AsDescriptor};
-use crate::scheduler::{self, Loop};
+use crate::scheduler;
 use crate::system::fs::order::Subject;
 use crate::system::fs::writer::{Attempt, Target, Writer};
 use crate::work::budget::Budget;
@@ -27,14 +27,14 @@ use crate::work::budget::Budget;
 /// ```
 #[track_caller]
 pub fn stdout() -> Stdout {
-    static SHARED: OnceLock<(Subject, bool)> = OnceLock::new();
+    static SHARED: OnceLock<Target> = OnceLock::new();
     Stdout(Output::new(&SHARED, io::stdout()))
 }
 
 /// A handle to standard error, be it a terminal, a pipe or a file.
 #[track_caller]
 pub fn stderr() -> Stderr {
-    static SHARED: OnceLock<(Subject, bool)> = OnceLock::new();
+    static SHARED: OnceLock<Target> = OnceLock::new();
     Stderr(Output::new(&SHARED, io::stderr()))
 }
 
@@ -53,37 +53,31 @@ pub struct Stderr(Output);
 
 struct Output {
     target: Target,
-    is_storage: bool,
     writer: Writer,
 }
 
 impl Output {
     #[track_caller]
-    fn new(shared: &OnceLock<(Subject, bool)>, stream: impl AsDescriptor) -> Self {
-        // Two streams that lead to one place have one subject, and so keep their order.
+    fn new(shared: &OnceLock<Target>, stream: impl AsDescriptor) -> Self {
         let describe = || {
             let file = descriptor::duplicate(&stream).ok();
-            let subject = Subject::open(file.as_ref().map(|file| (file, None)));
-            (subject, file.as_ref().is_some_and(descriptor::is_storage))
+            Target {
+                // Two streams that lead to one place have one subject, and so keep their order.
+                subject: Subject::open(file.as_ref().map(|file| (file, None))),
+                is_storage: file.as_ref().is_some_and(descriptor::is_storage),
+                path: None,
+                location: Location::caller(),
+            }
         };
-        let (subject, is_storage) = shared.get_or_init(describe).clone();
-        let (path, location) = (None, Location::caller());
-        Self {
-            target: Target {
-                subject,
-                path,
-                location,
-            },
-            is_storage,
-            writer: Writer::default(),
-        }
+        let (mut target, writer) = (shared.get_or_init(describe).clone(), Writer::default());
+        target.location = Location::caller();
+        Self { target, writer }
     }
 
     /// A file waits for no reader, and a job for each line would cost many times the write. On the
     /// virtual clock, a slow reader must not change the run.
     fn attempt(&self) -> Attempt {
-        let may_block = self.is_storage || scheduler::with(Loop::is_virtual);
-        if may_block {
+        if self.target.is_storage || scheduler::is_virtual() {
             Attempt::Blocking
         } else {
             Attempt::Nonblocking
@@ -113,13 +107,14 @@ macro_rules! impl_writer {
             ) -> Poll<io::Result<usize>> {
                 // A budget of the handle's own would be renewed by each call of `stdout`.
                 ready!(Budget::poll_shared(cx));
-                let (attempt, Output { target, writer, .. }) = (self.0.attempt(), &mut self.get_mut().0);
+                let attempt = Some(self.0.attempt());
+                let Output { target, writer } = &mut self.get_mut().0;
                 writer.poll_write(cx, (bufs, &mut false), (target, attempt), || $std().lock())
             }
 
             fn poll_flush(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
                 ready!(Budget::poll_shared(cx));
-                let Output { target, writer, .. } = &mut self.get_mut().0;
+                let Output { target, writer } = &mut self.get_mut().0;
                 writer.poll_flush(cx, target, $std)
             }
 

@@ -17,7 +17,9 @@ use std::task::{Poll, Wake, Waker};
 use microtick_common::budget::{self, OPERATIONS_PER_TURN};
 use microtick_common::per_thread;
 
-use crate::scheduler::{self, Job, Loop, Origin, Priority, When, key_of};
+use crate::report::Origin;
+use crate::scheduler::{self, Action, Priority, key_of};
+use crate::work::queue_action;
 
 /// How many wakes in one poll may miss the loop before operations are let through. A combinator
 /// that does lead there gives up polling well before this.
@@ -100,7 +102,10 @@ impl Queue {
 
     /// Marks `id` as leading to the loop if that has been shown, and says whether it has.
     fn verify(&mut self, id: WakerId) -> bool {
-        let poll = (budget::turn(), scheduler::with(Loop::polls));
+        let poll = (
+            budget::turn(),
+            scheduler::with(|state| state.status().polls),
+        );
         if self.wakes.poll != poll {
             self.wakes = TrialWakes {
                 poll,
@@ -162,7 +167,7 @@ pub(super) fn wait(waker: &Waker) -> Poll<()> {
     if with_queue(task, |queue| queue.verify(id)) {
         return Poll::Pending;
     }
-    let reaches_loop = scheduler::with(|state| state.is_reached_by(waker));
+    let reaches_loop = scheduler::with(|state| state.try_wake_through(waker));
     let unverified = with_queue(task, |queue| {
         if reaches_loop {
             queue.wakes.vtables_that_reach_loop.push(id.vtable);
@@ -208,7 +213,7 @@ fn ask(question: impl FnOnce(&Queue) -> bool) -> bool {
 }
 
 fn running_task() -> Task {
-    scheduler::with(|state| Some(state.running_task()?.index()))
+    scheduler::with(|state| Some(state.tasks().borrow().running()?.index()))
 }
 
 fn with_queue<R>(task: Task, f: impl FnOnce(&mut Queue) -> R) -> R {
@@ -220,8 +225,8 @@ struct NextBatch(Task);
 
 impl NextBatch {
     fn schedule(self: Arc<Self>) {
-        let job = Job::Wake(self.into());
-        scheduler::with(|state| state.schedule(job, When::Queued(Priority::UserVisible)));
+        let action = Action::Wake(self.into());
+        scheduler::with(|state| queue_action(state, Priority::UserVisible, action));
     }
 }
 
@@ -241,7 +246,11 @@ impl Wake for NextBatch {
             return;
         }
         for waker in &batch {
-            scheduler::with(|state| state.call(Origin::Foreign, || waker.wake_by_ref()));
+            scheduler::with(|state| {
+                state
+                    .reporter()
+                    .call(Origin::Foreign, || waker.wake_by_ref())
+            });
         }
         let _dropped_outside_the_borrow =
             with_queue(self.0, |queue| mem::replace(&mut queue.batch, batch));

@@ -4,6 +4,7 @@
 //! turn, and not by a checkpoint that has no macrotask.
 
 mod foreign;
+mod wakes;
 
 use std::cell::Cell;
 use std::pin::Pin;
@@ -11,7 +12,7 @@ use std::task::{Context, Poll, Waker, ready};
 
 use microtick_common::{budget, per_thread};
 
-use crate::scheduler::{self, Loop, key_of};
+use crate::scheduler::{self, key_of};
 
 per_thread! {
     static SHARED: Cell<Budget> = Cell::new(Budget::new());
@@ -73,7 +74,7 @@ impl Budget {
     }
 
     #[inline(always)]
-    pub(crate) fn has_remaining(&mut self) -> bool {
+    pub(crate) fn has_remaining(&self) -> bool {
         self.0.has_remaining()
     }
 }
@@ -115,7 +116,7 @@ fn wait_for_turn(waker: &Waker) -> Poll<()> {
     let poll = match key_of(waker) {
         _ if !is_on_loop() => Poll::Ready(()),
         Some(key) if !foreign::has_waiters() => {
-            scheduler::with(|state| state.queue_wake_once(key));
+            scheduler::with(|state| wakes::queue_wake_once(state, key));
             Poll::Pending
         }
         _ => foreign::wait(waker),
@@ -126,7 +127,7 @@ fn wait_for_turn(waker: &Waker) -> Poll<()> {
 /// Whether the caller is a task or callback of this thread's loop.
 #[inline]
 pub(crate) fn is_on_loop() -> bool {
-    scheduler::with(Loop::is_busy)
+    scheduler::with(|state| state.status().is_busy())
 }
 
 /// Is ready at once, until the turn's budget is spent, and then waits for a macrotask.

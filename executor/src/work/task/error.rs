@@ -7,8 +7,7 @@ use std::{fmt, io};
 
 use super::TaskId;
 use crate::platform::{Payload, message};
-use crate::scheduler::original_payload;
-use crate::task::TaskInfo;
+use crate::report::{TaskInfo, original_payload};
 use crate::task::cell::TaskRef;
 
 /// The error of a task that was cancelled or panicked.

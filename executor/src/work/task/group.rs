@@ -14,9 +14,10 @@ use futures_core::Stream;
 use slab::Slab;
 
 use super::{AbortHandle, AbortOnDrop, JoinError, JoinHandle};
-use crate::scheduler;
-use crate::task::TaskInfo;
+use crate::report::TaskInfo;
+use crate::support::Guarded;
 use crate::task::cell::{self, OutcomeRef};
+use crate::work::require_loop;
 
 /// Tasks that are joined in the order they end, and aborted when the group is dropped.
 ///
@@ -68,10 +69,10 @@ impl<T> TaskGroup<T> {
     /// If this thread has no event loop.
     #[track_caller]
     pub fn spawn(&mut self, future: impl IntoFuture<Output = T> + 'static) {
-        scheduler::require_loop("`TaskGroup::spawn`");
-        let member = Member {
+        require_loop("`TaskGroup::spawn`");
+        let member = Guarded {
             future: future.into_future(),
-            notice: self.next_notice(),
+            guard: self.next_notice(),
         };
         self.add(cell::new(member, Location::caller()));
     }
@@ -88,10 +89,10 @@ impl<T> TaskGroup<T> {
         future: impl IntoFuture<Output = T> + 'static,
     ) {
         let info = TaskInfo::new(Some(name.into()), Location::caller());
-        scheduler::require_loop("`TaskGroup::spawn_named`");
-        let member = Member {
+        require_loop("`TaskGroup::spawn_named`");
+        let member = Guarded {
             future: future.into_future(),
-            notice: self.next_notice(),
+            guard: self.next_notice(),
         };
         self.add(cell::new(member, info));
     }
@@ -191,22 +192,6 @@ impl<T> fmt::Debug for TaskGroup<T> {
         f.debug_struct("TaskGroup")
             .field("len", &self.len())
             .finish_non_exhaustive()
-    }
-}
-
-pin_project_lite::pin_project! {
-    struct Member<F> {
-        #[pin]
-        future: F,
-        notice: Notice,
-    }
-}
-
-impl<F: Future> Future for Member<F> {
-    type Output = F::Output;
-
-    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<F::Output> {
-        self.project().future.poll(cx)
     }
 }
 

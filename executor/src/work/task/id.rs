@@ -1,16 +1,16 @@
 //! Telling one task from another, and aborting it from anywhere on its thread.
 
 use std::fmt;
+use std::marker::PhantomData;
 use std::num::NonZeroU64;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use crate::scheduler::{self, Loop};
-use crate::task::TaskInfo;
+use crate::report::TaskInfo;
+use crate::scheduler;
 use crate::task::cell::TaskRef;
 
 /// Names one task. No other task of the process has the same id, before or after.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct TaskId(NonZeroU64);
+pub struct TaskId(pub(crate) NonZeroU64);
 
 impl TaskId {
     /// The id of the task that is being polled or dropped, or `None` in a callback or outside the
@@ -26,23 +26,11 @@ impl TaskId {
     /// });
     /// ```
     pub fn current() -> Option<Self> {
-        scheduler::with(Loop::running_task).map(|task| Self::of(&task))
+        scheduler::with(|state| state.tasks().borrow().running().map(Self::of))
     }
 
-    /// Few tasks are ever asked for their id, so a task gets its own on the first request.
     pub(crate) fn of(task: &TaskRef) -> Self {
-        task.id().map_or_else(|| Self::next().give_to(task), Self)
-    }
-
-    /// Makes this the id of `task`, which has none yet.
-    pub(super) fn give_to(self, task: &TaskRef) -> Self {
-        task.set_id(self.0);
-        self
-    }
-
-    pub(crate) fn next() -> Self {
-        static NEXT: AtomicU64 = AtomicU64::new(1);
-        Self(NonZeroU64::new(NEXT.fetch_add(1, Relaxed)).expect("64 bits do not run out"))
+        Self(task.id())
     }
 }
 
@@ -56,31 +44,58 @@ impl fmt::Display for TaskId {
 ///
 /// Dropping it does nothing to the task. It belongs to the task's thread.
 #[derive(Clone)]
-pub struct AbortHandle(TaskRef);
+pub struct AbortHandle {
+    // A reference to the task would keep the room of its future.
+    index: u32,
+    id: TaskId,
+    info: TaskInfo,
+    not_send: PhantomData<*const ()>,
+}
 
 impl AbortHandle {
     pub(super) fn of(task: &TaskRef) -> Self {
-        Self(task.clone())
+        Self {
+            index: task.index(),
+            id: TaskId::of(task),
+            info: task.info(),
+            not_send: PhantomData,
+        }
+    }
+
+    fn task(&self) -> Option<TaskRef> {
+        let task = scheduler::with(|state| state.tasks().borrow().get(self.index).cloned());
+        task.filter(|task| TaskId::of(task) == self.id)
     }
 
     /// As [`JoinHandle::abort`](super::JoinHandle::abort).
     pub fn abort(&self) {
-        scheduler::with(|state| state.abort_task(&self.0));
+        self.task().inspect(abort);
     }
 
     /// Whether the task has returned or panicked, or was aborted and has been dropped.
     pub fn is_finished(&self) -> bool {
-        self.0.has_ended()
+        self.task().is_none()
     }
 
     /// The task's id.
     pub fn id(&self) -> TaskId {
-        TaskId::of(&self.0)
+        self.id
     }
 
     /// The task's name and spawn location.
     pub fn info(&self) -> TaskInfo {
-        self.0.info()
+        self.info.clone()
+    }
+}
+
+/// Has the task's next microtask drop it.
+pub(super) fn abort(task: &TaskRef) {
+    if !task.has_ended() {
+        task.mark_aborted();
+        scheduler::with(|state| {
+            let key = state.tasks().borrow().key(state.status().id, task.index());
+            state.queue_task(key);
+        });
     }
 }
 

@@ -2,13 +2,13 @@
 
 use std::ops::Deref;
 use std::pin::Pin;
-use std::task::{Context, Poll};
+use std::task::{Context, Poll, Waker};
 use std::{fmt, mem};
 
 use super::{AbortHandle, JoinError, TaskId};
-use crate::scheduler;
-use crate::task::TaskInfo;
-use crate::task::cell::{Outcome, OutcomeRef, TaskRef};
+use crate::report::TaskInfo;
+use crate::scheduler::{self, key_of};
+use crate::task::cell::{Joiner, Outcome, OutcomeRef, TaskRef};
 use crate::work::drop_iteratively;
 
 /// A future for a task's output.
@@ -27,7 +27,7 @@ impl<T> JoinHandle<T> {
 
     /// Gives a new task the id that another thread already knows it by.
     pub(crate) fn set_id(&self, id: TaskId) {
-        id.give_to(self.0.task());
+        self.0.task().set_id(id.0);
     }
 
     /// Cancels the task, unless it has ended.
@@ -35,7 +35,7 @@ impl<T> JoinHandle<T> {
     /// It is never polled again. Its future is dropped within the next checkpoint, and never
     /// inside this call.
     pub fn abort(&self) {
-        scheduler::with(|state| state.abort_task(self.0.task()));
+        super::id::abort(self.0.task());
     }
 
     /// Whether the task has returned or panicked, or was aborted and has been dropped.
@@ -72,7 +72,10 @@ impl<T> Future for JoinHandle<T> {
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
         let task = self.0.task();
         if !task.has_ended() {
-            scheduler::with(|state| state.set_joiner(task, Some(cx.waker())));
+            set_joiner(
+                task,
+                key_of(cx.waker()).map_or_else(|| keep(cx.waker()), Joiner::Task),
+            );
             return Poll::Pending;
         }
         Poll::Ready(match self.0.take_outcome() {
@@ -91,7 +94,7 @@ impl<T> Drop for JoinHandle<T> {
     #[inline]
     fn drop(&mut self) {
         let task = self.0.task();
-        scheduler::with(|state| state.set_joiner(task, None));
+        set_joiner(task, Joiner::Detached);
         if mem::needs_drop::<T>() && task.has_output() {
             drop_output_iteratively(task.clone());
         } else {
@@ -100,11 +103,31 @@ impl<T> Drop for JoinHandle<T> {
     }
 }
 
+/// Has the loop keep another library's waker, for which a task's cell has no room.
+fn keep(waker: &Waker) -> Joiner {
+    let waker = waker.clone();
+    Joiner::Foreign(scheduler::with(|state| {
+        state.tasks().borrow_mut().joiners.insert(waker)
+    }))
+}
+
+#[inline]
+fn set_joiner(task: &TaskRef, joiner: Joiner) {
+    #[cold]
+    fn take(key: usize) -> Option<Waker> {
+        scheduler::with(|state| state.tasks().borrow_mut().joiners.try_remove(key))
+    }
+    let replaced = task.joiner();
+    task.set_joiner(joiner);
+    if let Joiner::Foreign(key) = replaced {
+        take(key);
+    }
+}
+
 #[inline]
 fn drop_outcome(task: &TaskRef) {
-    if let panic @ Some(_) = task.drop_outcome() {
-        scheduler::with(|state| state.report_uncollected(task, panic));
-    }
+    let panic = task.drop_outcome();
+    scheduler::with(|state| task.report(state.reporter(), panic));
 }
 
 /// An output can hold another task's handle, and so on, which plain drops would recurse through.

@@ -3,16 +3,18 @@
 use std::fmt;
 use std::marker::PhantomData;
 use std::panic::Location;
-use std::pin::Pin;
 use std::sync::Arc;
-use std::task::{Context, Poll};
 
 use futures_task::{FutureObj, LocalFutureObj, LocalSpawn, Spawn, SpawnError};
 
 use super::JoinHandle;
 use crate::platform::ExitReport;
-use crate::scheduler::{self, Loop};
-use crate::task::{Label, TaskInfo, cell};
+use crate::report::{Label, TaskInfo};
+use crate::scheduler;
+use crate::support::Guarded;
+use crate::task::cell;
+use crate::work::keepalive::keep_alive_for;
+use crate::work::require_loop;
 
 /// Starts a task, at the back of the microtask queue.
 ///
@@ -29,7 +31,7 @@ use crate::task::{Label, TaskInfo, cell};
 #[inline]
 #[track_caller]
 pub fn spawn<F: IntoFuture + 'static>(future: F) -> JoinHandle<F::Output> {
-    scheduler::require_loop("`spawn`");
+    require_loop("`spawn`");
     JoinHandle::start(cell::new(future.into_future(), Location::caller()))
 }
 
@@ -44,7 +46,7 @@ pub fn spawn_named<F: IntoFuture + 'static>(
     future: F,
 ) -> JoinHandle<F::Output> {
     let info = TaskInfo::new(Some(name.into()), Location::caller());
-    scheduler::require_loop("`spawn_named`");
+    require_loop("`spawn_named`");
     JoinHandle::start(cell::new(future.into_future(), info))
 }
 
@@ -75,32 +77,15 @@ pub fn spawn_named<F: IntoFuture + 'static>(
 /// If this thread has no event loop.
 #[track_caller]
 pub fn spawn_keepalive<F: IntoFuture + 'static>(future: F) -> JoinHandle<F::Output> {
-    scheduler::require_loop("`spawn_keepalive`");
+    require_loop("`spawn_keepalive`");
     let location = Location::caller();
-    let task = KeepAlive {
+    let task = Guarded {
         future: future.into_future(),
-        _report: ExitReport::new(CutOffByExit(location), true),
+        guard: ExitReport::new(CutOffByExit(location), true),
     };
-    let outcome = cell::new(task, location);
-    scheduler::with(|state| state.keep_alive_for(outcome.task().clone()));
-    JoinHandle::start(outcome)
-}
-
-pin_project_lite::pin_project! {
-    /// Not an `async` block, which would take twice the room of `future`.
-    struct KeepAlive<F> {
-        #[pin]
-        future: F,
-        _report: ExitReport,
-    }
-}
-
-impl<F: Future> Future for KeepAlive<F> {
-    type Output = F::Output;
-
-    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<F::Output> {
-        self.project().future.poll(cx)
-    }
+    let handle = JoinHandle::start(cell::new(task, location));
+    keep_alive_for(handle.abort_handle());
+    handle
 }
 
 struct CutOffByExit(&'static Location<'static>);
@@ -145,7 +130,9 @@ impl LocalSpawn for Spawner {
     }
 
     fn status_local(&self) -> Result<(), SpawnError> {
-        (scheduler::with(Loop::exists).then_some(())).ok_or_else(SpawnError::shutdown)
+        scheduler::exists()
+            .then_some(())
+            .ok_or_else(SpawnError::shutdown)
     }
 }
 

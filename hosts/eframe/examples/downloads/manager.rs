@@ -116,7 +116,10 @@ impl Manager {
         let added = self
             .insert(address.trim())
             .map(|download| self.start(&download));
-        (added.inspect_err(|error| self.complain(error.to_string()))).is_ok()
+        if let Err(error) = &added {
+            self.complain(error.to_string());
+        }
+        added.is_ok()
     }
 
     fn insert(&self, address: &str) -> Result<Rc<Download>, BoxError> {
@@ -200,7 +203,8 @@ impl Manager {
             // So that a retry starts from nothing.
             file.set_len(0).await?;
         }
-        let mut response = (response.error_for_status()).map_err(reqwest::Error::without_url)?;
+        let response = response.error_for_status();
+        let mut response = response.map_err(reqwest::Error::without_url)?;
         if response.status() != StatusCode::PARTIAL_CONTENT {
             file.set_len(0).await?;
             received = 0;

@@ -64,10 +64,10 @@ impl Socket {
             return Err(io::Error::last_os_error());
         }
         #[cfg(target_vendor = "apple")]
-        let pid = (self
+        let pid = self
             .integer_option(libc::SOL_LOCAL, libc::LOCAL_PEERPID)
-            .ok())
-        .map(|[pid]| pid);
+            .ok()
+            .map(|[pid]| pid);
         #[cfg(not(target_vendor = "apple"))]
         let pid = None;
         Ok(UCred { uid, gid, pid })

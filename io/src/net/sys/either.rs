@@ -7,7 +7,7 @@ use std::time::Duration;
 use socket2::{Domain, SockAddr, Type};
 
 use super::system;
-use crate::poller::Descriptor;
+use crate::poller::{Descriptor, impl_descriptor};
 use crate::{Ready, sim};
 
 pub(in crate::net) enum Socket {
@@ -19,17 +19,19 @@ use Socket::{Real, Simulated};
 
 impl Socket {
     pub(in crate::net) fn new(domain: Domain, kind: Type) -> io::Result<Self> {
-        match sim::is_on() {
-            true => sim::Socket::new(domain, kind).map(Simulated),
-            false => system::Socket::new(domain, kind).map(Real),
+        if sim::is_on() {
+            sim::Socket::new(domain, kind).map(Simulated)
+        } else {
+            system::Socket::new(domain, kind).map(Real)
         }
     }
 
     #[cfg(unix)]
     pub(in crate::net) fn pair(kind: Type) -> io::Result<(Self, Self)> {
-        match sim::is_on() {
-            true => sim::Socket::pair(kind).map(|(a, b)| (Simulated(a), Simulated(b))),
-            false => system::Socket::pair(kind).map(|(a, b)| (Real(a), Real(b))),
+        if sim::is_on() {
+            sim::Socket::pair(kind).map(|(a, b)| (Simulated(a), Simulated(b)))
+        } else {
+            system::Socket::pair(kind).map(|(a, b)| (Real(a), Real(b)))
         }
     }
 
@@ -88,9 +90,10 @@ impl_descriptor!(Socket, |socket| socket.real());
 /// A real socket that was made before the simulation must not reach the network during it.
 #[inline]
 fn outside_simulation(socket: &system::Socket) -> io::Result<&system::Socket> {
-    match sim::is_on() {
-        true => Err(sim::unsupported("a real socket")),
-        false => Ok(socket),
+    if sim::is_on() {
+        Err(sim::unsupported("a real socket"))
+    } else {
+        Ok(socket)
     }
 }
 
@@ -127,10 +130,10 @@ dispatch! {
     fn local_addr() -> SockAddr;
     fn peer_addr() -> SockAddr;
     fn take_error() -> Option<io::Error>;
-    fn ttl() -> u32;
-    fn set_ttl(ttl: u32) -> ();
-    fn nodelay() -> bool;
-    fn set_nodelay(on: bool) -> ();
+    fn ttl_v4() -> u32;
+    fn set_ttl_v4(ttl: u32) -> ();
+    fn tcp_nodelay() -> bool;
+    fn set_tcp_nodelay(on: bool) -> ();
     fn linger() -> Option<Duration>;
     fn set_linger(limit: Option<Duration>) -> ();
     fn keepalive() -> bool;

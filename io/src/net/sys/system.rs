@@ -2,15 +2,14 @@
 
 use std::io::{self, IoSlice, IoSliceMut, Read};
 use std::mem::MaybeUninit;
-use std::net::{Ipv4Addr, Ipv6Addr, Shutdown};
-use std::time::Duration;
 
 use rustix::event::{PollFd, PollFlags, Timespec};
 use rustix::net::{RecvFlags, SendFlags};
 use socket2::{Domain, SockAddr, Type};
 
 use crate::Ready;
-use crate::poller::Descriptor;
+use crate::net::MOST_BUFFERS;
+use crate::poller::{Descriptor, impl_descriptor};
 
 /// A write to a closed peer must be an error even where `SIGPIPE` is not ignored. Apple's systems
 /// have a socket option for that instead.
@@ -18,9 +17,6 @@ use crate::poller::Descriptor;
 const SEND_FLAGS: i32 = libc::MSG_NOSIGNAL;
 #[cfg(not(all(unix, not(target_vendor = "apple"))))]
 const SEND_FLAGS: i32 = 0;
-
-/// `IOV_MAX`. More buffers are an error, where a short read or write is wanted.
-const MOST_BUFFERS: usize = 1024;
 
 /// Only Linux is known to tell a peer's shutdown from its data.
 #[cfg(target_os = "linux")]
@@ -53,7 +49,7 @@ impl Socket {
 
     pub(in crate::net) fn from_std(socket: impl Into<socket2::Socket>) -> Self {
         let socket = socket.into();
-        // It is refused only once the connection has ended.
+        // The option is refused only once the connection has ended.
         #[cfg(target_vendor = "apple")]
         let _ = socket.set_nosigpipe(true);
         Self(socket)
@@ -102,9 +98,10 @@ impl Socket {
     #[inline]
     pub(in crate::net) fn read(&self, buf: &mut [u8]) -> io::Result<usize> {
         // On Linux rustix makes the system call in line, as it does for `send`.
-        match cfg!(target_os = "linux") {
-            true => Ok(rustix::net::recv(&self.0, buf, RecvFlags::empty())?.0),
-            false => self.0.recv(lend(buf)),
+        if cfg!(target_os = "linux") {
+            Ok(rustix::net::recv(&self.0, buf, RecvFlags::empty())?.0)
+        } else {
+            self.0.recv(lend(buf))
         }
     }
 
@@ -132,9 +129,10 @@ impl Socket {
         buf: &mut [u8],
         peek: bool,
     ) -> io::Result<(usize, SockAddr)> {
-        let flags = match peek {
-            true => RecvFlags::PEEK.bits() as i32,
-            false => 0,
+        let flags = if peek {
+            RecvFlags::PEEK.bits() as i32
+        } else {
+            0
         };
         #[cfg(unix)]
         return self.0.recv_from_with_flags(lend(buf), flags);
@@ -150,9 +148,10 @@ impl Socket {
     #[inline]
     pub(in crate::net) fn send(&self, buf: &[u8]) -> io::Result<usize> {
         let flags = SendFlags::from_bits_retain(SEND_FLAGS as _);
-        match cfg!(target_os = "linux") {
-            true => Ok(rustix::net::send(&self.0, buf, flags)?),
-            false => self.0.send_with_flags(buf, SEND_FLAGS),
+        if cfg!(target_os = "linux") {
+            Ok(rustix::net::send(&self.0, buf, flags)?)
+        } else {
+            self.0.send_with_flags(buf, SEND_FLAGS)
         }
     }
 
@@ -161,7 +160,8 @@ impl Socket {
         if bufs.iter().all(|buf| buf.is_empty()) {
             return Ok(0);
         }
-        (self.0).send_vectored_with_flags(&bufs[..bufs.len().min(MOST_BUFFERS)], SEND_FLAGS)
+        self.0
+            .send_vectored_with_flags(&bufs[..bufs.len().min(MOST_BUFFERS)], SEND_FLAGS)
     }
 
     pub(in crate::net) fn send_to(&self, buf: &[u8], address: &SockAddr) -> io::Result<usize> {
@@ -180,7 +180,9 @@ impl Socket {
             (PollFlags::HUP, Ready::WRITE_CLOSED),
             (PollFlags::ERR, Ready::ERROR),
         ];
-        let found = (meanings.iter()).filter(|(flags, _)| asked[0].revents().intersects(*flags));
+        let found = meanings
+            .iter()
+            .filter(|it| asked[0].revents().intersects(it.0));
         Ok(found.fold(Ready::EMPTY, |all, (_, ready)| all | *ready))
     }
 }
@@ -194,54 +196,13 @@ fn lend(buf: &mut [u8]) -> &mut [MaybeUninit<u8>] {
     unsafe { &mut *(std::ptr::from_mut(buf) as *mut [MaybeUninit<u8>]) }
 }
 
-/// Methods that only call socket2's.
-macro_rules! delegate {
-    ($($(#[$cfg:meta])* fn $name:ident($($arg:ident: $type:ty),*) -> $output:ty = $theirs:ident;)*) => {
-        impl Socket {$(
-            $(#[$cfg])*
-            pub(in crate::net) fn $name(&self $(, $arg: $type)*) -> io::Result<$output> {
-                self.0.$theirs($($arg),*)
-            }
-        )*}
-    };
-}
+/// Addresses and options are socket2's as they are.
+impl std::ops::Deref for Socket {
+    type Target = socket2::Socket;
 
-delegate! {
-    fn bind(address: &SockAddr) -> () = bind;
-    fn shutdown(how: Shutdown) -> () = shutdown;
-    fn local_addr() -> SockAddr = local_addr;
-    fn peer_addr() -> SockAddr = peer_addr;
-    fn take_error() -> Option<io::Error> = take_error;
-    fn ttl() -> u32 = ttl_v4;
-    fn set_ttl(ttl: u32) -> () = set_ttl_v4;
-    fn nodelay() -> bool = tcp_nodelay;
-    fn set_nodelay(on: bool) -> () = set_tcp_nodelay;
-    fn linger() -> Option<Duration> = linger;
-    fn set_linger(limit: Option<Duration>) -> () = set_linger;
-    fn keepalive() -> bool = keepalive;
-    fn set_keepalive(on: bool) -> () = set_keepalive;
-    fn reuse_address() -> bool = reuse_address;
-    fn set_reuse_address(on: bool) -> () = set_reuse_address;
-    #[cfg(unix)]
-    fn reuse_port() -> bool = reuse_port;
-    #[cfg(unix)]
-    fn set_reuse_port(on: bool) -> () = set_reuse_port;
-    fn send_buffer_size() -> usize = send_buffer_size;
-    fn set_send_buffer_size(bytes: usize) -> () = set_send_buffer_size;
-    fn recv_buffer_size() -> usize = recv_buffer_size;
-    fn set_recv_buffer_size(bytes: usize) -> () = set_recv_buffer_size;
-    fn broadcast() -> bool = broadcast;
-    fn set_broadcast(on: bool) -> () = set_broadcast;
-    fn multicast_loop_v4() -> bool = multicast_loop_v4;
-    fn set_multicast_loop_v4(on: bool) -> () = set_multicast_loop_v4;
-    fn multicast_loop_v6() -> bool = multicast_loop_v6;
-    fn set_multicast_loop_v6(on: bool) -> () = set_multicast_loop_v6;
-    fn multicast_ttl_v4() -> u32 = multicast_ttl_v4;
-    fn set_multicast_ttl_v4(ttl: u32) -> () = set_multicast_ttl_v4;
-    fn join_multicast_v4(group: &Ipv4Addr, interface: &Ipv4Addr) -> () = join_multicast_v4;
-    fn leave_multicast_v4(group: &Ipv4Addr, interface: &Ipv4Addr) -> () = leave_multicast_v4;
-    fn join_multicast_v6(group: &Ipv6Addr, interface: u32) -> () = join_multicast_v6;
-    fn leave_multicast_v6(group: &Ipv6Addr, interface: u32) -> () = leave_multicast_v6;
+    fn deref(&self) -> &socket2::Socket {
+        &self.0
+    }
 }
 
 impl_descriptor!(Socket, |socket| &socket.0);

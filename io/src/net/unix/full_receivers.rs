@@ -12,6 +12,7 @@ use std::task::{Context, Poll, ready};
 
 use socket2::{Domain, SockAddr, Type};
 
+use crate::Ready;
 use crate::direction::Direction;
 use crate::net::socket::Socket;
 use crate::net::sys;
@@ -32,24 +33,25 @@ impl FullReceivers {
         address: &SockAddr,
     ) -> Poll<io::Result<usize>> {
         // `None` if it would block, but the waiting is the other socket's job.
-        let send = |is_for_other: &dyn Fn() -> bool| match sender.sys().send_to(buf, address) {
+        let send = |is_for_other: &dyn Fn() -> bool| match sender.sys.send_to(buf, address) {
             Err(error) if error.kind() == WouldBlock && is_for_other() => Ok(None),
             result => result.map(Some),
         };
         loop {
             let connected = self.0.borrow().get(address).cloned();
             if let Some(connected) = connected {
-                let operation = |connected: &Socket| send(&|| has_room(connected.sys()));
-                let sent = ready!(connected.poll_with(Direction::Write, cx, operation));
-                if !connected.source().has_waiters() {
+                let operation = || send(&|| has_room(&connected.sys));
+                let sent = ready!(connected.source.poll_with(Direction::Write, cx, operation));
+                if !connected.source.has_waiters() {
                     self.0.borrow_mut().remove(address);
                 }
                 if let Some(length) = sent? {
                     return Poll::Ready(Ok(length));
                 }
             }
-            let operation = |_: &Socket| send(&|| self.add_if_full(address));
-            if let Some(length) = ready!(sender.poll_with(Direction::Write, cx, operation))? {
+            let operation = || send(&|| self.add_if_full(address));
+            if let Some(length) = ready!(sender.source.poll_with(Direction::Write, cx, operation))?
+            {
                 return Poll::Ready(Ok(length));
             }
         }
@@ -58,7 +60,7 @@ impl FullReceivers {
     /// Says whether the receiver is full, and can now be waited for.
     fn add_if_full(&self, address: &SockAddr) -> bool {
         if let Some(connected) = self.0.borrow().get(address) {
-            return !has_room(connected.sys());
+            return !has_room(&connected.sys);
         }
         // A receiver that refuses the connection is connected to the sender, and so never full.
         let Some(connected) = sys::Socket::new(Domain::UNIX, Type::DGRAM)
@@ -69,7 +71,7 @@ impl FullReceivers {
             return false;
         };
         let mut receivers = self.0.take();
-        receivers.retain(|_, other| other.source().has_waiters());
+        receivers.retain(|_, other| other.source.has_waiters());
         receivers.insert(address.clone(), Rc::new(connected));
         self.0.replace(receivers);
         true
@@ -77,5 +79,5 @@ impl FullReceivers {
 }
 
 fn has_room(connected: &sys::Socket) -> bool {
-    !(connected.readiness()).is_ok_and(|ready| !ready.is_writable())
+    connected.readiness().map_or(true, Ready::is_writable)
 }

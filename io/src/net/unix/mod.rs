@@ -22,10 +22,6 @@ use full_receivers::FullReceivers;
 pub struct UnixListener(Socket);
 
 impl UnixListener {
-    fn wrap(socket: Socket) -> Self {
-        Self(socket)
-    }
-
     /// Listens at `path`, which must not exist yet. It never waits.
     ///
     /// On Linux, a path that starts with a zero byte is an abstract name, for every Unix socket.
@@ -42,7 +38,7 @@ impl UnixListener {
 
     /// Sets how many connections may wait to be accepted. At first it is the system's limit.
     pub fn set_backlog(&self, backlog: u32) -> io::Result<()> {
-        self.0.sys().listen(backlog)
+        self.sys().listen(backlog)
     }
 }
 
@@ -55,10 +51,6 @@ impl_listener!(UnixListener, UnixStream, SocketAddr);
 pub struct UnixStream(Socket);
 
 impl UnixStream {
-    fn wrap(socket: Socket) -> Self {
-        Self(socket)
-    }
-
     /// Connects to the listener at `path`, which takes a macrotask.
     ///
     /// Cancelling closes the socket, though the peer may have seen it connect.
@@ -107,10 +99,6 @@ impl_stream!(UnixStream, SocketAddr);
 pub struct UnixDatagram(Socket, FullReceivers);
 
 impl UnixDatagram {
-    fn wrap(socket: Socket) -> Self {
-        Self(socket, FullReceivers::default())
-    }
-
     /// Binds `path`, which must not exist yet. It never waits.
     pub async fn bind(path: impl AsRef<Path>) -> io::Result<Self> {
         Self::bind_addr(&parse(path)?).await
@@ -147,7 +135,7 @@ impl UnixDatagram {
     ///
     /// Waiting for a receiver that is full takes one more descriptor.
     pub async fn send_to(&self, buf: &[u8], path: impl AsRef<Path>) -> io::Result<usize> {
-        (self.send_to_addr(buf, &parse(path)?)).await
+        self.send_to_addr(buf, &parse(path)?).await
     }
 
     /// As [`send_to`](Self::send_to), to an address that on Linux may be an abstract name.
@@ -162,8 +150,8 @@ impl UnixDatagram {
     /// socket is connected to it. [`send_to`](Self::send_to) can.
     pub fn try_send_to(&self, buf: &[u8], path: impl AsRef<Path>) -> io::Result<usize> {
         let address = to_raw(&parse(path)?)?;
-        let send = |socket: &Socket| socket.sys().send_to(buf, &address);
-        self.0.try_with(Interest::WRITABLE, send)
+        let send = || self.sys().send_to(buf, &address);
+        self.0.source.try_with(Interest::WRITABLE, send)
     }
 
     /// One step of [`send_to`](Self::send_to), for implementing futures and sinks.
@@ -173,7 +161,8 @@ impl UnixDatagram {
         buf: &[u8],
         path: impl AsRef<Path>,
     ) -> Poll<io::Result<usize>> {
-        (self.1).poll_send_to(&self.0, cx, buf, &to_raw(&parse(path)?)?)
+        self.1
+            .poll_send_to(&self.0, cx, buf, &to_raw(&parse(path)?)?)
     }
 
     /// Shuts down receiving, sending or both, for every handle to this socket.
@@ -182,12 +171,12 @@ impl UnixDatagram {
     }
 }
 
-impl_socket!(UnixDatagram, net::UnixDatagram, SocketAddr);
+impl_socket!(UnixDatagram, net::UnixDatagram, SocketAddr, FullReceivers);
 impl_datagram!(UnixDatagram, SocketAddr);
 
 /// The socket joins the loop first, so that the lack of one leaves no file behind.
 fn bind(kind: Type, address: &SocketAddr) -> io::Result<Socket> {
     let socket = Socket::new(sys::Socket::new(Domain::UNIX, kind)?)?;
-    socket.sys().bind(&to_raw(address)?)?;
+    socket.sys.bind(&to_raw(address)?)?;
     Ok(socket)
 }

@@ -32,7 +32,8 @@ fn async_process_pipes_through_a_child_and_reaps_it() {
     run_with_threads(&["async-io", "async-process"], async || {
         let mut command = Command::new("sh");
         command.args(["-c", "cat; exit 3"]);
-        let mut child = (command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()).unwrap();
+        command.stdin(Stdio::piped()).stdout(Stdio::piped());
+        let mut child = command.spawn().unwrap();
         let mut stdin = child.stdin.take().unwrap();
         microtick::spawn(async move { stdin.write_all(&payload()).await.unwrap() });
         let output = child.output().await.unwrap();

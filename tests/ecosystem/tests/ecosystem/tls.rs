@@ -67,7 +67,7 @@ fn a_certificate_for_another_name_is_refused() {
 }
 
 #[test]
-fn http2_runs_over_it() {
+fn http2_runs_over_tls() {
     run(async || {
         let (client, server) = handshake("localhost").await.unwrap();
         crate::http::check_http2(client, server).await;

@@ -42,7 +42,7 @@ fn messages_pings_and_the_closing_handshake_work_over_tcp() {
 }
 
 #[test]
-fn they_work_over_tls() {
+fn messages_pings_and_the_closing_handshake_work_over_tls() {
     run(async || {
         let (near, far) = crate::tls::handshake("localhost").await.unwrap();
         check_echo(near, far).await;

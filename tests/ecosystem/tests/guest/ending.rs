@@ -64,7 +64,7 @@ fn teardown_drops_tasks_of_both_kinds_while_unwinding() {
 }
 
 #[test]
-fn so_it_does_from_one_of_its_own_tasks() {
+fn a_task_that_drops_its_own_loop_drops_tasks_of_both_kinds() {
     watchdog(|| {
         let event_loop = builder().build().unwrap();
         let alive = event_loop.block_on(leave_tasks());
@@ -212,7 +212,7 @@ fn a_loop_that_outlives_tokios_thread_locals_leaves_no_descriptor_open() {
 }
 
 #[test]
-fn tokios_blocking_jobs_are_waited_for_from_a_thread_local_too() {
+fn a_loop_in_a_thread_local_waits_for_tokios_blocking_jobs() {
     thread_local!(static LOOP: RefCell<Option<EventLoop>> = const { RefCell::new(None) });
     in_child_process(|| {
         let (step, steps) = mpsc::channel();

@@ -116,7 +116,7 @@ fn a_game_loop_needs_no_thread_and_one_pump_runs_all_that_is_ready() {
 
 #[test]
 #[cfg(target_os = "linux")]
-fn the_descriptor_tells_of_tokios_events_too() {
+fn the_descriptor_tells_of_tokios_events() {
     use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
     watchdog(|| {

@@ -50,7 +50,7 @@ fn log_turn(log: &Log<String>, name: impl ToString, event: impl Future + 'static
 /// Checks that each of `count` events had a checkpoint to itself. Their order is tokio's.
 #[track_caller]
 fn assert_a_turn_each(log: &[String], count: usize) {
-    let mut names: Vec<usize> = (log.iter().filter_map(|entry| entry.parse().ok())).collect();
+    let mut names: Vec<usize> = log.iter().filter_map(|entry| entry.parse().ok()).collect();
     let turns = names.iter();
     let expected = turns.flat_map(|name| [name.to_string(), format!("{name}'s microtask")]);
     assert_eq!(log, Vec::from_iter(expected));

@@ -28,7 +28,7 @@ fn twenty_timers_that_are_due_together_are_twenty_turns() {
 /// On Windows tokio has a thread of its own, which may fire them before they are awaited.
 #[test]
 #[cfg(unix)]
-fn so_they_are_on_the_real_clock() {
+fn twenty_timers_that_are_due_together_on_the_real_clock_are_twenty_turns() {
     watchdog(|| {
         let (event_loop, log) = (builder().build().unwrap(), Log::new());
         let deadline = Instant::now() + ms(20);

@@ -101,7 +101,7 @@ fn an_assertion_may_come_before_a_blocking_job_starts() {
 }
 
 #[test]
-fn a_panic_that_its_join_handle_collects_does_not() {
+fn a_panic_that_its_join_handle_collects_does_not_fail_the_model() {
     loom::model(|| {
         block_on(async {
             let task = spawn(async {

@@ -30,7 +30,7 @@ pub fn configure() -> (TlsAcceptor, ClientConfig) {
 }
 
 #[test]
-fn it_takes_microticks_own_streams_as_they_are() {
+fn tokios_tls_takes_microticks_own_streams_as_they_are() {
     run(&[], async || {
         let (acceptor, client) = configure();
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();

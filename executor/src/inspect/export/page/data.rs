@@ -2,15 +2,15 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::io::{self, Write};
-use std::panic::Location;
 
 use serde_json::{Value, json};
 
 use crate::inspect::export::{name_of_ending, name_of_via};
-use crate::inspect::run::Moment;
-use crate::inspect::tasks::{Ending, Survivor};
+use crate::inspect::run::Timestamp;
+use crate::inspect::tasks::Task;
 use crate::inspect::{Cause, Mark, Recording, Run};
-use crate::scheduler::{Origin, Priority, Via};
+use crate::report::Origin;
+use crate::scheduler::Priority;
 
 pub(super) fn write(recording: &Recording, out: &mut impl Write) -> io::Result<()> {
     let about = json!({
@@ -22,10 +22,14 @@ pub(super) fn write(recording: &Recording, out: &mut impl Write) -> io::Result<(
     write!(out, r#"{{"about":{about}"#)?;
 
     let runs = recording.runs.iter().chain(&recording.unstarted);
-    let mut labels = Labels::default();
-    let rows = runs.clone().map(|run| run_row(run, labels.number(run)));
+    let mut labels = HashMap::new();
+    let rows = runs.clone().map(|run| {
+        let next = labels.len();
+        run_row(run, *labels.entry(label(run).to_string()).or_insert(next))
+    });
     write_array(out, "runs", rows)?;
-    write_array(out, "labels", labels.rows)?;
+    let labels = BTreeMap::from_iter(labels.into_iter().map(|(label, number)| (number, label)));
+    write_array(out, "labels", labels.values())?;
 
     let names = BTreeMap::from_iter(runs.filter_map(|run| Some((run.task?, run.task_name()?))));
     write_array(out, "names", names.iter().map(|entry| json!(entry)))?;
@@ -35,17 +39,19 @@ pub(super) fn write(recording: &Recording, out: &mut impl Write) -> io::Result<(
     out.write_all(b"}")
 }
 
+/// Writes a field whose `items` are JSON, inside a `script` element.
+///
+/// Whatever could end that element, or change how it is parsed, starts with `<`. JSON has that only
+/// in strings, where an escape can stand for it.
 fn write_array(
     out: &mut impl Write,
     key: &str,
-    items: impl IntoIterator<Item = Value>,
+    items: impl Iterator<Item = impl ToString>,
 ) -> io::Result<()> {
     write!(out, r#","{key}":["#)?;
-    for (place, item) in items.into_iter().enumerate() {
-        if place > 0 {
-            out.write_all(b",")?;
-        }
-        serde_json::to_writer(&mut *out, &item)?;
+    for (index, item) in items.enumerate() {
+        let comma = if index > 0 { "," } else { "" };
+        write!(out, "{comma}{}", item.to_string().replace('<', r"\u003c"))?;
     }
     out.write_all(b"]")
 }
@@ -65,7 +71,7 @@ fn run_row(run: &Run, label: usize) -> Value {
     ])
 }
 
-fn survivor_row(task: &Survivor) -> Option<Value> {
+fn survivor_row(task: &Task) -> Option<Value> {
     let Origin::Task(info) = &task.origin else {
         return None;
     };
@@ -83,67 +89,22 @@ fn mark_row(mark: &Mark) -> Value {
     json!([mark.text(), moment, run, mark.is_deviation])
 }
 
-fn pair(moment: Option<Moment>) -> Option<[u64; 2]> {
+fn pair(moment: Option<Timestamp>) -> Option<[u64; 2]> {
     moment.map(|moment| [moment.step.get(), moment.nanos])
 }
 
 /// What many runs have in common. That leaves out the task's name, which may be new each time.
-#[derive(PartialEq, Eq, Hash)]
-struct Label<'a> {
-    kind: &'static str,
-    queue: &'static str,
-    /// 0 for the highest priority.
-    rank: usize,
-    is_task: bool,
-    location: Option<&'static Location<'static>>,
-    descriptor: Option<u64>,
-    machine: Option<&'a str>,
-    via: Option<Via>,
-    ending: Option<Ending>,
-}
-
-impl<'a> Label<'a> {
-    fn of(run: &'a Run) -> Self {
-        Self {
-            kind: run.kind.name(),
-            queue: run.queue.name(),
-            rank: Priority::UserBlocking as usize - run.priority as usize,
-            is_task: matches!(run.origin, Origin::Task(_)),
-            location: run.location(),
-            descriptor: run.descriptor,
-            machine: run.machine(),
-            via: run.via,
-            ending: run.ending,
-        }
-    }
-
-    fn row(&self) -> Value {
-        json!({
-            "kind": self.kind,
-            "queue": self.queue,
-            "rank": self.rank,
-            "isTask": self.is_task,
-            "location": self.location.map(ToString::to_string),
-            "descriptor": self.descriptor,
-            "machine": self.machine,
-            "via": self.via.map(name_of_via),
-            "ending": self.ending.map(name_of_ending),
-        })
-    }
-}
-
-#[derive(Default)]
-struct Labels<'a> {
-    numbers: HashMap<Label<'a>, usize>,
-    rows: Vec<Value>,
-}
-
-impl<'a> Labels<'a> {
-    fn number(&mut self, run: &'a Run) -> usize {
-        let entry = self.numbers.entry(Label::of(run));
-        *entry.or_insert_with_key(|label| {
-            self.rows.push(label.row());
-            self.rows.len() - 1
-        })
-    }
+fn label(run: &Run) -> Value {
+    json!({
+        "kind": run.kind.name(),
+        "queue": run.queue.to_string(),
+        // 0 for the highest priority.
+        "rank": Priority::UserBlocking as usize - run.priority as usize,
+        "isTask": matches!(run.origin, Origin::Task(_)),
+        "location": run.location().map(ToString::to_string),
+        "descriptor": run.descriptor,
+        "machine": run.machine(),
+        "via": run.via.map(name_of_via),
+        "ending": run.ending.map(name_of_ending),
+    })
 }

@@ -48,7 +48,7 @@ impl Recording {
     pub fn write_page(&self, out: impl Write) -> io::Result<()> {
         let mut out = BufWriter::new(out);
         out.write_all(HEAD.as_bytes())?;
-        data::write(self, &mut ScriptSafe(&mut out))?;
+        data::write(self, &mut out)?;
         out.write_all(b"</script>\n<script type=\"module\">\n")?;
         // The page may load nothing, so the modules become one, which needs no imports.
         let lines = MODULES.iter().flat_map(|module| module.lines());
@@ -57,25 +57,5 @@ impl Recording {
         }
         out.write_all(b"</script>\n")?;
         out.flush()
-    }
-}
-
-/// Writes JSON inside a `script` element. Whatever could end that element, or change how it is
-/// parsed, starts with `<`, which JSON has only in strings, where an escape can stand for it.
-struct ScriptSafe<W>(W);
-
-impl<W: Write> Write for ScriptSafe<W> {
-    fn write(&mut self, json: &[u8]) -> io::Result<usize> {
-        for (place, piece) in json.split(|&byte| byte == b'<').enumerate() {
-            if place > 0 {
-                self.0.write_all(br"\u003c")?;
-            }
-            self.0.write_all(piece)?;
-        }
-        Ok(json.len())
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        self.0.flush()
     }
 }

@@ -20,7 +20,7 @@ use std::time::SystemTime;
 
 use self::read::Reader;
 pub(super) use self::read::text_of;
-use self::seek::Turn;
+use self::seek::Barrier;
 use super::OpenOptions;
 use super::order::{Access, Subject};
 use super::writer::{Target, Writer};
@@ -42,9 +42,8 @@ use crate::work::budget::Budget;
 /// error too. Otherwise that is a [`LostWrite`](crate::Diagnostic::LostWrite).
 pub struct File {
     std: Arc<fs::File>,
-    is_storage: bool,
     target: Target,
-    turn: Turn,
+    barrier: Barrier,
     reader: Reader,
     /// Locked only to be reset, which `set_len` and a sync have to do with no `&mut`.
     writer: Mutex<Writer>,
@@ -100,26 +99,26 @@ impl File {
         let is_storage = descriptor::is_storage(&std);
         let target = Target {
             subject: Subject::open(is_storage.then_some((&std, path))),
+            is_storage,
             path: path.map(Arc::from),
             location,
         };
-        Self::from_parts(std, is_storage, target)
+        Self::from_parts(std, target)
     }
 
     /// A duplicate of standard input.
     pub(in crate::system) fn stdin(location: &'static Location<'static>) -> io::Result<Self> {
         let mut file = Self::new(descriptor::duplicate(&io::stdin())?, None, location);
-        file.is_storage &= !cfg!(windows);
+        file.target.is_storage &= !cfg!(windows);
         file.reader.is_through_std = cfg!(windows);
         Ok(file)
     }
 
-    fn from_parts(std: fs::File, is_storage: bool, target: Target) -> Self {
+    fn from_parts(std: fs::File, target: Target) -> Self {
         Self {
             std: Arc::new(std),
-            is_storage,
             target,
-            turn: Turn::default(),
+            barrier: Barrier::default(),
             reader: Reader::default(),
             writer: Mutex::default(),
             read_budget: Budget::new(),
@@ -137,7 +136,7 @@ impl File {
     /// A second handle, which shares the position.
     pub async fn try_clone(&self) -> io::Result<Self> {
         let std = self.run(Access::Query, fs::File::try_clone).await?;
-        Ok(Self::from_parts(std, self.is_storage, self.target.clone()))
+        Ok(Self::from_parts(std, self.target.clone()))
     }
 
     /// Waits until the file's contents and metadata are on the device.

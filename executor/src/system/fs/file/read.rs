@@ -16,7 +16,7 @@ use futures_io::AsyncRead;
 
 use super::File;
 use crate::platform::descriptor;
-use crate::scheduler::{self, Loop};
+use crate::scheduler;
 use crate::system::fs::order::Access;
 use crate::system::fs::readiness::Readiness;
 use crate::system::fs::writer::MAX_TRANSFER;
@@ -56,7 +56,7 @@ impl File {
         while length > 0 && self.reader.taken.is_empty() {
             let reader = &mut self.reader;
             match &mut reader.wait {
-                None => ready!(self.turn.poll(cx, (&self.target, self.is_storage), None))?,
+                None => ready!(self.barrier.poll(cx, &self.target, None))?,
                 Some(Wait::Input(input)) => ready!(input.poll(cx)),
                 Some(Wait::Cache(job)) => {
                     ready!(Pin::new(job).poll(cx));
@@ -77,7 +77,7 @@ impl File {
                     self.reader.wait = Some(self.start_wait(why, length)?);
                     continue;
                 }
-                Ok(1..) if self.is_storage => drop(self.take_writer()),
+                Ok(1..) if self.target.is_storage => drop(self.take_writer()),
                 _ => {}
             }
             return Poll::Ready(result);
@@ -87,8 +87,8 @@ impl File {
 
     fn try_read(&mut self, buf: &mut [u8]) -> io::Result<usize> {
         // On the virtual clock, the cache must not change a run. A simulation can delay the job.
-        let is_virtual = scheduler::with(Loop::is_virtual);
-        if !self.is_storage {
+        let is_virtual = scheduler::is_virtual();
+        if !self.target.is_storage {
             descriptor::read_stream(&self.std, buf)
         } else if mem::take(&mut self.reader.is_cached) || is_virtual && !is_simulated() {
             self.std.read(buf)
@@ -101,7 +101,7 @@ impl File {
 
     fn start_wait(&self, why: ErrorKind, length: usize) -> io::Result<Wait> {
         let (mut std, location) = (self.std.clone(), self.target.location);
-        if self.is_storage {
+        if self.target.is_storage {
             // The real read gets any error.
             let fill_cache = move |_: &mut _| _ = descriptor::peek(&std, &mut vec![0; length]);
             let access = if cfg!(windows) {
@@ -109,7 +109,8 @@ impl File {
             } else {
                 Access::Query
             };
-            return (self.target.subject.start(location, access, fill_cache)).map(Wait::Cache);
+            let job = self.target.subject.start(location, access, fill_cache);
+            return job.map(Wait::Cache);
         }
         if why == ErrorKind::WouldBlock
             && let Some(input) = Readiness::wait(&std, Interest::READABLE)
@@ -118,12 +119,11 @@ impl File {
         }
         let (mut bytes, is_through_std) = (vec![0; length], self.reader.is_through_std);
         let read = move |_: &_| {
-            let from: &mut dyn Read = if is_through_std {
-                &mut io::stdin()
+            let count = if is_through_std {
+                io::stdin().read(&mut bytes)?
             } else {
-                &mut std
+                std.read(&mut bytes)?
             };
-            let count = from.read(&mut bytes)?;
             bytes.truncate(count);
             Ok(bytes)
         };
@@ -171,7 +171,7 @@ impl File {
         let Unreturned(file, bytes, start) = &mut unreturned;
         while poll_fn(|cx| file.poll_append(cx, bytes, (0, &mut chunk))).await? > 0 {
             // Before the first read, a write that is under way could still move the position.
-            if file.is_storage && start.is_none() {
+            if file.target.is_storage && start.is_none() {
                 *start = file.std.stream_position()?.checked_sub(bytes.len() as u64);
             }
         }
@@ -191,7 +191,7 @@ struct Unreturned<'a>(&'a mut File, Vec<u8>, Option<u64>);
 impl Drop for Unreturned<'_> {
     fn drop(&mut self) {
         let Self(file, bytes, start) = self;
-        if !file.is_storage {
+        if !file.target.is_storage {
             bytes.extend(&file.reader.taken);
             file.reader.taken = mem::take(bytes).into();
         } else if let Some(start) = start.filter(|_| !bytes.is_empty())

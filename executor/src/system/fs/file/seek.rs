@@ -7,6 +7,7 @@ use std::task::{Context, Poll, ready};
 use futures_io::AsyncSeek;
 
 use super::File;
+use crate::system::fs::order::Subject;
 use crate::system::fs::writer::Target;
 use crate::work::Job;
 
@@ -17,38 +18,34 @@ const MOST_WAITS: u8 = 32;
 /// A wait for the file's changes to end. It takes a macrotask even if there are none, so that the
 /// order of turns does not depend on what is cached.
 #[derive(Default)]
-pub(super) struct Turn {
-    /// The position if it is a seek's, and the wait.
+pub(super) struct Barrier {
+    /// Where the call that waits is to seek to, if it is a seek, and the job that ends the wait.
     pending: Option<(Option<SeekFrom>, Job<()>)>,
     waits: u8,
 }
 
-impl Turn {
-    /// A pipe's reads are not `is_ordered` after its writes.
+impl Barrier {
     pub(super) fn poll(
         &mut self,
         cx: &mut Context<'_>,
-        (
-            Target {
-                subject, location, ..
-            },
-            is_ordered,
-        ): (&Target, bool),
+        target: &Target,
         position: Option<SeekFrom>,
     ) -> Poll<io::Result<()>> {
+        // A pipe's reads are not ordered after its writes.
+        let subject = target.is_storage.then_some(&target.subject);
         loop {
             if let Some((_, job)) = self.pending.as_mut().filter(|(to, _)| *to == position) {
                 ready!(Pin::new(job).poll(cx));
                 self.pending = None;
                 // The caller that began this wait may have given up, written, and called again.
-                if !(is_ordered && subject.is_changing()) || self.waits == MOST_WAITS {
+                if !subject.is_some_and(Subject::is_changing) || self.waits == MOST_WAITS {
                     self.waits = 0;
                     return Poll::Ready(Ok(()));
                 }
                 self.waits += 1;
             }
-            let gate = is_ordered.then(|| subject.gate()).flatten();
-            self.pending = Some((position, Job::empty(location, gate)?));
+            let gate = subject.and_then(Subject::gate);
+            self.pending = Some((position, Job::empty(target.location, gate)?));
         }
     }
 }
@@ -60,8 +57,8 @@ impl AsyncSeek for File {
         pos: SeekFrom,
     ) -> Poll<io::Result<u64>> {
         let file = self.get_mut();
-        let target = (&file.target, file.is_storage);
-        ready!((file.read_budget).poll(cx, |cx| file.turn.poll(cx, target, Some(pos))))?;
+        let wait = |cx: &mut Context<'_>| file.barrier.poll(cx, &file.target, Some(pos));
+        ready!(file.read_budget.poll(cx, wait))?;
         Poll::Ready(file.seek_now(pos))
     }
 }

@@ -3,13 +3,13 @@
 use std::future::poll_fn;
 use std::io::{self, IoSlice};
 use std::pin::Pin;
-use std::sync::PoisonError;
 use std::task::{Context, Poll, ready};
 
 use futures_io::AsyncWrite;
 
 use super::File;
 use crate::system::fs::writer::Attempt;
+use crate::system::unlocked;
 
 impl File {
     /// Writes all of `bytes`.
@@ -20,7 +20,7 @@ impl File {
         let mut is_same_call = false;
         poll_fn(move |cx| {
             while !bytes.is_empty() {
-                let poll = self.poll_write_parts(cx, (&[IoSlice::new(bytes)], &mut is_same_call));
+                let poll = self.poll_write_parts(cx, &[IoSlice::new(bytes)], &mut is_same_call);
                 bytes = &bytes[ready!(poll)?..];
             }
             Poll::Ready(Ok(()))
@@ -30,20 +30,15 @@ impl File {
     fn poll_write_parts(
         &mut self,
         cx: &mut Context<'_>,
-        parts: (&[IoSlice<'_>], &mut bool),
+        parts: &[IoSlice<'_>],
+        is_same_call: &mut bool,
     ) -> Poll<io::Result<usize>> {
         self.started_seek = None;
-        let attempt = if self.is_storage {
-            Attempt::None
-        } else {
-            Attempt::Nonblocking
-        };
-        let (writer, std) = (self.writer.get_mut(), self.std.clone());
-        let (writer, lock) = (writer.unwrap_or_else(PoisonError::into_inner), move || {
-            std.clone()
-        });
-        (self.write_budget).poll(cx, |cx| {
-            writer.poll_write(cx, parts, (&self.target, attempt), lock)
+        let attempt = (!self.target.is_storage).then_some(Attempt::Nonblocking);
+        let (writer, std) = (unlocked(&mut self.writer), self.std.clone());
+        let lock = move || std.clone();
+        self.write_budget.poll(cx, |cx| {
+            writer.poll_write(cx, (parts, is_same_call), (&self.target, attempt), lock)
         })
     }
 }
@@ -64,16 +59,14 @@ impl AsyncWrite for File {
         cx: &mut Context<'_>,
         bufs: &[IoSlice<'_>],
     ) -> Poll<io::Result<usize>> {
-        self.get_mut().poll_write_parts(cx, (bufs, &mut false))
+        self.get_mut().poll_write_parts(cx, bufs, &mut false)
     }
 
     fn poll_flush(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
         let file = self.get_mut();
-        let writer = file
-            .writer
-            .get_mut()
-            .unwrap_or_else(PoisonError::into_inner);
-        (file.write_budget).poll(cx, |cx| writer.poll_flush(cx, &file.target, io::sink))
+        let writer = unlocked(&mut file.writer);
+        let flush = |cx: &mut Context<'_>| writer.poll_flush(cx, &file.target, io::sink);
+        file.write_budget.poll(cx, flush)
     }
 
     fn poll_close(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {

@@ -1,0 +1,185 @@
+//! The loop's side of its inbox: posts that wait for their turns, and blocking jobs that are out.
+
+use std::cell::{Cell, Ref, RefCell};
+use std::collections::VecDeque;
+use std::io;
+use std::panic::Location;
+use std::sync::Arc;
+use std::task::Waker;
+
+use microtick_common::AsyncContext;
+use microtick_timers::Instant;
+use slab::Slab;
+
+use super::{Inbox, Post, registry};
+use crate::report::Via;
+use crate::support::Callback;
+use crate::task::{LoopId, TaskKey};
+
+/// A post that has left the inbox, and waits for its turn.
+pub(crate) struct QueuedPost {
+    pub(crate) callback: Callback,
+    pub(crate) posted_at: Instant,
+    pub(crate) via: Option<Via>,
+    has_room: bool,
+    job: Option<usize>,
+}
+
+pub(crate) struct InboxReceiver {
+    shared: RefCell<Option<Arc<Inbox>>>,
+    /// Until [`Self::share`] there can be no posts, and each turn is spared the look for them.
+    is_shared: Cell<bool>,
+    /// One for each `Macrotask::Post` that is queued.
+    pub(crate) posts: RefCell<VecDeque<QueuedPost>>,
+    /// The contexts of posts that were made on this thread. A post is `Send`, and has only a key.
+    pub(crate) contexts: RefCell<Slab<AsyncContext>>,
+    /// Where each blocking job was started, until its end has had its turn.
+    pub(crate) jobs: RefCell<Slab<&'static Location<'static>>>,
+    /// A checkpoint has begun since the oldest post left the inbox.
+    has_joined_earlier_wakes: Cell<bool>,
+    // These trade places with the shared lists, so that neither side allocates once warm.
+    spare_wakes: Cell<Vec<TaskKey>>,
+    spare_posts: Cell<Vec<Post>>,
+}
+
+impl InboxReceiver {
+    pub(crate) const fn new() -> Self {
+        Self {
+            shared: RefCell::new(None),
+            is_shared: Cell::new(false),
+            posts: RefCell::new(VecDeque::new()),
+            contexts: RefCell::new(Slab::new()),
+            jobs: RefCell::new(Slab::new()),
+            has_joined_earlier_wakes: Cell::new(false),
+            spare_wakes: Cell::new(Vec::new()),
+            spare_posts: Cell::new(Vec::new()),
+        }
+    }
+
+    pub(crate) fn open(&self, post_limit: usize) -> io::Result<LoopId> {
+        let shared = Arc::new(Inbox::new(post_limit));
+        let id = registry::register(shared.clone())?;
+        self.shared.replace(Some(shared));
+        Ok(id)
+    }
+
+    /// Refuses later posts, and keeps those that were accepted. Gives the posters that waited for room.
+    pub(crate) fn close(&self, id: LoopId) -> impl Iterator<Item = Waker> + use<> {
+        let posters = self.shared().close();
+        registry::unregister(id);
+        self.take_posts(|_| {});
+        posters
+    }
+
+    /// The half that other threads write to.
+    #[inline]
+    pub(crate) fn shared(&self) -> Ref<'_, Arc<Inbox>> {
+        Ref::map(self.shared.borrow(), |it| {
+            it.as_ref().expect("a loop has an inbox")
+        })
+    }
+
+    pub(crate) fn has_jobs(&self) -> bool {
+        !self.jobs.borrow().is_empty()
+    }
+
+    pub(crate) fn job_locations(&self) -> Vec<&'static Location<'static>> {
+        self.jobs.borrow().iter().map(|(_, job)| *job).collect()
+    }
+
+    #[inline]
+    pub(crate) fn has_wakes(&self) -> bool {
+        // A shared borrow would take twice the instructions, at every checkpoint.
+        self.shared
+            .borrow_mut()
+            .as_ref()
+            .is_some_and(|it| it.has_wakes())
+    }
+
+    /// Whether any post is still in the shared half.
+    #[inline]
+    pub(crate) fn has_new_posts(&self) -> bool {
+        self.is_shared.get() && self.shared().has_posts()
+    }
+
+    /// Says that wakes go ahead of the next post, if there are any. It does so once for each post, or
+    /// a flood of wakes could hold the post back.
+    pub(crate) fn try_put_wakes_first(&self) -> bool {
+        self.has_wakes() && !self.has_joined_earlier_wakes.replace(true)
+    }
+
+    /// The shared half, to post to.
+    pub(crate) fn share(&self) -> Arc<Inbox> {
+        self.is_shared.set(true);
+        self.shared().clone()
+    }
+
+    pub(crate) fn take_wakes(&self, wake: impl FnMut(TaskKey)) {
+        let mut wakes = self.spare_wakes.take();
+        self.shared().take_wakes(&mut wakes);
+        wakes.drain(..).for_each(wake);
+        self.spare_wakes.set(wakes);
+    }
+
+    /// Keeps each new post, and has `queue` make its macrotask, given the time that it was made.
+    pub(crate) fn take_posts(&self, mut queue: impl FnMut(Instant)) {
+        let mut posts = self.spare_posts.take();
+        self.shared().take_posts(&mut posts);
+        for post in posts.drain(..) {
+            let Post {
+                closure,
+                location,
+                posted_at,
+                has_room,
+                job,
+                context,
+                via,
+            } = post;
+            let context = context.map(|key| self.contexts.borrow_mut().remove(key));
+            let callback = Callback {
+                location,
+                context: context.unwrap_or_default(),
+                closure,
+            };
+            self.posts.borrow_mut().push_back(QueuedPost {
+                callback,
+                posted_at,
+                via,
+                has_room,
+                job,
+            });
+            queue(posted_at);
+        }
+        self.spare_posts.set(posts);
+    }
+
+    /// Gives the oldest post, and the waker of a poster that gets its room.
+    pub(crate) fn pop_post(&self) -> Option<(Callback, Option<Waker>)> {
+        let post = self.posts.borrow_mut().pop_front()?;
+        self.has_joined_earlier_wakes.set(false);
+        if let Some(job) = post.job {
+            self.jobs.borrow_mut().remove(job);
+        }
+        let admitted = post.has_room.then(|| self.shared().free_room()).flatten();
+        Some((post.callback, admitted))
+    }
+
+    pub(crate) fn capacity(&self) -> usize {
+        self.posts.borrow().capacity()
+    }
+
+    pub(crate) fn shrink_to_fit(&self) {
+        self.posts.borrow_mut().shrink_to_fit();
+        self.contexts.borrow_mut().shrink_to_fit();
+        self.jobs.borrow_mut().shrink_to_fit();
+        self.spare_wakes.take();
+        self.spare_posts.take();
+    }
+
+    pub(crate) fn reset(&self) {
+        self.shared.take();
+        self.is_shared.take();
+        self.jobs.take();
+        self.shrink_to_fit();
+    }
+}

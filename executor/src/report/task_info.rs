@@ -1,0 +1,62 @@
+//! What a task is called, and where it came from.
+
+use std::fmt;
+use std::num::NonZeroU64;
+use std::panic::Location;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+/// An id that no other task of the process has.
+pub(crate) fn next_id() -> NonZeroU64 {
+    static NEXT: AtomicU64 = AtomicU64::new(1);
+    NonZeroU64::new(NEXT.fetch_add(1, Relaxed)).expect("64 bits do not run out")
+}
+
+/// A task's name and spawn location.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct TaskInfo {
+    name: Option<Arc<str>>,
+    location: &'static Location<'static>,
+}
+
+impl TaskInfo {
+    pub(crate) fn new(name: Option<Arc<str>>, location: &'static Location<'static>) -> Self {
+        Self { name, location }
+    }
+
+    /// The name given to [`spawn_named`](crate::spawn_named).
+    pub fn name(&self) -> Option<&str> {
+        self.name.as_deref()
+    }
+
+    /// Where the task was spawned.
+    pub fn location(&self) -> &'static Location<'static> {
+        self.location
+    }
+}
+
+impl fmt::Display for TaskInfo {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.name {
+            Some(name) => write!(f, "the task {name:?} spawned at {}", self.location),
+            None => write!(f, "the task spawned at {}", self.location),
+        }
+    }
+}
+
+/// What a task's cell keeps of its [`TaskInfo`], so that only a named task pays for a name.
+pub(crate) trait Label: 'static {
+    fn info(&self) -> TaskInfo;
+}
+
+impl Label for &'static Location<'static> {
+    fn info(&self) -> TaskInfo {
+        TaskInfo::new(None, self)
+    }
+}
+
+impl Label for TaskInfo {
+    fn info(&self) -> TaskInfo {
+        self.clone()
+    }
+}

@@ -1,0 +1,145 @@
+//! Linux's backend, which waits in one system call.
+//!
+//! `polling`'s `wait` makes three, or five with a timeout, to re-arm its notifier and its timer. A
+//! connection that goes back and forth would pay that on each request.
+
+use std::io;
+use std::os::fd::OwnedFd;
+use std::sync::Mutex;
+use std::time::{Duration, Instant};
+
+use rustix::buffer::spare_capacity;
+use rustix::event::epoll::{self, EventData, EventFlags};
+use rustix::event::{EventfdFlags, Timespec, eventfd};
+use rustix::time::{self, Itimerspec, TimerfdClockId, TimerfdFlags, TimerfdTimerFlags};
+
+use super::descriptor::Borrowed;
+use super::{LONGEST_WAIT, Registration, WAKE_KEY, lock};
+
+pub(crate) type Events = Vec<epoll::Event>;
+
+#[derive(Debug)]
+pub(crate) struct Backend {
+    epoll: OwnedFd,
+    notifier: OwnedFd,
+    /// epoll's own timeout is rounded up to a millisecond.
+    timer: OwnedFd,
+    /// When the timer goes off, if a wait has set it.
+    deadline: Mutex<Option<Instant>>,
+}
+
+impl Backend {
+    pub(super) fn new() -> io::Result<Self> {
+        let this = Self {
+            epoll: epoll::create(epoll::CreateFlags::CLOEXEC)?,
+            notifier: eventfd(0, EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK)?,
+            timer: time::timerfd_create(TimerfdClockId::Monotonic, TimerfdFlags::CLOEXEC)?,
+            deadline: Mutex::new(None),
+        };
+        let key = EventData::new_u64(WAKE_KEY as u64);
+        for own in [&this.notifier, &this.timer] {
+            // Each write or expiry is an edge, so neither ever has to be read.
+            epoll::add(&this.epoll, own, key, EventFlags::IN | EventFlags::ET)?;
+        }
+        Ok(this)
+    }
+
+    pub(super) fn supports_edge(&self) -> bool {
+        true
+    }
+
+    pub(super) fn add(&self, what: Borrowed<'_>, new: Registration) -> io::Result<()> {
+        let (key, flags) = encode(new);
+        Ok(epoll::add(&self.epoll, what, key, flags)?)
+    }
+
+    pub(super) fn modify(&self, what: Borrowed<'_>, new: Registration) -> io::Result<()> {
+        let (key, flags) = encode(new);
+        Ok(epoll::modify(&self.epoll, what, key, flags)?)
+    }
+
+    pub(super) fn delete(&self, what: Borrowed<'_>) -> io::Result<()> {
+        Ok(epoll::delete(&self.epoll, what)?)
+    }
+
+    /// Ends the current wait, or else the next one.
+    pub(crate) fn notify(&self) -> io::Result<()> {
+        rustix::io::write(&self.notifier, &1_u64.to_ne_bytes())?;
+        Ok(())
+    }
+
+    pub(crate) fn descriptor(&self) -> io::Result<OwnedFd> {
+        self.epoll.try_clone()
+    }
+
+    /// This also takes back the event of an alarm that has gone off.
+    pub(crate) fn set_alarm(&self, timeout: Option<Duration>) -> io::Result<()> {
+        *lock(&self.deadline) = None;
+        // Zero would stop the timer.
+        let timeout = timeout.map(|timeout| timeout.clamp(Duration::from_nanos(1), LONGEST_WAIT));
+        self.set_timer(timeout.unwrap_or_default())
+    }
+
+    /// Waits, and returns the key and the ready directions of each source's event.
+    #[inline]
+    pub(super) fn select(
+        &self,
+        events: &mut Events,
+        sources: usize,
+        timeout: Option<Duration>,
+    ) -> io::Result<impl Iterator<Item = (usize, [bool; 2])>> {
+        let is_look = timeout == Some(Duration::ZERO);
+        if let Some(timeout) = timeout.filter(|_| !is_look) {
+            self.end_wait_within(timeout.min(LONGEST_WAIT))?;
+        }
+        events.clear();
+        // The timer and the notifier need room too.
+        events.reserve(sources + 2);
+        let limit = is_look.then(Timespec::default);
+        match epoll::wait(&self.epoll, spare_capacity(events), limit.as_ref()) {
+            Ok(_) | Err(rustix::io::Errno::INTR) => {}
+            Err(error) => return Err(error.into()),
+        }
+        Ok(events
+            .iter()
+            .map(decode)
+            .filter(|event| event.0 != WAKE_KEY))
+    }
+
+    /// A timer that will go off sooner is left as it is. So a busy loop whose deadline keeps
+    /// moving away, as an idle timeout's does, sets it once a period and not once a request.
+    fn end_wait_within(&self, timeout: Duration) -> io::Result<()> {
+        let mut deadline = lock(&self.deadline);
+        let now = Instant::now();
+        if !deadline.is_some_and(|deadline| now < deadline && deadline <= now + timeout) {
+            self.set_timer(timeout)?;
+            *deadline = Some(now + timeout);
+        }
+        Ok(())
+    }
+
+    fn set_timer(&self, timeout: Duration) -> io::Result<()> {
+        let once = Itimerspec {
+            it_interval: Timespec::default(),
+            it_value: timeout.try_into().expect("the longest wait fits"),
+        };
+        time::timerfd_settime(&self.timer, TimerfdTimerFlags::empty(), &once)?;
+        Ok(())
+    }
+}
+
+const READABLE: EventFlags = EventFlags::IN.union(EventFlags::PRI);
+
+fn encode(registration: Registration) -> (EventData, EventFlags) {
+    let mut flags = EventFlags::empty();
+    flags.set(READABLE, registration.interest[0]);
+    flags.set(EventFlags::OUT, registration.interest[1]);
+    flags.set(EventFlags::ET, registration.is_edge_triggered);
+    (EventData::new_u64(registration.key() as u64), flags)
+}
+
+#[inline]
+fn decode(&epoll::Event { flags, data, .. }: &epoll::Event) -> (usize, [bool; 2]) {
+    let has = |wanted| flags.intersects(wanted | EventFlags::HUP | EventFlags::ERR);
+    (data.u64() as usize, [has(READABLE), has(EventFlags::OUT)])
+}

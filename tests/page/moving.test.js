@@ -86,3 +86,19 @@ onPage("a link to what is not there opens the nearest step", "tasks.html", async
   await page.evaluate(() => (location.hash = "nonsense"));
   await reaches(page, 1);
 });
+
+onPage("Find ignores the spaces round its text", "tasks.html", async (page) => {
+  await page.click("#show-tasks");
+  await find(page, "job-1 ");
+  assert.deepEqual([await text(page, "#found"), await texts(page, "#task-rows .name > bdi")], ["1 of 2", ["job-1"]]);
+  await find(page, " job-1 ", { exact: false });
+  assert.deepEqual(await texts(page, "#task-rows .name > bdi"), ["job-1", "job-10", "job-11", "job-12"]);
+  await find(page, " ");
+  assert.equal(await text(page, "#found"), "");
+});
+
+onPage("a double click on a chip goes to that chip's run", "tasks.html", async (page) => {
+  await find(page, "job-3");
+  await page.dblclick(".chip:has-text('job-7')");
+  assert.equal(await text(page, "#what"), "Task “job-7” runs.");
+});

@@ -1,7 +1,7 @@
 // A phone's screen, and fingers.
 
 import assert from "node:assert/strict";
-import { inBrowser, read, stepOf } from "./support.js";
+import { find, inBrowser, read, stepOf, text } from "./support.js";
 
 const onPage = await inBrowser({ viewport: { width: 360, height: 640 }, isMobile: true, hasTouch: true });
 
@@ -39,4 +39,41 @@ onPage("no view scrolls sideways, and a long queue shows that it goes on", "task
     await page.click(control);
     assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), 360, control);
   }
+});
+
+onPage("a tap on “its history” brings the history on screen", "tasks.html", async (page) => {
+  await find(page, "got 3");
+  await page.tap("#running [data-key=task]");
+  assert.equal(await text(page, "#history-name"), "collector");
+  for (const part of ["#history-name", "#history-rows [aria-current=true]"]) {
+    const isSeen = await page.locator(part).evaluate((it) => {
+      const { x, y, height } = it.getBoundingClientRect();
+      return it.contains(document.elementFromPoint(x + 5, y + height / 2));
+    });
+    assert.ok(isSeen, part);
+  }
+});
+
+onPage("at 320 pixels each task's name can be read", "tasks.html", async (page) => {
+  await page.setViewportSize({ width: 320, height: 568 });
+  await page.tap("#show-tasks");
+  for (const name of ["job-12", "supervisor"]) {
+    await page.fill("#find-text", name);
+    const hidden = await page.locator("#task-rows .name > bdi").evaluate((it) => {
+      const letters = document.createRange();
+      letters.selectNodeContents(it);
+      return letters.getBoundingClientRect().right - Math.min(...[it, it.parentElement].map((box) => box.getBoundingClientRect().right));
+    });
+    assert.ok(hidden < 0.5, `${hidden} pixels of ${name} are hidden`);
+  }
+  assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), 320);
+});
+
+onPage("at 320 pixels no event is cut short", "retry.html", async (page) => {
+  await page.setViewportSize({ width: 320, height: 568 });
+  await page.tap("#deviations button");
+  const rows = await page.locator("#event-rows .deed").evaluateAll((all) => all.map((it) => [it.textContent, it.scrollHeight > it.clientHeight + 1]));
+  assert.ok(rows.some(([said]) => said.startsWith("A deviation")));
+  assert.deepEqual(rows.filter(([, isCut]) => isCut), []);
+  assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), 320);
 });

@@ -81,8 +81,10 @@ onPage("turns, ends, the slider and the address all move the stepper", "tour.htm
   assert.match(await text(page, "#what"), /^Turn 2 starts: the timer from scenes.rs:\d+ runs.$/);
 });
 
-for (const name of ["tour.html", "mixed.html", "tasks.html", "causes.html", "simulation.html"]) {
+const SIMULATIONS = ["simulation.html", "retry.html", "stream.html", "datagrams.html", "unix.html"];
+for (const name of ["tour.html", "mixed.html", "tasks.html", "causes.html", ...SIMULATIONS]) {
   onPage(`every step of ${name} is explained`, name, async (page) => {
+    await page.click("#show-queues");
     const stories = await page.evaluate(() =>
       Array.from({ length: document.getElementById("slider").max }, () => {
         const told = ["what", "why"].map((id) => document.getElementById(id).textContent);

@@ -79,6 +79,7 @@ onPage("a child that was dropped is the loop's to wait for", "orphan.html", asyn
 
 onPage("a simulation shows its machines and its deviations", "simulation.html", async (page) => {
   assert.match(await page.getAttribute("#overview", "aria-label"), /lanes for test, store, client$/);
+  await page.click("#show-queues");
   await page.click("#deviations button");
   assert.match(await text(page, "#what"), /^A deviation: a read .* was short: 1 of 2 bytes.$/);
   assert.equal(await text(page, "#running .machine"), "client");
@@ -104,4 +105,17 @@ onPage("the longest waits are ranked, and each leads to what it waited behind", 
   assert.equal((await facts(page, "#running")).Behind, "task “job-7”");
   await page.click("#running [data-key=blocker]");
   assert.equal(await text(page, "#what"), "Task “job-7” resumes.");
+});
+
+onPage("a history has the whole of a late timer's wait, and what it was behind", "late.html", async (page) => {
+  await chooseTask(page, "sleeper");
+  assert.deepEqual((await historyOf(page)).filter((deed) => deed.includes("wait of")), [
+    "Polled for 0 ms, after a wait of 407 ms behind task “hog”",
+    "Polled for 0 ms, after a wait of 60 ms behind task “piglet 21” and 2 shorter runs",
+  ]);
+  await page.click("#history-rows :text('407')");
+  await page.click("#show-queues");
+  assert.equal((await facts(page, "#running")).Waited, "407 ms");
+  await page.click("#running [data-key=blocker]");
+  assert.equal(await text(page, "#what"), "Task “hog” resumes.");
 });

@@ -71,7 +71,7 @@ async function checkContrast(page) {
   assert.deepEqual(backgrounds, ["light", "dark"]);
 }
 
-for (const [name, sought, task] of [["mixed.html", "all queued", "listener"], ["tasks.html", "got 7", "crasher"]]) {
+for (const [name, sought, task] of [["mixed.html", "all queued", "listener"], ["tasks.html", "got 7", "crasher"], ["retry.html", "set 1", "writer"]]) {
   onPage(`each view of ${name} has a contrast of 4.5 to 1, in light and in dark`, name, async (page) => {
     await find(page, sought);
     await page.click("#show-slowest");

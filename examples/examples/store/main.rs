@@ -1,4 +1,4 @@
-//! A replicated store with leader election, checked under delays, partitions and crashes.
+//! A replicated store with leader election, checked under delays, cuts and crashes.
 //!
 //! ```text
 //! cargo run --example store                  # every run with one deviation passes
@@ -48,5 +48,7 @@ fn check(bug: Option<Bug>, search: &Explorer) -> Result<(), Failure> {
     println!("the leader is cut off: {report}");
     let report = search.check(|| scenarios::leader_is_replaced(bug))?;
     println!("the leader is replaced: {report}");
+    let report = search.check(|| scenarios::cuts_go_one_way(bug))?;
+    println!("cuts go one way: {report}");
     Ok(())
 }

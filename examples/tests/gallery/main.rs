@@ -5,6 +5,7 @@
 mod bugs;
 #[path = "../../examples/store/client.rs"]
 mod client;
+mod disks;
 mod programs;
 #[path = "../../examples/store/replica.rs"]
 mod replica;
@@ -78,6 +79,12 @@ fn the_store_survives_a_restart_of_every_replica() {
 }
 
 #[test]
+fn the_store_recovers_after_one_way_cuts() {
+    let search = simulation().exhaustive(1);
+    assert_passes("one way", search, || scenarios::cuts_go_one_way(None));
+}
+
+#[test]
 fn the_store_survives_many_deviations_with_lost_and_doubled_datagrams() {
     let search = simulation().runs(20);
     let search = search.datagram_loss(true).datagram_duplication(true);
@@ -85,4 +92,5 @@ fn the_store_survives_many_deviations_with_lost_and_doubled_datagrams() {
     search.run(|| scenarios::all_restart(None));
     search.run(|| scenarios::leader_is_cut_off(None));
     search.run(|| scenarios::leader_is_replaced(None));
+    search.run(|| scenarios::cuts_go_one_way(None));
 }

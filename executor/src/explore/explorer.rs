@@ -47,7 +47,8 @@ pub fn explore<F: IntoFuture<Output = ()>>(runs: u64, test: impl FnMut() -> F) {
 pub struct Explorer {
     pub(super) runs: u64,
     pub(super) strategy: Strategy,
-    pub(super) moments: u32,
+    pub(super) first_seed: u64,
+    pub(super) moments: Option<u32>,
     pub(super) budget: Option<Duration>,
     pub(super) limits: Limits,
 }
@@ -58,16 +59,24 @@ impl Explorer {
         Self {
             runs: 100,
             strategy: Strategy::Random,
-            moments: 8,
+            first_seed: 0,
+            moments: None,
             budget: None,
             limits: Limits::default(),
         }
     }
 
-    /// Sets how many random runs to make. Their seeds count from 0, so the search is the same every
-    /// time.
+    /// Sets how many random runs to make. Their seeds count from the [first](Self::first_seed), so
+    /// the search is the same every time.
     pub fn runs(mut self, runs: u64) -> Self {
         self.runs = runs;
+        self
+    }
+
+    /// Sets the seed from which random runs count, so that a nightly job can try new ones. The default
+    /// is 0, and `MICROTICK_FIRST_SEED` overrides both.
+    pub fn first_seed(mut self, seed: u64) -> Self {
+        self.first_seed = seed;
         self
     }
 
@@ -100,18 +109,21 @@ impl Explorer {
         self
     }
 
-    /// Sets how finely an [exhaustive](Self::exhaustive) search varies a delay. The default is 8.
+    /// Narrows an [exhaustive](Self::exhaustive) search, which by default tries every delay that could
+    /// change a run. Its [`Report`] then says what was skipped. Shrinking is never narrowed.
     ///
-    /// What is delayed is tried just after each of this many moments at which something else
-    /// happens, after each later timer of a new kind, and at the longest delay. With `u32::MAX` it is
-    /// tried after every moment.
+    /// What is delayed is tried only just after each of this many moments at which something else
+    /// happens, after each later timer of a new kind, and at the longest delay. `u32::MAX` undoes it.
     pub fn moments(mut self, moments: u32) -> Self {
-        self.moments = moments;
+        self.moments = Some(moments).filter(|&moments| moments != u32::MAX);
         self
     }
 
     /// Starts no more runs after this much real time. A search that it cuts short is not
     /// [complete](Report::is_complete).
+    ///
+    /// A run that is under way by then, or the shrinking of a failure, gets as long again and at least
+    /// a second. It is then cut off.
     pub fn budget(mut self, budget: Duration) -> Self {
         self.budget = Some(budget);
         self
@@ -217,6 +229,13 @@ impl Explorer {
     /// cannot.
     pub fn connection_resets(mut self, is_tried: bool) -> Self {
         self.limits.network.resets = is_tried;
+        self
+    }
+
+    /// Sets whether a change or a sync inside [`sim::disk`](crate::sim::disk) can fail, as on a full
+    /// or broken disk. By default it cannot.
+    pub fn disk_errors(mut self, is_tried: bool) -> Self {
+        self.limits.disk_errors = is_tried;
         self
     }
 }

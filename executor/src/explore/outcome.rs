@@ -13,6 +13,8 @@ pub struct Report {
     /// Every run with at most this many deviations was made.
     pub(super) covered: Option<u32>,
     pub(super) is_complete: bool,
+    /// What `Explorer::moments` had narrowed the search to.
+    pub(super) moments: Option<u32>,
 }
 
 impl Report {
@@ -35,7 +37,14 @@ impl fmt::Display for Report {
             write!(f, ", including all with at most {deviations}")?;
         }
         let not = if self.is_complete { "" } else { " not" };
-        write!(f, ": the search is{not} complete")
+        write!(f, ": the search is{not} complete")?;
+        self.moments.map_or(Ok(()), |moments| {
+            write!(
+                f,
+                ", but `moments({moments})` skipped the delays that pass more than {moments} moments \
+                 and no new kind of timer, and those that matter only through what follows them"
+            )
+        })
     }
 }
 

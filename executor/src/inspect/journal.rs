@@ -16,6 +16,7 @@ use std::task::Waker;
 use microtick_common::{AsyncContext, Serial};
 use microtick_timers::Instant;
 
+use super::recording::{Failure, SocketCall};
 use super::run::{Timestamp, Turn};
 use super::tasks::{PollUnderway, TaskEnd, Tasks};
 use super::text::{clip, clip_name};
@@ -46,6 +47,8 @@ fn current_machine() -> Option<Arc<Box<str>>> {
 enum Entry {
     Run(Run),
     Mark(Mark),
+    #[allow(dead_code, reason = "it takes both `sim` and `trace` to make one")]
+    Call(Box<SocketCall>),
 }
 
 struct Running {
@@ -110,6 +113,9 @@ pub(super) struct Journal {
     /// The source whose macrotask is running.
     source: Option<SourceKey>,
     is_joining_remote_wakes: bool,
+    failure: Failure,
+    #[cfg(all(feature = "sim", feature = "trace", not(loom)))]
+    traffic: super::traffic::Traffic,
 }
 
 impl Journal {
@@ -181,6 +187,14 @@ impl Journal {
             is_deviation,
         };
         self.keep(Entry::Mark(mark));
+    }
+
+    /// Only the first failure counts.
+    #[cfg(all(feature = "trace", not(target_family = "wasm")))]
+    pub(super) fn note_failure(&mut self) {
+        if self.failure.moment.is_none() {
+            self.failure.moment = Some((self.stamper.tick(), self.current().map(Run::id)));
+        }
     }
 
     pub(super) fn notice_wait(&mut self, via: Via) -> Option<Waker> {
@@ -509,6 +523,7 @@ impl Journal {
         self.whole_after = match dropped {
             Entry::Run(run) => run.ended,
             Entry::Mark(mark) => Some(mark.moment),
+            Entry::Call(call) => Some(call.ended),
         };
     }
 
@@ -521,11 +536,12 @@ impl Journal {
         if !self.stamper.made_at.has_outlived_its_loop() {
             end.nanos = self.stamper.nanos(Instant::now());
         }
-        let (mut all, mut marks) = (Vec::new(), Vec::new());
+        let (mut all, mut marks, mut calls) = (Vec::new(), Vec::new(), Vec::new());
         for entry in &self.kept {
             match entry {
                 Entry::Run(run) => all.push(run.clone()),
                 Entry::Mark(mark) => marks.push(mark.clone()),
+                Entry::Call(call) => calls.push((**call).clone()),
             }
         }
         all.extend(self.running.iter().map(|Running { run, .. }| Run {
@@ -545,10 +561,31 @@ impl Journal {
             unstarted,
             survivors: self.tasks.survivors(),
             marks,
+            calls,
+            failure: self.failure.clone(),
             dropped: self.dropped,
             whole_after: self.whole_after,
             end,
             is_virtual: self.is_virtual,
+        }
+    }
+}
+
+/// The calls on simulated sockets.
+#[cfg(all(feature = "sim", feature = "trace", not(loom)))]
+impl Journal {
+    pub(super) fn begin_call(&mut self) {
+        self.traffic.began = Some(self.stamper.tick());
+    }
+
+    pub(super) fn latest_call(&self) -> u64 {
+        self.traffic.began.map_or(0, |began| began.step.get())
+    }
+
+    pub(super) fn end_call(&mut self, call: &microtick_io::sim::calls::Call, peer: Option<&str>) {
+        let (run, ended) = (self.current().map(Run::id), self.stamper.last);
+        if let Some(call) = self.traffic.end_call(call, peer, run, ended) {
+            self.keep(Entry::Call(Box::new(call)));
         }
     }
 }

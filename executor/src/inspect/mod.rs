@@ -38,6 +38,8 @@ mod run;
 mod spans;
 mod tasks;
 mod text;
+#[cfg(all(feature = "sim", feature = "trace", not(loom)))]
+mod traffic;
 #[cfg(not(target_family = "wasm"))]
 mod watchdog;
 

@@ -75,6 +75,29 @@ impl Recorder {
         let text = text::clip(text);
         self.journal.borrow_mut().mark(&text, is_deviation);
     }
+
+    /// Notes that a search's run fails now, in whatever is running.
+    #[cfg(all(feature = "trace", not(target_family = "wasm")))]
+    pub(crate) fn note_failure(&self) {
+        self.journal.borrow_mut().note_failure();
+    }
+}
+
+/// What a simulation's [`Witness`](microtick_io::sim::calls::Witness) passes on.
+#[cfg(all(feature = "sim", feature = "trace", not(loom)))]
+impl Recorder {
+    pub(crate) fn begin_call(&self) {
+        self.journal.borrow_mut().begin_call();
+    }
+
+    pub(crate) fn latest_call(&self) -> u64 {
+        self.journal.borrow().latest_call()
+    }
+
+    /// `peer` is the name of the peer's machine.
+    pub(crate) fn end_call(&self, call: &microtick_io::sim::calls::Call, peer: Option<&str>) {
+        self.journal.borrow_mut().end_call(call, peer);
+    }
 }
 
 impl Drop for Recorder {

@@ -1,8 +1,8 @@
 //! What a recorder has kept.
 
 use std::collections::HashMap;
-use std::fmt;
 use std::time::Duration;
+use std::{fmt, io};
 
 use super::run::{Run, RunId, Timestamp};
 use super::tasks::Task;
@@ -23,6 +23,8 @@ pub struct Recording {
     /// The tasks that had not ended.
     pub(super) survivors: Vec<Task>,
     pub(super) marks: Vec<Mark>,
+    pub(super) calls: Vec<SocketCall>,
+    pub(super) failure: Failure,
     pub(super) dropped: u64,
     /// When the newest of what was dropped ended. Nothing is missing from then on.
     pub(super) whole_after: Option<Timestamp>,
@@ -52,6 +54,22 @@ impl Recording {
     }
 }
 
+/// What a search adds to the recording of a run that failed.
+#[cfg(all(feature = "trace", not(target_family = "wasm")))]
+impl Recording {
+    pub(crate) fn failed_with(mut self, message: Option<&str>) -> Self {
+        /// Enough for the tasks that a stuck run names, or both sides of a long assertion.
+        const LONGEST: usize = 16 * 1024;
+        self.failure.message = message.map(|it| super::text::clip_to(LONGEST, it));
+        self
+    }
+
+    pub(crate) fn panicked_at(mut self, location: Option<String>) -> Self {
+        self.failure.location = location;
+        self
+    }
+}
+
 impl fmt::Debug for Recording {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Recording")
@@ -60,6 +78,47 @@ impl fmt::Debug for Recording {
             .field("dropped", &self.dropped)
             .finish_non_exhaustive()
     }
+}
+
+/// How a search's run failed. Any other recording has no message.
+#[derive(Clone, Default)]
+#[cfg_attr(
+    not(feature = "trace"),
+    expect(dead_code, reason = "the page reads it")
+)]
+pub(super) struct Failure {
+    pub(super) message: Option<String>,
+    /// Where the panic came from.
+    pub(super) location: Option<String>,
+    /// When it failed, and in which run.
+    pub(super) moment: Option<(Timestamp, Option<RunId>)>,
+}
+
+/// A call on a simulated socket. `verb` and `usage` are words that the page's `js/calls.js` knows.
+#[derive(Clone)]
+#[allow(dead_code, reason = "it takes both `sim` and `trace` to use one")]
+pub(super) struct SocketCall {
+    /// Its step names the call. The deviations up to `ended` befell it.
+    pub(super) began: Timestamp,
+    pub(super) ended: Timestamp,
+    pub(super) run: Option<RunId>,
+    pub(super) verb: &'static str,
+    pub(super) descriptor: u32,
+    pub(super) accepted: Option<u32>,
+    pub(super) usage: &'static str,
+    pub(super) connection: Option<u32>,
+    /// A Unix socket has none.
+    pub(super) port: Option<u16>,
+    /// A machine's name, or an address that is no machine's.
+    pub(super) peer: Option<String>,
+    pub(super) peer_port: Option<u16>,
+    pub(super) length: usize,
+    /// The first of them.
+    pub(super) bytes: Vec<u8>,
+    pub(super) error: Option<io::ErrorKind>,
+    pub(super) is_unwinding: bool,
+    /// The calls that sent what it took: bytes, a connection or the end of a stream.
+    pub(super) sources: Vec<u64>,
 }
 
 /// A note of the user's in a [`Recording`], from [`mark`](super::mark).

@@ -1,15 +1,19 @@
-//! A `tracing` span for each turn, and within it for each task and callback that runs.
+//! A `tracing` span for each turn, and within it for each task and callback that runs. In a
+//! simulation, another between those tells the machine and the time.
 
 use std::cell::RefCell;
 use std::rc::Rc;
+use std::time::Duration;
 
-use tracing::field::{Empty, display};
+use microtick_common::AsyncContext;
+use microtick_timers::driver as timers;
+use tracing::field::{Empty, debug, display};
 use tracing::span::EnteredSpan;
-use tracing::{Level, Span, trace_span};
+use tracing::{Level, Span, error_span, trace_span};
 
 use super::Kind;
 use crate::observe::{LoopObserver, View, change_observers};
-use crate::report::Origin;
+use crate::report::{MachineName, Origin};
 use crate::scheduler::Event;
 use crate::work::{Builder, Part};
 
@@ -55,11 +59,11 @@ impl LoopObserver for Spans {
                     || trace_span!(target: TARGET, "turn", number, kind = kind.name(), ended = Empty),
                 );
                 let origin = view.origin_of_macrotask(macrotask);
-                self.enter(run, || span_of(origin));
+                self.enter_run(run, origin, view.inherited(macrotask));
             }
             Event::MicrotaskStarted(microtask) => {
                 let origin = view.origin_of_microtask(microtask);
-                self.enter(run, || span_of(origin));
+                self.enter_run(run, origin, AsyncContext::current().get().cloned());
             }
             Event::MacrotaskFinished | Event::MicrotaskFinished => self.exit(run),
             Event::TurnFinished | Event::Leaving => self.exit(turn),
@@ -73,7 +77,19 @@ impl LoopObserver for Spans {
 impl Spans {
     fn enter(&self, depth: Depth, make: impl FnOnce() -> Span) {
         self.exit(depth);
-        let span = make().entered();
+        self.push(depth, make());
+    }
+
+    fn enter_run(&self, depth: Depth, origin: Option<Origin>, machine: Option<MachineName>) {
+        self.exit(depth);
+        if let Some(machine) = machine {
+            self.push(depth, span_of_machine(&machine));
+        }
+        self.push(depth, span_of(origin));
+    }
+
+    fn push(&self, depth: Depth, span: Span) {
+        let span = span.entered();
         self.entered.borrow_mut().push((depth, span));
     }
 
@@ -85,6 +101,16 @@ impl Spans {
             span.record("ended", true);
         }
     }
+}
+
+/// It has the highest level, so that a line of any level is inside it. A search is itself an
+/// observer, so the events come even while `Spans` is not enabled.
+fn span_of_machine(MachineName(name): &MachineName) -> Span {
+    let elapsed = || {
+        let nanos = timers::nanos_between(timers::virtual_start()?, timers::virtual_now()?);
+        Some(debug(Duration::from_nanos(nanos)))
+    };
+    error_span!(target: TARGET, "machine", name = &**name, at = elapsed(), ended = Empty)
 }
 
 fn span_of(origin: Option<Origin>) -> Span {

@@ -9,10 +9,15 @@ const LONGEST: usize = 1024;
 
 /// Formats `text`, and stops with an ellipsis at the limit.
 pub(super) fn clip(text: impl fmt::Display) -> String {
-    let mut start = Start(String::new());
+    clip_to(LONGEST, text)
+}
+
+/// As [`clip`], with a limit of `longest` bytes.
+pub(super) fn clip_to(longest: usize, text: impl fmt::Display) -> String {
+    let mut start = Start(String::new(), longest);
     // The error only says that the limit was reached, or that `text` had no more to give.
     _ = write!(start, "{text}");
-    if start.0.len() > LONGEST {
+    if start.0.len() > longest {
         start.0.pop();
         start.0.push('…');
     }
@@ -30,12 +35,12 @@ pub(super) fn clip_name(origin: Origin) -> Origin {
 }
 
 /// Takes text up to and including the first character that passes the limit.
-struct Start(String);
+struct Start(String, usize);
 
 impl Write for Start {
     fn write_str(&mut self, piece: &str) -> fmt::Result {
         for character in piece.chars() {
-            if self.0.len() > LONGEST {
+            if self.0.len() > self.1 {
                 return Err(fmt::Error);
             }
             self.0.push(character);

@@ -50,7 +50,7 @@ struct State {
     is_closed: bool,
 }
 
-/// The thread waits out its limit in this many steps, and leaves out the time by which it overslept.
+/// The thread waits out its limit in this many steps, and counts at most one between two looks.
 /// So a process that is stopped, as by Ctrl-Z, loses at most one step of the limit.
 const STEPS: u32 = 8;
 
@@ -59,6 +59,9 @@ fn lock(state: &Mutex<State>) -> MutexGuard<'_, State> {
 }
 
 fn watch(shared: &Mutex<State>, limit: Duration) {
+    let step = (limit / STEPS).max(Duration::from_nanos(1));
+    // The turn that was last seen, how long it is taken to have run, and up to when.
+    let (mut turn, mut elapsed, mut counted_to) = (None, Duration::ZERO, Instant::now());
     while let mut state = lock(shared)
         && !state.is_closed
     {
@@ -68,14 +71,14 @@ fn watch(shared: &Mutex<State>, limit: Duration) {
             thread::park();
             continue;
         };
-        let elapsed = started.elapsed();
+        if turn.replace(started) != Some(started) {
+            (elapsed, counted_to) = (Duration::ZERO, started);
+        }
+        let now = Instant::now();
+        elapsed += (now - std::mem::replace(&mut counted_to, now)).min(step);
         if elapsed < limit {
             drop(state);
-            let (step, began) = ((limit - elapsed).min(limit / STEPS), Instant::now());
-            thread::park_timeout(step);
-            if let Some(start) = lock(shared).started.as_mut().filter(|it| **it == started) {
-                *start += began.elapsed().saturating_sub(step);
-            }
+            thread::park_timeout(step.min(limit - elapsed));
         } else {
             state.has_reported = true;
             let running = state.running.clone().unwrap_or(Origin::Foreign);

@@ -97,7 +97,7 @@ impl<'a> View<'a> {
         for priority in Priority::HIGHEST_FIRST {
             self.0
                 .macrotasks()
-                .for_each(priority, |it| all.push((priority, it)));
+                .for_each(priority, usize::MAX, |it| all.push((priority, it)));
         }
         all
     }

@@ -180,11 +180,11 @@ impl Macrotasks {
         self.next_priority().is_some()
     }
 
-    /// Shows `f` each queued macrotask of `priority`, the oldest first. It must not call the loop.
-    pub(crate) fn for_each(&self, priority: Priority, f: impl FnMut(Macrotask)) {
+    /// Shows `f` up to `limit` macrotasks of `priority`, the oldest first. It must not call the loop.
+    pub(crate) fn for_each(&self, priority: Priority, limit: usize, f: impl FnMut(Macrotask)) {
         let queue = &self.queues.borrow()[priority as usize];
         let all = queue.as_slice().iter().copied();
-        all.filter(|&queued| self.is_live(queued)).for_each(f);
+        all.filter(|&it| self.is_live(it)).take(limit).for_each(f);
     }
 
     pub(super) fn shrink_to_fit(&self) {

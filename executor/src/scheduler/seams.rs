@@ -107,7 +107,7 @@ pub(crate) trait Chooser {
     /// A macrotask's own code, or a microtask, has returned. This may drop work or halt the loop.
     fn after_code(&self, state: &Loop);
 
-    /// How late the timer that is ready at `deadline` is.
+    /// How late a timer is that is armed now for `deadline`, which may be past.
     fn lateness(&self, deadline: Instant) -> Duration;
 
     /// Takes a blocking job, to start it at a moment that it chooses. Only a simulation is given any.

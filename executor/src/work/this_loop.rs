@@ -55,7 +55,7 @@ fn exactly_ready_at(deadline: Instant) -> Instant {
             state.looks().forget_latest();
         }
         let (ready_at, chooser) = (deadline.max(now), state.seams().chooser.get());
-        chooser.map_or(ready_at, |chooser| ready_at + chooser.lateness(ready_at))
+        chooser.map_or(ready_at, |chooser| ready_at + chooser.lateness(deadline))
     })
 }
 

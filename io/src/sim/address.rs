@@ -102,8 +102,8 @@ pub(super) struct Host {
     /// By whether it is UDP's, and its number.
     ports: BTreeMap<(bool, u16), Vec<Key>>,
     next_port: u16,
-    /// A name stays after its socket has closed, as a file would.
-    paths: HashMap<Rc<SockAddr>, Key>,
+    /// The names of Unix sockets, which stay after those have closed.
+    pub(super) paths: HashMap<Rc<SockAddr>, Key>,
 }
 
 impl Host {
@@ -184,12 +184,7 @@ impl Network {
                 let ports = &mut self.hosts[machine as usize].ports;
                 ports.entry((is_udp, address.port())).or_default().push(key);
             }
-            Address::Unix(path) => {
-                if self.socket_named(machine, path).is_ok() {
-                    return Err(io::ErrorKind::AddrInUse.into());
-                }
-                self.hosts[machine as usize].paths.insert(path.clone(), key);
-            }
+            Address::Unix(name) => self.bind_name(key, machine, name)?,
         }
         self.socket(key)?.local = Some(address);
         Ok(())
@@ -230,19 +225,6 @@ impl Network {
     ) -> impl Iterator<Item = (Key, &SocketState)> {
         self.on_port(machine, is_udp, address.port())
             .filter_map(move |(key, socket, ip)| covers(ip, address.ip()).then_some((key, socket)))
-    }
-
-    /// The Unix socket at `path`.
-    pub(super) fn socket_named(&self, machine: u32, path: &SockAddr) -> io::Result<Key> {
-        #[cfg(unix)]
-        let is_file = path.as_pathname().is_some();
-        #[cfg(not(unix))]
-        let is_file = true;
-        match self.hosts[machine as usize].paths.get(path) {
-            Some(&key) if self.sockets.contains(key) => Ok(key),
-            None if is_file => Err(io::ErrorKind::NotFound.into()),
-            _ => Err(io::ErrorKind::ConnectionRefused.into()),
-        }
     }
 
     /// Gives a socket a port of its own, unless it has one.

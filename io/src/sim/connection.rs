@@ -2,22 +2,17 @@
 
 use std::collections::VecDeque;
 use std::io;
-use std::net::SocketAddr;
 
 use microtick_common::{Key, mix};
 
 use super::address::{self, Address};
-use super::network::{Network, Payload, Route};
+use super::network::{Content, Network, Payload, Route, arrival_of};
 use super::socket::{Role, SocketState};
-use super::stream::Stream;
+use super::stream::{Stage, Stream};
 use super::{Kind, Packet};
 
 /// `net.core.somaxconn`.
 const LONGEST_BACKLOG: u32 = 4096;
-/// A client that meets a full backlog tries again after this long, and then after twice as long...
-const FIRST_RETRY: u64 = 1_000_000_000;
-/// ...this many times, before it waits once more and gives up.
-const RETRIES: u32 = 6;
 
 pub(super) struct Listener {
     backlog: u32,
@@ -29,13 +24,6 @@ impl Listener {
     fn is_full(&self) -> bool {
         self.waiting.len() > self.backlog as usize
     }
-}
-
-/// A request to connect, on its way.
-pub(super) struct Request {
-    client: Key,
-    to: SocketAddr,
-    tries: u32,
 }
 
 impl Network {
@@ -95,13 +83,8 @@ impl Network {
             connection,
             ..route.packet(Kind::Connect, mix(route.id(), connection.into()))
         };
-        let request = Request {
-            client: key,
-            to,
-            tries: 0,
-        };
-        let arrives_at = self.arrival_of(&packet, 0);
-        self.launch(route, arrives_at, Payload::Connect(Box::new(request)));
+        let arrives_at = arrival_of(&*self.environment, &packet, 0);
+        self.launch(route, arrives_at, Payload::Connect(key));
         Ok(true)
     }
 
@@ -123,7 +106,7 @@ impl Network {
             Role::Listener(_) => {}
             _ => return Err(io::ErrorKind::ConnectionRefused.into()),
         }
-        let route = within(socket.machine);
+        let route = Route::within(socket.machine);
         self.open_stream(client, route)?;
         self.socket(client)?.remote = Some(address);
         self.admit(client, listener)?;
@@ -134,7 +117,7 @@ impl Network {
     /// Connects two new Unix stream sockets to each other.
     #[cfg(unix)]
     pub(super) fn pair_streams(&mut self, one: Key, other: Key) -> io::Result<()> {
-        let route = within(self.socket(one)?.machine);
+        let route = Route::within(self.socket(one)?.machine);
         self.open_stream(one, route)?;
         self.join(one, other)?;
         self.receive_acceptance(one);
@@ -159,12 +142,15 @@ impl Network {
         let server = &self.socket(server_key)?.options;
         let (sends, receives) = (server.send_buffer_size, server.recv_buffer_size);
         let client = self.socket(client_key)?;
+        // What a Unix socket writes counts against its own buffer until it is read.
+        let is_tcp = !client.is_unix();
+        let room = |size| if is_tcp { size } else { 0 };
         let Role::Stream(stream) = &mut client.role else {
             unreachable!("it has been opened");
         };
         let mut accepted = stream.other_end();
-        stream.attach(server_key, client.options.send_buffer_size + receives);
-        accepted.attach(client_key, sends + client.options.recv_buffer_size);
+        stream.attach(server_key, client.options.send_buffer_size, room(receives));
+        accepted.attach(client_key, sends, room(client.options.recv_buffer_size));
         let addresses = (client.remote.clone(), client.local.clone());
         let server = self.socket(server_key)?;
         (server.local, server.remote) = addresses;
@@ -173,17 +159,22 @@ impl Network {
         Ok(())
     }
 
-    pub(super) fn receive_request(&mut self, route: Route, mut request: Box<Request>) {
-        let client = request.client;
-        let Some(local) = self.sockets.get(client).and_then(|it| it.local.as_ref()) else {
+    pub(super) fn receive_request(&mut self, route: Route, client: Key) {
+        let is_new =
+            |it: &mut Stream| it.is_connecting() && it.peer.is_none() && !it.is_reset_coming;
+        if !self.stream(client).is_some_and(is_new) {
             return;
-        };
-        if request.tries > RETRIES {
-            self.receive_reset(client);
-            return self.fail(client, io::ErrorKind::TimedOut);
         }
+        // With no way back the handshake cannot finish, so the server never sees the connection.
+        if self.cuts.drops(route.reversed()) {
+            return self.await_answer(client);
+        }
+        let socket = self.sockets.get(client).expect("it is connecting");
+        let (Some(local), Some(Address::Ip(to))) = (&socket.local, &socket.remote) else {
+            unreachable!("a TCP socket that connects has both addresses");
+        };
         let listeners = || {
-            let sockets = self.sockets_at(route.to, false, request.to);
+            let sockets = self.sockets_at(route.to, false, *to);
             sockets.filter_map(|(key, socket)| match &socket.role {
                 Role::Listener(listener) => Some((key, listener.is_full())),
                 _ => None,
@@ -193,24 +184,22 @@ impl Network {
         let share = usize::from(local.port()) % listeners().count().max(1);
         let listener = listeners().nth(share);
         match listener {
-            None => self.send_reset(client),
-            Some((_, true)) => {
-                let again = self.environment.now() + (FIRST_RETRY << request.tries);
-                request.tries += 1;
-                self.launch(route, again, Payload::Connect(request));
-            }
+            None => self.answer_with_reset(client),
+            Some((_, true)) => self.await_answer(client),
             Some((listener, false)) => {
                 self.admit(client, listener).expect("both are open");
-                self.send_signal(client, Kind::Accept, Payload::Accept(client));
+                let stream = self.stream(client).expect("it is connecting");
+                let packet = stream.packet(Kind::Accept, (0, 0));
+                self.send_control(client, &packet, Content::Accept);
             }
         }
     }
-}
 
-fn within(machine: u32) -> Route {
-    Route {
-        from: machine,
-        to: machine,
-        port: 0,
+    pub(super) fn receive_acceptance(&mut self, to: Key) {
+        if let Some(stream) = self.stream(to).filter(|it| it.is_connecting()) {
+            (stream.stage, stream.is_unanswered) = (Stage::Open, false);
+            self.end_stall(to);
+            self.touch(to);
+        }
     }
 }

@@ -1,4 +1,4 @@
-//! UDP, and Unix datagrams, which are never lost and keep their order.
+//! UDP, and Unix datagrams, which arrive at once and are never lost.
 
 use std::collections::VecDeque;
 use std::io;
@@ -8,7 +8,7 @@ use microtick_common::{Key, mix};
 use rustix::io::Errno;
 
 use super::address::{self, Address, is_for_many};
-use super::network::{Network, Payload, Route};
+use super::network::{Network, Payload, Route, arrival_of};
 use super::socket::{Role, SocketState};
 use super::{Fault, Kind, LATENCY, Packet};
 
@@ -18,11 +18,10 @@ const LONGEST_V6: usize = 65_527;
 #[derive(Default)]
 pub(super) struct Mailbox {
     arrived: VecDeque<Datagram>,
-    /// How much of the buffer is taken. A Unix datagram takes its share when it is sent.
+    /// How much of the buffer is taken.
     used: usize,
     /// The Unix socket that this one is connected to.
     peer: Option<Key>,
-    latest_arrival: u64,
 }
 
 impl Mailbox {
@@ -34,20 +33,22 @@ impl Mailbox {
     pub(super) fn has_peer(&self) -> bool {
         self.peer.is_some()
     }
+
+    /// Where the next datagram is from, and the call that sent it.
+    pub(super) fn next_sender(&self) -> Option<(Option<Address>, Option<u64>)> {
+        self.arrived.front().map(|it| (it.source.clone(), it.call))
+    }
 }
 
 #[derive(Clone)]
 pub(super) struct Datagram {
+    /// The number of the call that sent it, in a recorded run.
+    call: Option<u64>,
     sender: Key,
     source: Option<Address>,
-    destination: Destination,
+    /// A Unix datagram has none.
+    destination: Option<SocketAddr>,
     bytes: Vec<u8>,
-}
-
-#[derive(Clone, Copy)]
-enum Destination {
-    Ip(SocketAddr),
-    Unix(Key),
 }
 
 /// How much of a buffer a datagram takes, with the system's own notes on it.
@@ -179,19 +180,16 @@ impl Network {
             to: receiver.machine,
             port: 0,
         };
-        let after = mailbox_of(receiver)?.latest_arrival;
         let packet = self.packet_of(route, bytes);
-        let arrives_at = self.arrival_of(&packet, after);
-        let mailbox = mailbox_of(self.socket(to)?)?;
-        mailbox.latest_arrival = arrives_at;
-        mailbox.used += cost(bytes.len());
         let datagram = Datagram {
+            call: self.call_underway(),
             sender: key,
             source,
-            destination: Destination::Unix(to),
+            destination: None,
             bytes: bytes.to_vec(),
         };
-        self.launch(route, arrives_at, Payload::Datagram(Box::new(datagram)));
+        self.put(to, datagram);
+        self.wake(to, &packet);
         Ok(())
     }
 
@@ -221,9 +219,10 @@ impl Network {
             };
             if only.is_some() || is_heard(self) {
                 let datagram = Datagram {
+                    call: self.call_underway(),
                     sender: key,
                     source: Some(Address::Ip(source)),
-                    destination: Destination::Ip(to),
+                    destination: Some(to),
                     bytes: bytes.to_vec(),
                 };
                 let (to, port) = (machine, to.port());
@@ -235,7 +234,7 @@ impl Network {
 
     fn transmit(&mut self, route: Route, bytes: &[u8], datagram: Datagram) {
         let packet = self.packet_of(route, bytes);
-        if self.environment.suffers(&packet, Fault::Loss) {
+        if self.cuts.blocks(route) || self.environment.suffers(&packet, Fault::Loss) {
             return;
         }
         let copy = self
@@ -246,7 +245,7 @@ impl Network {
                 (Packet { id, kind, ..packet }, datagram.clone())
             });
         for (packet, datagram) in [(packet, datagram)].into_iter().chain(copy) {
-            let arrives_at = self.arrival_of(&packet, 0);
+            let arrives_at = arrival_of(&*self.environment, &packet, 0);
             self.launch(route, arrives_at, Payload::Datagram(Box::new(datagram)));
         }
     }
@@ -269,10 +268,8 @@ impl Network {
     }
 
     pub(super) fn receive_datagram(&mut self, route: Route, datagram: Datagram) {
-        let (from, to) = match (&datagram.source, datagram.destination) {
-            (Some(Address::Ip(from)), Destination::Ip(to)) => (*from, to),
-            (_, Destination::Unix(to)) => return self.put(to, datagram),
-            _ => unreachable!("a UDP socket that sends is bound"),
+        let (&Some(Address::Ip(from)), Some(to)) = (&datagram.source, datagram.destination) else {
+            unreachable!("only UDP takes time, and a UDP socket that sends is bound");
         };
         // No two UDP sockets share a port, since they have no option for that.
         let receiver = self.receivers(route.to, from, to).next();
@@ -293,13 +290,10 @@ impl Network {
         let Some(socket) = self.sockets.get_mut(key) else {
             return;
         };
-        let (is_unix, is_full) = (socket.is_unix(), is_full(socket));
-        if let Role::Datagram(mailbox) = &mut socket.role
-            && (is_unix || !is_full)
+        if !is_full(socket)
+            && let Role::Datagram(mailbox) = &mut socket.role
         {
-            if !is_unix {
-                mailbox.used += cost(datagram.bytes.len());
-            }
+            mailbox.used += cost(datagram.bytes.len());
             mailbox.arrived.push_back(datagram);
             self.touch(key);
         }

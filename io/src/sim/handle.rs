@@ -7,6 +7,7 @@ use microtick_common::Key;
 use socket2::{Domain, SockAddr, Type};
 
 use super::address::Address;
+use super::calls::{NO_BYTES, Verb};
 use super::datagram::Mailbox;
 use super::network::{self, Network};
 use super::poller::SimulatedDescriptor;
@@ -59,7 +60,10 @@ impl Socket {
     }
 
     #[inline]
-    fn with<R>(&self, f: impl FnOnce(&mut Network, Key) -> io::Result<R>) -> io::Result<R> {
+    pub(super) fn with<R>(
+        &self,
+        f: impl FnOnce(&mut Network, Key) -> io::Result<R>,
+    ) -> io::Result<R> {
         self.0.with_network(|network| {
             network.catch_up();
             let key = network.handles.socket_of(self.0.number);
@@ -83,18 +87,18 @@ impl Socket {
     }
 
     pub(crate) fn bind(&self, address: &SockAddr) -> io::Result<()> {
-        self.with(|network, key| {
+        self.call_to(Verb::Bind, Some(address), NO_BYTES, |network, key| {
             let address = Address::from_raw(address, network.socket(key)?.family)?;
             network.bind(key, address)
         })
     }
 
     pub(crate) fn listen(&self, backlog: u32) -> io::Result<()> {
-        self.with(|network, key| network.listen(key, backlog))
+        self.call(Verb::Listen, |network, key| network.listen(key, backlog))
     }
 
     pub(crate) fn accept(&self) -> io::Result<(Self, SockAddr)> {
-        self.with(|network, key| {
+        self.call(Verb::Accept, |network, key| {
             let accepted = network.accept(key)?;
             let socket = network.socket(accepted)?;
             let address = Address::to_raw(socket.remote.as_ref(), socket.family)?;
@@ -103,7 +107,7 @@ impl Socket {
     }
 
     pub(crate) fn connect(&self, address: &SockAddr) -> io::Result<bool> {
-        self.with(|network, key| {
+        self.call_to(Verb::Connect, Some(address), NO_BYTES, |network, key| {
             let socket = network.socket(key)?;
             let address = Address::from_raw(address, socket.family)?;
             if socket.is_datagram() {
@@ -115,13 +119,13 @@ impl Socket {
     }
 
     pub(crate) fn shutdown(&self, how: Shutdown) -> io::Result<()> {
-        self.with(|network, key| network.shutdown(key, how))
+        self.call(how.into(), |network, key| network.shutdown(key, how))
     }
 }
 
 impl Drop for Socket {
     fn drop(&mut self) {
-        _ = self.with(|network, _| {
+        _ = self.call(Verb::Close, |network, _| {
             network.close_descriptor(self.0.number);
             Ok(())
         });
@@ -138,20 +142,26 @@ impl Socket {
     #[inline]
     pub(crate) fn read_vectored(&self, bufs: &mut [IoSliceMut<'_>]) -> io::Result<usize> {
         let count = bufs.len().min(MOST_BUFFERS);
-        self.with(|network, key| network.read(key, &mut bufs[..count], false))
+        self.call_into(&mut bufs[..count], false, |network, key, bufs| {
+            network.read(key, bufs, false)
+        })
     }
 
     pub(crate) fn peek(&self, buf: &mut [u8]) -> io::Result<usize> {
-        self.with(|network, key| network.read(key, &mut [IoSliceMut::new(buf)], true))
+        self.call_into(&mut [IoSliceMut::new(buf)], true, |network, key, bufs| {
+            network.read(key, bufs, true)
+        })
     }
 
     pub(crate) fn recv(&self, buf: &mut [u8], peek: bool) -> io::Result<usize> {
-        self.with(|network, key| Ok(network.receive(key, buf, peek)?.0))
+        self.call_into(&mut [buf], peek, |network, key, bufs| {
+            Ok(network.receive(key, bufs[0], peek)?.0)
+        })
     }
 
     pub(crate) fn recv_from(&self, buf: &mut [u8], peek: bool) -> io::Result<(usize, SockAddr)> {
-        self.with(|network, key| {
-            let (length, sender) = network.receive(key, buf, peek)?;
+        self.call_into(&mut [buf], peek, |network, key, bufs| {
+            let (length, sender) = network.receive(key, bufs[0], peek)?;
             let family = network.socket(key)?.family;
             Ok((length, Address::to_raw(sender.as_ref(), family)?))
         })
@@ -159,7 +169,7 @@ impl Socket {
 
     #[inline]
     pub(crate) fn send(&self, buf: &[u8]) -> io::Result<usize> {
-        self.with(|network, key| {
+        self.call_to(Verb::Write, None, &[buf], |network, key| {
             if network.socket(key)?.is_datagram() {
                 network.send_datagram(key, buf, None)
             } else {
@@ -172,11 +182,13 @@ impl Socket {
         if bufs.iter().all(|buf| buf.is_empty()) {
             return Ok(0);
         }
-        self.with(|network, key| network.write(key, &bufs[..bufs.len().min(MOST_BUFFERS)]))
+        self.call_to(Verb::Write, None, bufs, |network, key| {
+            network.write(key, &bufs[..bufs.len().min(MOST_BUFFERS)])
+        })
     }
 
     pub(crate) fn send_to(&self, buf: &[u8], address: &SockAddr) -> io::Result<usize> {
-        self.with(|network, key| {
+        self.call_to(Verb::Write, Some(address), &[buf], |network, key| {
             let address = Address::from_raw(address, network.socket(key)?.family)?;
             network.send_datagram(key, buf, Some(address))
         })
@@ -194,9 +206,11 @@ impl Socket {
     }
 
     pub(crate) fn peer_addr(&self) -> io::Result<SockAddr> {
-        self.state(|socket| {
+        self.with(|network, key| {
+            let has_connection = network.is_connected(key);
+            let socket = network.socket(key)?;
             let is_connected = match &socket.role {
-                Role::Stream(stream) => stream.is_open() || socket.is_unix(),
+                Role::Stream(_) => has_connection || socket.is_unix(),
                 Role::Datagram(mailbox) => socket.remote.is_some() || mailbox.has_peer(),
                 Role::Unconnected | Role::Listener(_) => false,
             };
@@ -209,6 +223,8 @@ impl Socket {
     }
 
     pub(crate) fn take_error(&self) -> io::Result<Option<io::Error>> {
-        self.state(|socket| Ok(socket.check_error().err()))
+        self.call(Verb::TakeError, |network, key| {
+            Ok(network.socket(key)?.check_error().err())
+        })
     }
 }

@@ -4,12 +4,17 @@
 //! Not a public API: `microtick` pins this crate's exact version.
 
 mod address;
+pub mod calls;
 mod connection;
+mod cuts;
 mod datagram;
+mod ending;
 mod handle;
 mod network;
 mod options;
+mod paths;
 pub(crate) mod poller;
+mod retries;
 mod socket;
 mod stream;
 
@@ -36,10 +41,14 @@ pub trait Environment {
     /// The machine whose code is running, unless that has crashed.
     fn machine(&self) -> Option<u32>;
 
-    /// How long `packet` takes. It cannot arrive before the time `earliest`, whatever the answer.
-    fn delay(&self, packet: &Packet<'_>, earliest: u64) -> u64;
+    /// How long `packet` takes, unless it arrives at the time `earliest` as usual. It cannot arrive
+    /// before that, whatever the answer.
+    fn delay(&self, packet: &Packet<'_>, earliest: u64) -> Option<u64>;
 
-    /// A packet has just arrived.
+    /// Something has been queued, to happen at `arrives_at`.
+    fn note_departure(&self, arrives_at: u64);
+
+    /// A packet has just arrived or been dropped, or a sender's timer has fired.
     fn note_arrival(&self);
 
     /// Whether `fault` befalls `packet`.
@@ -47,6 +56,11 @@ pub trait Environment {
 
     /// How much of a read or write of two bytes or more goes through.
     fn length(&self, transfer: &Packet<'_>) -> usize;
+
+    /// Who hears of each call on a socket, if the run is being recorded.
+    fn witness(&self) -> Option<&dyn calls::Witness> {
+        None
+    }
 }
 
 /// Something that is sent, read or written.
@@ -93,6 +107,8 @@ pub enum Kind {
     Read,
     /// A write to a stream.
     Write,
+    /// The bytes of a stream that do not fit in the receiver's buffer.
+    Rest,
 }
 
 /// What can go wrong with a [`Packet`], beyond being late.
@@ -104,6 +120,22 @@ pub enum Fault {
     Duplication,
     /// A segment never arrives, and its connection is reset.
     Reset,
+    /// A segment that was on its way when its connection was cut off never arrives, nor do those
+    /// behind it.
+    Unsent,
+    /// As `Unsent`, but the first half of it arrives.
+    HalfSent,
+    /// [The rest](Kind::Rest) of a stream had been sent when its connection was cut off.
+    Sent,
+}
+
+/// What keeps two machines apart.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Cut {
+    /// From [`partition`].
+    Partition,
+    /// From [`block`].
+    Block,
 }
 
 per_thread! {
@@ -152,17 +184,39 @@ pub fn ip_of(machine: u32) -> IpAddr {
     address::ip_of(machine, false)
 }
 
-/// Closes a machine's sockets, and resets their connections.
+/// Closes a machine's sockets, as the system does for a process that is killed.
 pub fn crash(machine: u32) {
     with(|network| network.crash(machine));
 }
 
-/// Holds the traffic between two machines, or with `false`, delivers it. Says whether that is new.
-pub fn set_partitioned(one: u32, other: u32, is_partitioned: bool) -> bool {
-    with(|network| network.set_partitioned(one, other, is_partitioned)) == Some(true)
+/// Takes a machine's sockets away, and tells their peers nothing. Until [`power_on`], what is sent
+/// to it is dropped.
+pub fn power_cut(machine: u32) {
+    with(|network| network.power_cut(machine));
 }
 
-/// When the next packet arrives.
+/// Lets a machine answer again, if it has had a [`power_cut`].
+pub fn power_on(machine: u32) {
+    with(|network| network.power_on(machine));
+}
+
+/// Holds the traffic between two machines. Says whether that is new.
+pub fn partition(one: u32, other: u32) -> bool {
+    with(|network| network.partition(one, other)) == Some(true)
+}
+
+/// Drops what one machine sends to another. Says whether that is new.
+pub fn block(from: u32, to: u32) -> bool {
+    with(|network| network.block(from, to)) == Some(true)
+}
+
+/// Ends the partition and the blocks between two machines. Says which there was: of both, the
+/// partition.
+pub fn heal(one: u32, other: u32) -> Option<Cut> {
+    with(|network| network.heal(one, other)).flatten()
+}
+
+/// When the next packet arrives, or a sender's timer fires.
 pub fn next_arrival() -> Option<u64> {
     with(|network| network.next_arrival()).flatten()
 }

@@ -1,17 +1,18 @@
 //! The machines, and the packets on their way between them.
 
-use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::io;
-use std::mem;
 use std::rc::Rc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use microtick_common::{Key, Slab, mix};
 
 use super::address::Host;
-use super::connection::Request;
+use super::cuts::Cuts;
 use super::datagram::Datagram;
+use super::paths::SocketFiles;
 use super::poller::Handles;
+use super::retries::Stall;
 use super::socket::{Role, SocketState};
 use super::{Environment, Kind, LATENCY, Packet};
 
@@ -22,12 +23,13 @@ pub(super) struct Network {
     pub(super) hosts: Vec<Host>,
     pub(super) sockets: Slab<SocketState>,
     pub(super) handles: Handles,
-    /// In order of arrival.
+    pub(super) files: SocketFiles,
+    /// In order of arrival. All that the network does at a later time is here, timers too.
     flights: VecDeque<Flight>,
     sent: u64,
-    partitions: BTreeSet<[u32; 2]>,
-    /// What has run into a partition.
-    held: Vec<Flight>,
+    pub(super) cuts: Cuts,
+    /// By the sending socket.
+    pub(super) stalls: HashMap<Key, Stall>,
     /// How many connections or datagrams each route has had.
     counts: BTreeMap<(Route, bool), u32>,
 }
@@ -40,6 +42,15 @@ pub(super) struct Route {
 }
 
 impl Route {
+    /// The route of a Unix socket.
+    pub(super) fn within(machine: u32) -> Self {
+        Self {
+            from: machine,
+            to: machine,
+            port: 0,
+        }
+    }
+
     pub(super) fn reversed(self) -> Self {
         Self {
             from: self.to,
@@ -67,39 +78,59 @@ impl Route {
             bytes: &[],
         }
     }
-
-    fn pair(self) -> [u32; 2] {
-        pair(self.from, self.to)
-    }
 }
 
-fn pair(one: u32, other: u32) -> [u32; 2] {
-    [one.min(other), one.max(other)]
-}
-
-struct Flight {
+/// A place in the queue of flights.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Slot {
     arrives_at: u64,
     /// Orders those that arrive together.
     number: u64,
-    route: Route,
-    payload: Payload,
 }
 
-/// A key is that of the receiving socket.
+pub(super) struct Flight {
+    slot: Slot,
+    pub(super) route: Route,
+    /// It has met a block already, even if that is healed by the time it is due.
+    pub(super) is_lost: bool,
+    pub(super) payload: Payload,
+}
+
 pub(super) enum Payload {
-    Connect(Box<Request>),
-    Accept(Key),
-    /// The bytes are in the receiver's buffer already, behind those that have arrived.
-    Segment {
-        to: Key,
-        from: Key,
-        length: usize,
-    },
-    End(Key),
+    /// A request from this client.
+    Connect(Key),
+    Segment(Segment),
+    /// A reset for this socket.
     Reset(Key),
+    /// A reset that is itself the fault, and so gets through any cut.
+    ForcedReset(Key),
     Datagram(Box<Datagram>),
     /// Nobody had the port to which this socket sent a datagram.
     Unreachable(Key),
+    /// The reader of this Unix socket learns, late, what has come.
+    Wake(Key),
+    /// The timer of this stalled sender.
+    Retry(Key),
+}
+
+/// What TCP keeps in order, and sends again if it is lost.
+#[derive(Clone, Copy)]
+pub(super) struct Segment {
+    pub(super) to: Key,
+    pub(super) from: Key,
+    pub(super) content: Content,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Content {
+    Accept,
+    /// The bytes are in the receiver's buffer already, behind those that have arrived. `number` is
+    /// their write's.
+    Bytes {
+        length: u32,
+        number: u32,
+    },
+    End,
 }
 
 impl Network {
@@ -111,10 +142,11 @@ impl Network {
             hosts: Vec::new(),
             sockets: Slab::new(),
             handles: Handles::default(),
+            files: SocketFiles::default(),
             flights: VecDeque::new(),
             sent: 0,
-            partitions: BTreeSet::new(),
-            held: Vec::new(),
+            cuts: Cuts::default(),
+            stalls: HashMap::new(),
             counts: BTreeMap::new(),
         }
     }
@@ -136,29 +168,48 @@ impl Network {
         *count
     }
 
-    /// When `packet` arrives, which is no sooner than `after`.
-    #[inline]
-    pub(super) fn arrival_of(&self, packet: &Packet<'_>, after: u64) -> u64 {
+    /// Tells the reader of a Unix socket of `packet`, which it can read already. The choice of a
+    /// delay stands for a process that is slow to be scheduled.
+    pub(super) fn wake(&mut self, to: Key, packet: &Packet<'_>) {
+        let Some(socket) = self.sockets.get_mut(to) else {
+            return;
+        };
         let now = self.environment.now();
-        let earliest = after.max(now + LATENCY);
-        earliest.max(now + self.environment.delay(packet, earliest))
+        let earliest = socket.wakes_at.map_or(now, |late| late.max(now));
+        if let Some(delay) = self.environment.delay(packet, earliest) {
+            let (wakes_at, route) = (earliest.max(now + delay), Route::within(socket.machine));
+            socket.wakes_at = Some(wakes_at);
+            self.launch(route, wakes_at, Payload::Wake(to));
+        }
+        self.touch(to);
+    }
+
+    fn receive_wake(&mut self, to: Key) {
+        if let Some(socket) = self.sockets.get_mut(to) {
+            let now = self.environment.now();
+            socket.wakes_at.take_if(|wakes_at| *wakes_at <= now);
+            self.touch(to);
+        }
     }
 
     #[inline]
-    pub(super) fn launch(&mut self, route: Route, arrives_at: u64, payload: Payload) {
+    pub(super) fn launch(&mut self, route: Route, arrives_at: u64, payload: Payload) -> Slot {
         self.sent += 1;
+        let number = self.sent;
+        let slot = Slot { arrives_at, number };
         self.enqueue(Flight {
-            arrives_at,
-            number: self.sent,
+            slot,
             route,
+            is_lost: self.cuts.blocks(route),
             payload,
         });
+        slot
     }
 
     #[inline]
-    fn enqueue(&mut self, flight: Flight) {
-        let is_ahead =
-            |other: &Flight| (other.arrives_at, other.number) < (flight.arrives_at, flight.number);
+    pub(super) fn enqueue(&mut self, flight: Flight) {
+        self.environment.note_departure(flight.slot.arrives_at);
+        let is_ahead = |other: &Flight| other.slot < flight.slot;
         if self.flights.back().is_none_or(is_ahead) {
             self.flights.push_back(flight)
         } else {
@@ -167,8 +218,25 @@ impl Network {
         }
     }
 
+    /// Takes a flight out of the queue, if it is still there.
+    pub(super) fn cancel(&mut self, slot: Slot) {
+        if let Ok(index) = self.flights.binary_search_by_key(&slot, |it| it.slot) {
+            self.flights.remove(index);
+        }
+    }
+
+    /// Shows `keep` each segment on its way to `to`, in order, and drops those that it refuses.
+    pub(super) fn retain_segments(&mut self, to: Key, mut keep: impl FnMut(&mut Content) -> bool) {
+        let mut keep = |flight: &mut Flight| match &mut flight.payload {
+            Payload::Segment(segment) if segment.to == to => keep(&mut segment.content),
+            _ => true,
+        };
+        self.cuts.held.retain_mut(&mut keep);
+        self.flights.retain_mut(keep);
+    }
+
     pub(super) fn next_arrival(&self) -> Option<u64> {
-        Some(self.flights.front()?.arrives_at)
+        Some(self.flights.front()?.slot.arrives_at)
     }
 
     /// Call it before anything that shows what has arrived, since any code can advance the clock.
@@ -176,7 +244,7 @@ impl Network {
     pub(super) fn catch_up(&mut self) {
         if let Some(first) = self.flights.front()
             && let now = self.environment.now()
-            && first.arrives_at <= now
+            && first.slot.arrives_at <= now
         {
             self.deliver(now);
         }
@@ -185,20 +253,25 @@ impl Network {
     fn deliver(&mut self, now: u64) {
         while self.next_arrival().is_some_and(|moment| moment <= now) {
             let flight = self.flights.pop_front().expect("one is due");
-            if !self.partitions.is_empty() && self.partitions.contains(&flight.route.pair()) {
-                self.held.push(flight);
-                continue;
+            if flight.is_lost || !self.cuts.is_empty() || !self.stalls.is_empty() {
+                self.land_among_cuts(flight);
+            } else {
+                self.environment.note_arrival();
+                self.land(flight.route, flight.payload);
             }
-            self.environment.note_arrival();
-            match flight.payload {
-                Payload::Connect(request) => self.receive_request(flight.route, request),
-                Payload::Accept(to) => self.receive_acceptance(to),
-                Payload::Segment { to, from, length } => self.receive_segment(to, from, length),
-                Payload::End(to) => self.receive_end(to),
-                Payload::Reset(to) => self.receive_reset(to),
-                Payload::Datagram(datagram) => self.receive_datagram(flight.route, *datagram),
-                Payload::Unreachable(to) => self.fail(to, io::ErrorKind::ConnectionRefused),
-            }
+        }
+    }
+
+    #[inline]
+    pub(super) fn land(&mut self, route: Route, payload: Payload) {
+        match payload {
+            Payload::Connect(client) => self.receive_request(route, client),
+            Payload::Segment(segment) => self.receive_segment(segment),
+            Payload::Reset(to) | Payload::ForcedReset(to) => self.receive_reset(to),
+            Payload::Datagram(datagram) => self.receive_datagram(route, *datagram),
+            Payload::Unreachable(to) => self.fail(to, io::ErrorKind::ConnectionRefused),
+            Payload::Wake(to) => self.receive_wake(to),
+            Payload::Retry(sender) => self.retry(sender),
         }
     }
 
@@ -210,23 +283,6 @@ impl Network {
         }
     }
 
-    pub(super) fn set_partitioned(&mut self, one: u32, other: u32, is_partitioned: bool) -> bool {
-        self.catch_up();
-        let pair = pair(one, other);
-        if is_partitioned {
-            return self.partitions.insert(pair);
-        }
-        // Held packets keep their times, which are past, and so stay ahead of all that followed them.
-        for flight in mem::take(&mut self.held) {
-            if flight.route.pair() == pair {
-                self.enqueue(flight)
-            } else {
-                self.held.push(flight)
-            }
-        }
-        self.partitions.remove(&pair)
-    }
-
     pub(super) fn crash(&mut self, machine: u32) {
         self.catch_up();
         for key in self.handles.sockets() {
@@ -236,17 +292,23 @@ impl Network {
                 .is_some_and(|socket| socket.machine == machine)
             {
                 self.touch(key);
-                self.close(key, true);
+                self.close(key, false);
             }
         }
     }
 
-    /// Removes a socket. With `resets`, its peer gets a reset in place of the end of the stream.
+    /// Removes a socket, and tells nobody.
+    pub(super) fn remove_socket(&mut self, key: Key) -> Option<SocketState> {
+        let socket = self.sockets.remove(key)?;
+        self.release_address(key, &socket);
+        Some(socket)
+    }
+
+    /// Closes a socket. With `resets`, its peer gets a reset in place of the end of the stream.
     pub(super) fn close(&mut self, key: Key, resets: bool) {
-        let Some(socket) = self.sockets.remove(key) else {
+        let Some(socket) = self.remove_socket(key) else {
             return;
         };
-        self.release_address(key, &socket);
         match &socket.role {
             Role::Listener(listener) => {
                 listener
@@ -254,10 +316,19 @@ impl Network {
                     .iter()
                     .for_each(|&waiting| self.close(waiting, true));
             }
-            Role::Stream(stream) => self.close_stream(&socket, stream, resets),
+            Role::Stream(_) => self.close_stream(key, &socket, resets),
             Role::Unconnected | Role::Datagram(_) => {}
         }
     }
+}
+
+/// When `packet` arrives, which is no sooner than `after`.
+#[inline]
+pub(super) fn arrival_of(environment: &dyn Environment, packet: &Packet<'_>, after: u64) -> u64 {
+    let now = environment.now();
+    let earliest = after.max(now + LATENCY);
+    let delay = environment.delay(packet, earliest);
+    delay.map_or(earliest, |delay| earliest.max(now + delay))
 }
 
 pub(super) fn crashed() -> io::Error {

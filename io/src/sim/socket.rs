@@ -37,6 +37,8 @@ pub(super) struct SocketState {
     pub(super) error: Option<io::ErrorKind>,
     pub(super) is_read_shut: bool,
     pub(super) is_write_shut: bool,
+    /// A Unix socket whose wake is late does not count as readable until then.
+    pub(super) wakes_at: Option<u64>,
     pub(super) options: Options,
     /// The numbers of its descriptors.
     pub(super) handles: Vec<u32>,
@@ -53,6 +55,7 @@ impl SocketState {
             error: None,
             is_read_shut: false,
             is_write_shut: false,
+            wakes_at: None,
             options: Options::default(),
             handles: Vec::new(),
         }
@@ -87,18 +90,29 @@ impl Network {
         };
         let is_read_closed = has_ended || socket.is_read_shut;
         let when = |is_so, flag| if is_so { flag } else { Ready::EMPTY };
+        let writable = when(has_room || socket.is_write_shut, Ready::WRITABLE);
+        if socket.wakes_at.is_some() {
+            return writable;
+        }
         when(has_data, Ready::READABLE)
-            | when(has_room || socket.is_write_shut, Ready::WRITABLE)
+            | writable
             | when(is_read_closed, Ready::READ_CLOSED)
             | when(is_read_closed && socket.is_write_shut, Ready::WRITE_CLOSED)
             | when(socket.error.is_some(), Ready::ERROR)
     }
 
+    /// Whether a TCP socket has a connection that has neither failed nor finished.
+    pub(super) fn is_connected(&self, key: Key) -> bool {
+        self.sockets.get(key).is_some_and(|socket| {
+            matches!(&socket.role, Role::Stream(it) if it.is_open()) && !socket.is_finished()
+        })
+    }
+
     pub(super) fn shutdown(&mut self, key: Key, how: Shutdown) -> io::Result<()> {
-        let socket = self.socket(key)?;
-        if !socket.is_unix() && !matches!(&socket.role, Role::Stream(stream) if stream.is_open()) {
+        if !self.socket(key)?.is_unix() && !self.is_connected(key) {
             return Err(io::ErrorKind::NotConnected.into());
         }
+        let socket = self.socket(key)?;
         let (reads, writes) = (how != Shutdown::Write, how != Shutdown::Read);
         let (ends, is_unix) = (writes && !socket.is_write_shut, socket.is_unix());
         socket.is_read_shut |= reads;
@@ -107,7 +121,7 @@ impl Network {
             && let Some(peer) = stream.peer
         {
             if ends {
-                self.send_end(peer);
+                self.send_end_from(key, peer);
             }
             if reads && is_unix {
                 self.stop_writes(peer);

@@ -1,41 +1,51 @@
-//! The bytes of a connection, and its end.
+//! The bytes of a connection.
 
 use std::collections::VecDeque;
 use std::io::{self, IoSlice, IoSliceMut, Read};
-use std::time::Duration;
 
 use microtick_common::{Key, mix};
 
-use super::network::{Network, Payload, Route};
+use super::network::{Content, Network, Payload, Route, Segment, arrival_of};
 use super::socket::{Role, SocketState};
-use super::{Fault, Kind, Packet};
+use super::{Environment, Fault, Kind, LATENCY, Packet};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Stage {
+pub(super) enum Stage {
     Connecting,
     Open,
-    Reset,
+    /// It was refused or reset, or has timed out.
+    Failed,
 }
 
 /// One end of a connection. It has all that is known of the direction towards it, so that even a
 /// reset from a peer that has gone keeps its place.
 pub(super) struct Stream {
-    stage: Stage,
+    pub(super) stage: Stage,
     pub(super) peer: Option<Key>,
     /// How many bytes the peer has not read yet, and how many the two buffers hold.
     unread: usize,
     window: usize,
+    /// The peer's share of `window`.
+    peer_room: usize,
+    /// Something that it sent was answered with a reset, and so never acknowledged.
+    pub(super) is_unanswered: bool,
+    /// The end of its own stream has reached the peer.
+    pub(super) has_end_arrived: bool,
 
-    route: Route,
-    connection: u32,
-    is_server: bool,
+    pub(super) route: Route,
+    pub(super) connection: u32,
+    pub(super) is_server: bool,
     id: u64,
     /// What has arrived, and then what is on its way.
-    bytes: VecDeque<u8>,
-    arrived: usize,
-    has_ended: bool,
+    pub(super) bytes: VecDeque<u8>,
+    pub(super) arrived: usize,
+    pub(super) is_end_sent: bool,
+    pub(super) has_ended: bool,
+    /// The peer has forgotten the connection, and sends nothing more but resets.
+    pub(super) is_abandoned: bool,
     latest_arrival: u64,
-    is_reset_coming: bool,
+    pub(super) is_reset_coming: bool,
+    pub(super) missed_resets: u32,
     /// Packets are known by these counts and not by offsets, which TLS would vary from run to run.
     /// The rest of a short write has the number of its start, so that later writes keep theirs.
     writes: u32,
@@ -52,15 +62,21 @@ impl Stream {
             peer: None,
             unread: 0,
             window: 0,
+            peer_room: 0,
+            is_unanswered: false,
+            has_end_arrived: false,
             route,
             connection,
             is_server,
             id: mix(mix(route.id(), connection.into()), is_server.into()),
             bytes: VecDeque::new(),
             arrived: 0,
+            is_end_sent: false,
             has_ended: false,
+            is_abandoned: false,
             latest_arrival: 0,
             is_reset_coming: false,
+            missed_resets: 0,
             writes: 0,
             short_writes: 0,
             reads: (0, 0),
@@ -71,8 +87,21 @@ impl Stream {
         Self::new(self.route.reversed(), self.connection, !self.is_server)
     }
 
-    pub(super) fn attach(&mut self, peer: Key, window: usize) {
-        (self.peer, self.window) = (Some(peer), window);
+    pub(super) fn attach(&mut self, peer: Key, own_room: usize, peer_room: usize) {
+        (self.peer, self.window, self.peer_room) = (Some(peer), own_room + peer_room, peer_room);
+    }
+
+    pub(super) fn is_connecting(&self) -> bool {
+        self.stage == Stage::Connecting
+    }
+
+    pub(super) fn has_failed(&self) -> bool {
+        self.stage == Stage::Failed
+    }
+
+    /// Whether it has written more than the peer has room for.
+    pub(super) fn has_unsent(&self) -> bool {
+        self.unread > self.peer_room
     }
 
     pub(super) fn is_open(&self) -> bool {
@@ -86,8 +115,15 @@ impl Stream {
         (self.arrived > 0, has_room, self.has_ended)
     }
 
+    /// When `packet` reaches it, behind all that is on its way.
     #[inline]
-    fn packet(&self, kind: Kind, (number, part): (u32, u32)) -> Packet<'static> {
+    pub(super) fn schedule(&mut self, environment: &dyn Environment, packet: &Packet<'_>) -> u64 {
+        self.latest_arrival = arrival_of(environment, packet, self.latest_arrival);
+        self.latest_arrival
+    }
+
+    #[inline]
+    pub(super) fn packet(&self, kind: Kind, (number, part): (u32, u32)) -> Packet<'static> {
         let place = u64::from(number) << 32 | u64::from(part);
         Packet {
             connection: self.connection,
@@ -98,18 +134,23 @@ impl Stream {
 }
 
 #[inline]
-fn stream_of(socket: Option<&mut SocketState>) -> Option<&mut Stream> {
+pub(super) fn stream_of(socket: Option<&mut SocketState>) -> Option<&mut Stream> {
     match &mut socket?.role {
         Role::Stream(stream) => Some(stream),
         _ => None,
     }
 }
 
-/// Reading and writing.
 impl Network {
     #[inline]
-    fn stream(&mut self, key: Key) -> Option<&mut Stream> {
+    pub(super) fn stream(&mut self, key: Key) -> Option<&mut Stream> {
         stream_of(self.sockets.get_mut(key))
+    }
+
+    /// The streams whose routes, which lead to them, pass `test`.
+    pub(super) fn streams_on(&self, test: impl Fn(Route) -> bool) -> Vec<Key> {
+        let passes = |it: &SocketState| matches!(&it.role, Role::Stream(it) if test(it.route));
+        self.sockets.keys_where(passes).collect()
     }
 
     pub(super) fn read(
@@ -189,39 +230,62 @@ impl Network {
             };
         }
 
-        let mut arrives_at = None;
-        if let Some(receiver) = stream_of(self.sockets.get_mut(peer)) {
-            let first = bufs.iter().find(|buf| !buf.is_empty()).expect("one is not");
-            let part = receiver.short_writes;
-            receiver.writes = receiver.writes.wrapping_add((part == 0).into());
-            let packet = |kind, length: usize| Packet {
-                length,
-                bytes: &first[..length.min(first.len())],
-                ..receiver.packet(kind, (receiver.writes, part))
-            };
-            if length > 1 {
-                length = self.environment.length(&packet(Kind::Write, length));
-            }
-            let segment = packet(Kind::Segment, length);
-            receiver.short_writes = if length < wanted { part + 1 } else { 0 };
-            if receiver.is_reset_coming {
-                return self.take_room(key, length);
-            } else if !is_unix && self.environment.suffers(&segment, Fault::Reset) {
-                self.send_reset(peer);
-                self.send_reset(key);
-                return self.take_room(key, length);
-            }
-            copy_in(&mut receiver.bytes, length, bufs);
-            arrives_at = self.schedule(peer, &segment);
+        let segment = |length: usize, number| Segment {
+            to: peer,
+            from: key,
+            content: Content::Bytes {
+                length: length as u32,
+                number,
+            },
+        };
+        let Some(receiver) = stream_of(self.sockets.get_mut(peer)) else {
+            self.send_to_nobody(route.reversed(), segment(length, 0));
+            return self.take_room(key, length);
+        };
+        let first = bufs.iter().find(|buf| !buf.is_empty()).expect("one is not");
+        let part = receiver.short_writes;
+        receiver.writes = receiver.writes.wrapping_add((part == 0).into());
+        let packet = |kind, length: usize| Packet {
+            length,
+            bytes: &first[..length.min(first.len())],
+            ..receiver.packet(kind, (receiver.writes, part))
+        };
+        if length > 1 {
+            length = self.environment.length(&packet(Kind::Write, length));
         }
-        let arrives_at = arrives_at.unwrap_or_else(|| self.environment.now() + super::LATENCY);
-        let (to, from) = (peer, key);
-        self.launch(
-            route.reversed(),
-            arrives_at,
-            Payload::Segment { to, from, length },
-        );
+        let packet = packet(Kind::Segment, length);
+        receiver.short_writes = if length < wanted { part + 1 } else { 0 };
+        if is_unix {
+            copy_in(&mut receiver.bytes, length, bufs);
+            receiver.arrived += length;
+            self.wake(peer, &packet);
+        } else if receiver.is_reset_coming && !receiver.has_failed() {
+            // An earlier write was lost to the fault below, so this one must not be read.
+        } else if self.environment.suffers(&packet, Fault::Reset) {
+            self.send_reset(peer, Payload::ForcedReset);
+            self.send_reset(key, Payload::ForcedReset);
+        } else {
+            copy_in(&mut receiver.bytes, length, bufs);
+            let arrives_at = receiver.schedule(&*self.environment, &packet);
+            let payload = Payload::Segment(segment(length, packet.number));
+            self.launch(route.reversed(), arrives_at, payload);
+        }
         self.take_room(key, length)
+    }
+
+    /// Sends a segment whose receiver has gone. Only the answer can be seen, so only that can be late.
+    pub(super) fn send_to_nobody(&mut self, route: Route, segment: Segment) {
+        let arrives_at = self.environment.now() + LATENCY;
+        self.launch(route, arrives_at, Payload::Segment(segment));
+    }
+
+    /// Sends `to` a segment from its peer that has no bytes.
+    pub(super) fn send_control(&mut self, to: Key, packet: &Packet<'_>, content: Content) {
+        let stream = stream_of(self.sockets.get_mut(to)).expect("its caller has found it");
+        let (route, from) = (stream.route, stream.peer.expect("it has been admitted"));
+        let arrives_at = stream.schedule(&*self.environment, packet);
+        let segment = Segment { to, from, content };
+        self.launch(route, arrives_at, Payload::Segment(segment));
     }
 
     /// Takes `length` bytes of a writer's room, until they are read.
@@ -231,98 +295,29 @@ impl Network {
         Ok(length)
     }
 
-    /// When `packet` reaches the stream `to`, behind all that is on its way there.
     #[inline]
-    fn schedule(&mut self, to: Key, packet: &Packet<'_>) -> Option<u64> {
-        let after = self.stream(to)?.latest_arrival;
-        let arrives_at = self.arrival_of(packet, after);
-        self.stream(to)?.latest_arrival = arrives_at;
-        Some(arrives_at)
+    pub(super) fn receive_segment(&mut self, Segment { to, from, content }: Segment) {
+        match content {
+            Content::Accept => self.receive_acceptance(to),
+            Content::Bytes { length, .. } => self.receive_bytes(to, from, length as usize),
+            Content::End => self.receive_end(to, from),
+        }
     }
 
     #[inline]
-    pub(super) fn receive_segment(&mut self, to: Key, from: Key, length: usize) {
-        match self.stream(to) {
-            Some(stream) if stream.is_open() => {
+    fn receive_bytes(&mut self, to: Key, from: Key, length: usize) {
+        let socket = self.sockets.get_mut(to);
+        let is_shut = matches!(&socket, Some(it) if it.is_read_shut && it.is_write_shut);
+        match stream_of(socket) {
+            Some(stream) if stream.is_open() && !is_shut => {
                 stream.arrived += length;
                 self.touch(to);
             }
-            _ => self.send_reset(from),
-        }
-    }
-}
-
-/// Opening and ending.
-impl Network {
-    /// Sends a packet that has no bytes, of a kind that a stream gets once.
-    pub(super) fn send_signal(&mut self, to: Key, kind: Kind, payload: Payload) {
-        if let Some(stream) = self.stream(to).filter(|stream| !stream.is_reset_coming) {
-            stream.is_reset_coming = kind == Kind::Reset;
-            let (route, packet) = (stream.route, stream.packet(kind, (0, 0)));
-            let arrives_at = self.schedule(to, &packet).expect("it is open");
-            self.launch(route, arrives_at, payload);
-        }
-    }
-
-    pub(super) fn send_end(&mut self, to: Key) {
-        self.send_signal(to, Kind::End, Payload::End(to));
-    }
-
-    pub(super) fn send_reset(&mut self, to: Key) {
-        self.send_signal(to, Kind::Reset, Payload::Reset(to));
-    }
-
-    pub(super) fn receive_acceptance(&mut self, to: Key) {
-        if let Some(stream) = self.stream(to) {
-            stream.stage = Stage::Open;
-            self.touch(to);
-        }
-    }
-
-    pub(super) fn receive_end(&mut self, to: Key) {
-        if let Some(stream) = self.stream(to) {
-            stream.has_ended = true;
-            self.touch(to);
-        }
-    }
-
-    pub(super) fn receive_reset(&mut self, to: Key) {
-        let Some(socket) = self.sockets.get_mut(to) else {
-            return;
-        };
-        let is_unix = socket.is_unix();
-        let Role::Stream(stream) = &mut socket.role else {
-            return;
-        };
-        let error = match stream.stage {
-            Stage::Connecting => io::ErrorKind::ConnectionRefused,
-            _ if stream.has_ended && !is_unix => io::ErrorKind::BrokenPipe,
-            _ => io::ErrorKind::ConnectionReset,
-        };
-        stream.stage = Stage::Reset;
-        (socket.is_read_shut, socket.is_write_shut) = (true, true);
-        self.fail(to, error);
-    }
-
-    /// A Unix stream learns at once that its peer reads no more.
-    pub(super) fn stop_writes(&mut self, key: Key) {
-        if let Some(socket) = self.sockets.get_mut(key) {
-            socket.is_write_shut = true;
-            self.touch(key);
-        }
-    }
-
-    pub(super) fn close_stream(&mut self, socket: &SocketState, stream: &Stream, resets: bool) {
-        let Some(peer) = stream.peer.filter(|_| stream.stage != Stage::Reset) else {
-            return;
-        };
-        if socket.is_unix() {
-            self.stop_writes(peer);
-        }
-        if resets || stream.arrived > 0 || socket.options.linger == Some(Duration::ZERO) {
-            self.send_reset(peer);
-        } else if !socket.is_write_shut || socket.is_unix() {
-            self.send_end(peer);
+            // Linux also resets a connection that gets data after it was shut down both ways.
+            _ => {
+                self.fail_stream(to, io::ErrorKind::ConnectionReset);
+                self.answer_with_reset(from);
+            }
         }
     }
 }

@@ -1,9 +1,11 @@
 //! The page, as text. With `MICROTICK_PAGES` set to a folder, each is also saved there for the
 //! browser's tests, which are in `tests/page`.
 
+use std::cell::Cell;
 use std::env;
 use std::future::pending;
 use std::path::Path;
+use std::rc::Rc;
 use std::time::Duration;
 
 use futures::{AsyncReadExt, AsyncWriteExt};
@@ -164,6 +166,205 @@ fn the_tasks_of_a_machine_that_crashes_are_dropped() {
     let labels = data["labels"].as_array().unwrap().iter();
     let dropped = labels.filter(|label| label["ending"] == "dropped");
     assert_eq!(dropped.count(), 2);
+}
+
+/// Each call of a page's data: its verb, its bytes, its peer, and the places of its sources.
+fn calls_of(data: &Value) -> Vec<String> {
+    let calls = data["calls"].as_array().unwrap();
+    let place = |step: &Value| calls.iter().position(|call| call[0][0] == *step).unwrap();
+    let told = calls.iter().map(|call| {
+        let [verb, bytes, peer] = [&call[3], &call[7][2], &call[6][3]].map(Value::as_str);
+        let sources = Vec::from_iter(call[10].as_array().unwrap().iter().map(place));
+        let words = [verb, bytes.filter(|it| !it.is_empty()), peer];
+        let words = Vec::from_iter(words.into_iter().flatten()).join(" ");
+        format!("{words} {sources:?}")
+    });
+    told.collect()
+}
+
+/// Serves requests such as `set 1`, one on each connection.
+async fn keep_a_value(value: Rc<Cell<u8>>) {
+    let listener = TcpListener::bind("0.0.0.0:80").await.unwrap();
+    while let Ok((mut stream, _)) = listener.accept().await {
+        let value = value.clone();
+        spawn_named("handler", async move {
+            let mut request = [0; 5];
+            if stream.read_exact(&mut request).await.is_ok() {
+                value.set(request[4] - b'0');
+                _ = stream.write_all(b"ok").await;
+            }
+        });
+    }
+}
+
+/// Sends `request` on a new connection, and again for as long as no reply comes in time.
+async fn ask_until_answered(request: &str) {
+    loop {
+        let mut stream = TcpStream::connect("store:80").await.unwrap();
+        stream.write_all(request.as_bytes()).await.unwrap();
+        if timeout(ms(200), stream.read(&mut [0; 8])).await.is_ok() {
+            return;
+        }
+        drop(stream);
+        sleep(ms(50)).await;
+    }
+}
+
+#[test]
+fn a_retry_and_the_failure_that_it_leads_to_are_in_the_page() {
+    let search = Explorer::new().simulate().short_io(false);
+    let failure = search.moments(u32::MAX).exhaustive(1).check(|| async {
+        let value = Rc::new(Cell::new(0));
+        let stored = value.clone();
+        sim::machine("store", move || keep_a_value(stored.clone()));
+        let requests = async {
+            ask_until_answered("set 1").await;
+            ask_until_answered("set 2").await;
+        };
+        let client = sim::machine("client", || async {});
+        let writer = client.spawn(async { spawn_named("writer", requests).await });
+        writer.await.unwrap().unwrap();
+        sleep(ms(6000)).await;
+        assert!(value.get() == 2, "the store holds {}", value.get());
+    });
+    let data = data_of_page("retry.html", failure.unwrap_err().recording().unwrap());
+    assert_eq!(data["failures"][0]["message"], "the store holds 1");
+    let calls = calls_of(&data);
+    let writes = (0..calls.len()).filter(|&place| calls[place] == "write set 1 store []");
+    // The retry is read first.
+    let expected = writes.rev().map(|it| format!("read set 1 client [{it}]"));
+    let reads = calls.iter().filter(|call| call.starts_with("read set 1"));
+    assert_eq!(reads.clone().count(), 2, "{calls:#?}");
+    assert_eq!(Vec::from_iter(reads.cloned()), Vec::from_iter(expected));
+}
+
+#[test]
+fn a_read_has_every_write_that_it_takes_bytes_from() {
+    let failure = Explorer::new().simulate().check(|| async {
+        let listener = TcpListener::bind("0.0.0.0:80").await.unwrap();
+        TcpStream::connect("test:81").await.unwrap_err();
+        let mut client = TcpStream::connect("test:80").await.unwrap();
+        let (mut server, _) = listener.accept().await.unwrap();
+        for piece in ["ab", "cd", "ef"] {
+            client.write_all(piece.as_bytes()).await.unwrap();
+        }
+        client.close().await.unwrap();
+        sleep(ms(5)).await;
+        server.peek(&mut [0; 3]).await.unwrap();
+        for length in [2, 1, 9, 9] {
+            _ = server.read(&mut vec![0; length]).await.unwrap();
+        }
+        pending().await
+    });
+    let data = data_of_page("stream.html", failure.unwrap_err().recording().unwrap());
+    let expected = [
+        "listen []",
+        "connect test []",
+        "connected test []",
+        "close test []",
+        "connect test []",
+        "connected test []",
+        "accept test [4]",
+        "write ab test []",
+        "write cd test []",
+        "write ef test []",
+        "stop writing test []",
+        "peek abc test [7, 8]",
+        "read ab test [7]",
+        "read c test [8]",
+        "read def test [8, 9]",
+        "read test [10]",
+    ];
+    assert_eq!(calls_of(&data)[..expected.len()], expected);
+}
+
+#[test]
+fn a_datagram_that_was_overtaken_is_told_from_its_twin() {
+    let search = Explorer::new().simulate().exhaustive(1);
+    let failure = search.check(|| async {
+        let server = UdpSocket::bind("0.0.0.0:7").await.unwrap();
+        sim::machine("sender", || async {
+            for port in [1, 2] {
+                let socket = UdpSocket::bind(("0.0.0.0", port)).await.unwrap();
+                socket.send_to(b"ping", "test:7").await.unwrap();
+                sleep(ms(10)).await;
+            }
+        });
+        let (_, first) = server.recv_from(&mut [0; 8]).await.unwrap();
+        server.recv_from(&mut [0; 8]).await.unwrap();
+        assert_eq!(first.port(), 1);
+    });
+    let data = data_of_page("datagrams.html", failure.unwrap_err().recording().unwrap());
+    let calls = calls_of(&data);
+    assert_eq!([&calls[2], &calls[5]], ["write ping test []"; 2]);
+    let reads = Vec::from_iter(calls.iter().filter(|call| call.starts_with("read")));
+    assert_eq!(reads, ["read ping sender [5]", "read ping sender [2]"]);
+}
+
+#[cfg(unix)]
+#[test]
+fn unix_sockets_and_calls_that_fail_are_in_the_page() {
+    use microtick::net::{UnixDatagram, UnixStream};
+
+    let failure = Explorer::new().simulate().check(|| async {
+        let _taken = UdpSocket::bind("0.0.0.0:7").await.unwrap();
+        UdpSocket::bind("0.0.0.0:7").await.unwrap_err();
+        TcpStream::connect("192.0.2.1:80").await.unwrap_err();
+        let (sender, receiver) = UnixDatagram::pair().unwrap();
+        sender.send(b"note").await.unwrap();
+        receiver.recv(&mut [0; 8]).await.unwrap();
+        let (mut writer, mut reader) = UnixStream::pair().unwrap();
+        writer.write_all(&[b'x'; 100]).await.unwrap();
+        reader.read_exact(&mut [0; 100]).await.unwrap();
+        writer.write_all(b"unheard").await.unwrap();
+        panic!("planned");
+    });
+    let data = data_of_page("unix.html", failure.unwrap_err().recording().unwrap());
+    let calls = calls_of(&data);
+    let expected = ["connect 192.0.2.1 []", "write note []", "read note [3]"];
+    assert_eq!(calls[2..5], expected);
+}
+
+#[test]
+fn no_panic_or_packet_can_end_the_data() {
+    let failure = Explorer::new().simulate().check(|| async {
+        let server = UdpSocket::bind("0.0.0.0:7").await.unwrap();
+        spawn_named(HOSTILE[4], async {
+            let socket = UdpSocket::bind("0.0.0.0:0").await.unwrap();
+            for text in HOSTILE {
+                socket.send_to(text.as_bytes(), "test:7").await.unwrap();
+            }
+        });
+        for _ in HOSTILE {
+            server.recv(&mut [0; 99]).await.unwrap();
+        }
+        panic!("{}{}", HOSTILE.concat(), "W".repeat(100_000));
+    });
+    let failure = failure.unwrap_err();
+    let data = data_of_page("hostile-failure.html", failure.recording().unwrap());
+    let message = data["failures"][0]["message"].as_str().unwrap();
+    assert!(message.starts_with(&HOSTILE.concat()) && message.len() < 17_000);
+}
+
+#[test]
+fn a_late_timer_has_its_whole_wait() {
+    let recording = record(|| {
+        spawn_named("sleeper", async {
+            sleep(ms(10)).await;
+            sleep(ms(10)).await;
+        });
+        spawn_named("hog", async {
+            sleep(ms(5)).await;
+            advance(ms(412));
+            sleep(ms(9)).await;
+            for cost in [20, 21, 20] {
+                spawn_named(format!("piglet {cost}"), async move { advance(ms(cost)) });
+            }
+        });
+    });
+    data_of_page("late.html", &recording);
+    let waits = recording.runs().iter().map(|run| run.waited());
+    assert_eq!(waits.max(), Some(ms(407)));
 }
 
 #[cfg(unix)]

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 
 use microtick::inspect::mark;
 use microtick::time::{set_timeout, sleep};
-use microtick::{host, spawn_named, yield_now};
+use microtick::{Explorer, host, sim, spawn_named, yield_now};
 use microtick_tests::{in_child_process, ms, panic_message, virtual_loop};
 use tracing::{Instrument, Level, info};
 
@@ -113,5 +113,33 @@ fn a_span_that_outlives_the_turn_that_made_it_shows_that_turn_as_ended() {
         });
         let text = String::from_utf8(lines.0.lock().unwrap().clone()).unwrap();
         assert_eq!(text.matches("ended=true}").count(), 2, "{text}");
+    });
+}
+
+#[test]
+fn a_line_from_a_simulated_machine_tells_its_name_and_the_virtual_time() {
+    in_child_process(|| {
+        let lines = Lines::default();
+        lines.subscribe(Level::INFO);
+        Explorer::new().simulate().exhaustive(0).run(|| async {
+            lines.take(0);
+            sim::machine("a", || async {
+                sleep(ms(5)).await;
+                info!("polled");
+            });
+            sim::machine("b", || async {
+                set_timeout(ms(1500), || info!("called"));
+            });
+            sleep(ms(2000)).await;
+            info!("done");
+        });
+        info!("outside");
+        let expected = [
+            r#"machine{name="a" at=5ms}: polled"#,
+            r#"machine{name="b" at=1.5s}: called"#,
+            r#"machine{name="test" at=2s}: done"#,
+            "outside",
+        ];
+        assert_eq!(lines.take(0), expected);
     });
 }

@@ -273,12 +273,12 @@ fn connect_takes_a_macrotask_whatever_its_outcome() {
     });
 
     #[cfg(unix)]
-    run_real(Because::SocketFile, async || {
-        use microtick::net::{UnixDatagram, UnixStream};
+    run(async || {
+        use microtick::net::{UnixDatagram, UnixListener, UnixStream};
 
         let folder = crate::unix::Folder::new();
         let (path, missing) = (folder.join("open"), folder.join("missing"));
-        let _listener = std::os::unix::net::UnixListener::bind(&path).unwrap();
+        let _listener = UnixListener::bind(&path).await.unwrap();
         assert!(succeeds_after_a_macrotask(UnixStream::connect(path)).await);
         assert!(!succeeds_after_a_macrotask(UnixStream::connect(&missing)).await);
         let too_long = folder.join(&"x".repeat(200));

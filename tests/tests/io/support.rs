@@ -35,9 +35,6 @@ pub(crate) enum Because {
     Descriptor,
     /// It is about real threads, real time, or what the system's poller costs.
     System,
-    /// It needs a Unix socket's file, which a simulated one does not leave.
-    #[cfg(unix)]
-    SocketFile,
     /// It needs time to pass while the loop is busy, and the virtual clock stands still.
     BusyClock,
     /// It needs what is sent to arrive with no time passing, and a simulated packet takes 1 ms.

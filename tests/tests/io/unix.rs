@@ -7,7 +7,7 @@ use std::{env, fs};
 use futures::{AsyncReadExt, AsyncWriteExt, FutureExt, StreamExt};
 use microtick::net::{UnixDatagram, UnixListener, UnixStream};
 
-use crate::support::{Because, read_byte, run, run_real};
+use crate::support::{read_byte, run};
 
 /// A temporary folder, with a path short enough for a socket's address.
 pub(crate) struct Folder(PathBuf);
@@ -52,7 +52,7 @@ fn a_stream_connects_by_path_and_half_closes() {
 
 #[test]
 fn bad_socket_paths_are_errors() {
-    run_real(Because::SocketFile, async || {
+    run(async || {
         let folder = Folder::new();
         let path = folder.join("listener");
         let connect = async || UnixStream::connect(&path).await.unwrap_err().kind();
@@ -60,6 +60,12 @@ fn bad_socket_paths_are_errors() {
         drop(UnixListener::bind(&path).await.unwrap());
         let error = UnixListener::bind(&path).await.unwrap_err();
         assert_eq!(error.kind(), ErrorKind::AddrInUse);
+        assert_eq!(connect().await, ErrorKind::ConnectionRefused);
+        fs::remove_file(&path).unwrap();
+        let _listener = UnixListener::bind(&path).await.unwrap();
+        UnixStream::connect(&path).await.unwrap();
+        fs::remove_file(&path).unwrap();
+        assert_eq!(connect().await, ErrorKind::NotFound);
         let unnamed = UnixStream::pair().unwrap().0.local_addr().unwrap();
         let error = UnixStream::connect_addr(&unnamed).await.unwrap_err();
         assert!(error.to_string().contains("unnamed"), "{error}");

@@ -59,6 +59,33 @@ fn a_choice_that_only_a_deviation_leads_to_is_tried() {
 }
 
 #[test]
+fn after_calm_each_choice_has_its_plain_answer() {
+    let test = async || {
+        let before = sim::choose(2);
+        sim::calm();
+        let start = Instant::now();
+        sim::any_moment(ms(5)).await;
+        let waited = start.elapsed();
+        (before, sim::choose(2), waited, letters("ab", ms(0)).await)
+    };
+    let by_hand = [0, 1].map(|before| (before, 0, ms(5), "ab".to_owned()));
+    assert_eq!(outcomes(up_to(3).datagram_loss(true), test), by_hand);
+    let random = simulator().datagram_loss(true).runs(30);
+    random.run(|| async { assert!(by_hand.contains(&test().await)) });
+}
+
+#[test]
+fn calm_leaves_a_packet_that_is_late_already() {
+    let found = outcomes(up_to(1), async || {
+        let socket = udp(1).await;
+        socket.send_to(b"x", "127.0.0.1:1").await.unwrap();
+        sim::calm();
+        timeout(ms(10), socket.recv(&mut [0])).await.is_ok()
+    });
+    assert_eq!(found, [false, true]);
+}
+
+#[test]
 fn the_fewest_deviations_come_first() {
     let counts = RefCell::new(Vec::new());
     up_to(3).run(|| async {

@@ -85,7 +85,7 @@ fn a_task_inherits_its_machine_at_any_depth_and_is_dropped_there() {
             let _held = note_drop;
             std::future::pending::<()>().await;
         };
-        worker.spawn(async { spawn(async { spawn(innermost) }) });
+        worker.spawn(async { _ = spawn(async { _ = spawn(innermost) }) });
         sleep(ms(1)).await;
         worker.crash();
         assert_eq!(log.take(), ["worker"]);

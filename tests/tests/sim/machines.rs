@@ -144,15 +144,14 @@ fn what_a_destructor_does_in_a_crash_comes_to_nothing() {
 }
 
 #[test]
-fn peers_see_a_reset_then_refusals_and_then_the_new_life() {
+fn peers_see_the_end_of_the_stream_then_refusals_and_then_the_new_life() {
     plain(async || {
         let store = echo("store");
         let mut stream = TcpStream::connect("store:7").await.unwrap();
         exchange(&stream, b"x").await.unwrap();
         store.crash();
         store.crash();
-        let error = stream.read(&mut [0]).await.unwrap_err();
-        assert_eq!(error.kind(), ErrorKind::ConnectionReset);
+        assert_eq!(stream.read(&mut [0]).await.unwrap(), 0);
         let error = TcpStream::connect("store:7").await.unwrap_err();
         assert_eq!(error.kind(), ErrorKind::ConnectionRefused);
         assert!(!store.is_up());

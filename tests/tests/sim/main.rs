@@ -3,6 +3,13 @@
 
 #![cfg(not(loom))]
 
+mod completeness;
+mod cuts;
+mod disk;
+#[cfg(unix)]
+mod disk_model;
+#[cfg(target_os = "linux")]
+mod endings;
 mod exhaustive;
 mod inheritance;
 mod jobs;
@@ -10,6 +17,9 @@ mod machines;
 mod network;
 mod refusals;
 mod shrinking;
+mod silence;
 mod support;
 mod tokens;
+#[cfg(unix)]
+mod unix;
 mod verdicts;

@@ -1,6 +1,7 @@
 use std::cell::RefCell;
 use std::collections::BTreeSet;
 use std::env;
+use std::io::ErrorKind;
 use std::process::Command;
 
 use futures::{AsyncReadExt, AsyncWriteExt};
@@ -63,6 +64,34 @@ pub(crate) async fn exchange(mut stream: &TcpStream, request: &[u8]) -> std::io:
     let mut reply = vec![0; request.len()];
     stream.read_exact(&mut reply).await?;
     Ok(reply)
+}
+
+/// A connection from the test to port 7 of a machine that runs nothing.
+pub(crate) struct Link {
+    pub(crate) test: Machine,
+    pub(crate) store: Machine,
+    pub(crate) client: TcpStream,
+    pub(crate) server: TcpStream,
+}
+
+impl Link {
+    pub(crate) async fn new() -> Self {
+        let store = sim::machine("store", || async {});
+        let listener = store.spawn(TcpListener::bind("0.0.0.0:7")).await.unwrap();
+        Self {
+            test: Machine::current(),
+            store,
+            client: TcpStream::connect("store:7").await.unwrap(),
+            server: listener.unwrap().accept().await.unwrap().0,
+        }
+    }
+}
+
+/// What comes before the end of the stream, or before an error.
+pub(crate) async fn read_to_end(mut stream: &TcpStream) -> (Vec<u8>, Option<ErrorKind>) {
+    let mut bytes = Vec::new();
+    let error = stream.read_to_end(&mut bytes).await.err();
+    (bytes, error.map(|it| it.kind()))
 }
 
 pub(crate) async fn udp(port: u16) -> UdpSocket {

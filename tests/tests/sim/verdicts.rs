@@ -184,6 +184,21 @@ fn a_test_that_differs_only_in_a_later_run_fails() {
 }
 
 #[test]
+fn a_test_that_does_not_repeat_names_the_packets_that_differ() {
+    let runs = Cell::new(0);
+    let story = story(simulator(), async || {
+        let stores = ["a", "b"].map(|name| microtick::sim::machine(name, || async {}));
+        let store = &stores[runs.replace(runs.get() + 1) % 2];
+        udp(1).await.send_to(b"x", (store.ip(), 7)).await.unwrap();
+    });
+    let packets = [
+        "sent datagram 1 from test to a, port 7",
+        "sent datagram 1 from test to b, port 7",
+    ];
+    assert_has(&story, &packets);
+}
+
+#[test]
 fn a_test_that_fails_only_once_is_reported_as_not_repeating() {
     for failing in [0, 1, 5] {
         let runs = Cell::new(0);

@@ -6,6 +6,7 @@ use microtick_common::mix;
 
 use super::history::Position;
 use super::random::Random;
+use super::timeline::{Fork, Timeline};
 
 /// How a choice is decided. What the number means depends on the choice's [`Options`].
 pub(in crate::explore) type Answer = u128;
@@ -20,6 +21,14 @@ pub(in crate::explore) struct Deviation {
     /// when earlier deviations are left out.
     pub(in crate::explore) id: u64,
     pub(in crate::explore) answer: Answer,
+}
+
+/// How an exhaustive search turns off the plain path at one choice.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(in crate::explore) enum Turning {
+    Answer(Answer),
+    /// A delay ends at this time, which is one of the search's variables.
+    End(u64),
 }
 
 /// The answers that a choice has, beside the plain one.
@@ -85,6 +94,8 @@ impl Options {
 /// A choice that a run met.
 #[derive(Clone, Copy, Debug)]
 pub(in crate::explore) struct Choice {
+    /// How many choices came before it. Unlike the id, that stays the same when earlier delays change.
+    pub(in crate::explore) number: usize,
     pub(in crate::explore) id: u64,
     pub(in crate::explore) options: Options,
     pub(in crate::explore) position: Position,
@@ -95,11 +106,16 @@ pub(in crate::explore) struct Choice {
 pub(in crate::explore) struct Choices {
     /// The answers that are fixed beforehand, by the ids of their choices.
     plan: BTreeMap<u64, Answer>,
+    /// The id of the one delay in `plan` that is a variable.
+    varied: Option<u64>,
+    /// An exhaustive search's answers, the last first, by the numbers of their choices.
+    numbered: Vec<(usize, Turning)>,
+    pub(super) met: usize,
     random: Option<Random>,
-    /// The choices that were open, which a search can go on to vary.
-    pub(super) met: Vec<Choice>,
     pub(super) taken: Vec<(Choice, Answer)>,
     counts: BTreeMap<u64, u64>,
+    /// Every choice from now on gets its plain answer.
+    pub(super) is_calm: bool,
 }
 
 impl Choices {
@@ -110,8 +126,25 @@ impl Choices {
         }
     }
 
+    /// As [`Self::planned`], with the delay at `place` as the one variable.
+    pub(in crate::explore) fn varying(plan: &[Deviation], place: usize) -> Self {
+        let varied = Some(plan[place].id);
+        Self {
+            varied,
+            ..Self::planned(plan)
+        }
+    }
+
+    pub(in crate::explore) fn numbered(plan: &[(usize, Turning)]) -> Self {
+        let numbered = plan.iter().rev().copied().collect();
+        Self {
+            numbered,
+            ..Self::default()
+        }
+    }
+
     /// Only a simulation has the choices of its `plain` run, by which to set its chances.
-    pub(in crate::explore) fn random(seed: u64, plain: Option<&[Choice]>) -> Self {
+    pub(in crate::explore) fn random(seed: u64, plain: Option<&[Fork]>) -> Self {
         Self {
             random: Some(Random::new(seed, plain)),
             ..Self::default()
@@ -120,6 +153,15 @@ impl Choices {
 
     pub(super) fn has_plan(&self) -> bool {
         !self.plan.is_empty()
+    }
+
+    pub(super) fn is_random(&self) -> bool {
+        self.random.is_some()
+    }
+
+    /// The answer that a plan has for the choice `id`.
+    pub(super) fn planned_answer(&self, id: u64) -> Option<Answer> {
+        self.plan.get(&id).copied()
     }
 
     /// An id for the next choice about `subject`.
@@ -131,15 +173,38 @@ impl Choices {
 
     /// `None` is the plain answer. A plan holds even for a choice that the settings do not open, so
     /// that a token needs no settings.
-    pub(super) fn choose(&mut self, choice: Choice, is_open: bool) -> Option<Answer> {
-        if is_open {
-            self.met.push(choice);
+    pub(super) fn choose(
+        &mut self,
+        choice: Choice,
+        is_open: bool,
+        timeline: Option<&mut Timeline>,
+    ) -> Option<Answer> {
+        if self.is_calm {
+            return None;
         }
-        let answer = match &mut self.random {
-            Some(random) if is_open => random.answer(choice.options)?,
-            _ => *self.plan.get(&choice.id)?,
+        let range = choice.options.range();
+        let turning = self.numbered.pop_if(|(number, _)| *number == choice.number);
+        self.met += 1;
+        let (answer, is_varied) = match (turning, &mut self.random) {
+            (Some((_, Turning::Answer(answer))), _) => (Some(answer), false),
+            (Some((_, Turning::End(end))), _) => {
+                (range.map(|it| end.saturating_sub(it.start).into()), true)
+            }
+            (None, Some(random)) if is_open => (random.answer(choice.options), false),
+            (None, _) => (
+                self.planned_answer(choice.id),
+                self.varied == Some(choice.id),
+            ),
         };
-        let answer = choice.options.admit(answer)?;
+        if let Some(timeline) = timeline {
+            if is_open {
+                timeline.add_choice(choice);
+            }
+            if let Some((range, delay)) = range.zip(answer).filter(|_| is_varied) {
+                timeline.add_variable(range.start + delay as u64);
+            }
+        }
+        let answer = choice.options.admit(answer?)?;
         self.taken.push((choice, answer));
         Some(answer)
     }

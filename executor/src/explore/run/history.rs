@@ -63,7 +63,7 @@ impl fmt::Display for Step {
             StepKind::SetTimer(nanos) => {
                 write!(f, "{who} set a timer for {:?}", Duration::from_nanos(nanos))
             }
-            StepKind::Send(id) => write!(f, "{who} sent packet {:04x}", id as u16),
+            StepKind::Send(_) => write!(f, "{who} sent"),
             StepKind::StartJob => write!(f, "{who} started a blocking job"),
             StepKind::Choose(options) => write!(f, "{who} chose among {options}"),
         }
@@ -85,6 +85,9 @@ pub(in crate::explore) struct History {
     pub(in crate::explore) end: u64,
     /// Kept only for a run that others are compared with.
     pub(super) steps: Option<Vec<Step>>,
+    /// The packets of those steps.
+    #[cfg(all(feature = "sim", not(loom)))]
+    sent: crate::explore::sim::Sent,
     pub(in crate::explore) moments: Vec<Moment>,
     /// A position that the run should pass, until it has.
     pub(in crate::explore) expected: Option<Position>,
@@ -150,13 +153,37 @@ impl History {
         if alike == MOST_STEPS_KEPT {
             return format!("They part after more than {alike} steps.");
         }
-        let text = |step: Option<&Step>| step.map_or("it was over".to_owned(), Step::to_string);
-        let last = alike.checked_sub(1).map(|last| ours[last].to_string());
+        let last = alike.checked_sub(1).map(|last| self.describe(last));
         format!(
             "  In both: {}\n  Then in one: {}\n  But in the other: {}",
             last.as_deref().unwrap_or("nothing yet"),
-            text(ours.get(alike)),
-            text(theirs.get(alike)),
+            self.describe(alike),
+            other.describe(alike),
         )
+    }
+
+    fn describe(&self, index: usize) -> String {
+        let Some(step) = self.steps().get(index) else {
+            return "it was over".to_owned();
+        };
+        #[cfg(all(feature = "sim", not(loom)))]
+        if let StepKind::Send(id) = step.kind
+            && let Some(packet) = self.sent.name(id)
+        {
+            return format!("{step} {packet}");
+        }
+        step.to_string()
+    }
+}
+
+#[cfg(all(feature = "sim", not(loom)))]
+impl super::Run {
+    pub(in crate::explore) fn step_send(&self, packet: &microtick_io::sim::Packet<'_>) {
+        let (now, location) = (self.now(), self.actor().location);
+        let history = &mut *self.history.borrow_mut();
+        if matches!(&history.steps, Some(steps) if steps.len() < MOST_STEPS_KEPT) {
+            history.sent.push(packet, self);
+        }
+        history.step(now, StepKind::Send(packet.id), location);
     }
 }

@@ -12,8 +12,12 @@ pub(in crate::explore) struct Limits {
     pub(in crate::explore) max_lateness: Option<Duration>,
     pub(in crate::explore) time_limit: Option<Duration>,
     pub(in crate::explore) patience: Option<Duration>,
+    /// The real time at which the run is cut off.
+    pub(in crate::explore) cut_off: Option<std::time::Instant>,
     #[cfg(all(feature = "sim", not(loom)))]
     pub(in crate::explore) network: crate::explore::sim::Faults,
+    #[cfg(all(feature = "sim", not(loom)))]
+    pub(in crate::explore) disk_errors: bool,
 }
 
 impl Limits {

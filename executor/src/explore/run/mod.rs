@@ -8,14 +8,18 @@ mod owners;
 mod random;
 mod story;
 mod stuck;
+mod timeline;
 
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, RefCell, RefMut};
 use std::collections::BTreeMap;
+use std::mem;
 use std::panic::Location;
 use std::rc::Rc;
 use std::time::Duration;
 
-pub(super) use choices::{ALL_BUT_ONE, Answer, Choice, Choices, Deviation, Options, TimeRange};
+pub(super) use choices::{
+    ALL_BUT_ONE, Answer, Choice, Choices, Deviation, Options, TimeRange, Turning,
+};
 pub(super) use history::{History, Moment, Position, StepKind};
 pub(super) use limits::Limits;
 use microtick_common::AsyncContext;
@@ -26,6 +30,8 @@ pub(super) use owners::Actor;
 pub(super) use owners::Life;
 use owners::Owners;
 pub(super) use story::{Line, Story};
+use timeline::Timeline;
+pub(super) use timeline::{Comparison, Fork, MICROSECOND, Time};
 
 #[cfg(all(feature = "sim", not(loom)))]
 use super::sim::Simulation;
@@ -37,11 +43,13 @@ use crate::report::{MachineName, OnStarvation};
 use crate::scheduler::{self, Chooser, Driver, Event, Look, Loop, Macrotask, Microtask, Priority};
 use crate::work::{EventLoop, PollerDriver, run_test_at};
 
-/// What to keep of a run, beside its choices, its moments and how it ended.
+/// What to keep of a run, beside its deviations and how it ended.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Keep {
     Nothing,
-    /// Each step, to show where another run parts from this one.
+    /// Its forks and its moments, from which a search makes other runs.
+    Forks,
+    /// Those and each step, to show where another run parts from this one.
     Steps,
     /// The story and the recording. A replay gives the position that the run has to pass.
     Story(Option<Position>),
@@ -52,7 +60,9 @@ pub(super) struct Record {
     /// The panic's message.
     pub(super) failure: Option<String>,
     pub(super) taken: Vec<(Choice, Answer)>,
-    pub(super) choices: Vec<Choice>,
+    pub(super) forks: Vec<Fork>,
+    /// It was stopped for want of real time, and has neither passed nor failed.
+    pub(super) is_cut_off: bool,
     pub(super) history: History,
     pub(super) story: Story,
     #[cfg(feature = "trace")]
@@ -73,6 +83,8 @@ pub(super) struct Run {
     start: Instant,
     choices: RefCell<Choices>,
     history: RefCell<History>,
+    timeline: Option<RefCell<Timeline>>,
+    is_cut_off: Cell<bool>,
     pub(super) owners: RefCell<Owners>,
     /// The deadlines of late timers, and when the last timer with each fires instead.
     late: RefCell<BTreeMap<u64, u64>>,
@@ -85,7 +97,7 @@ pub(super) struct Run {
     #[cfg(all(feature = "sim", not(loom)))]
     pub(super) simulation: Simulation,
     #[cfg(feature = "trace")]
-    recorder: RefCell<Option<Recorder>>,
+    pub(super) recorder: RefCell<Option<Recorder>>,
 }
 
 /// " on store", to follow the name of a task or callback that runs in `context`.
@@ -131,7 +143,7 @@ impl Run {
     fn start(limits: Limits, choices: Choices, keep: Keep) -> Rc<Self> {
         let (mut history, mut story) = (History::default(), None);
         match keep {
-            Keep::Nothing => {}
+            Keep::Nothing | Keep::Forks => {}
             Keep::Steps => history.steps = Some(Vec::new()),
             Keep::Story(end) => (history.expected, story) = (end, Some(RefCell::default())),
         }
@@ -140,6 +152,8 @@ impl Run {
             start: Instant::now(),
             choices: RefCell::new(choices),
             history: RefCell::new(history),
+            timeline: matches!(keep, Keep::Forks | Keep::Steps).then(|| Timeline::new().into()),
+            is_cut_off: Cell::new(false),
             owners: RefCell::default(),
             late: RefCell::default(),
             story,
@@ -171,11 +185,15 @@ impl Run {
         if self.limits.is_simulated {
             self.stop_simulation();
         }
-        let choices = self.choices.take();
+        let forks = self
+            .timeline
+            .as_ref()
+            .map(|it| mem::take(&mut it.borrow_mut().forks));
         Record {
-            failure,
-            taken: choices.taken,
-            choices: choices.met,
+            failure: failure.filter(|_| !self.is_cut_off.get()),
+            taken: self.choices.take().taken,
+            forks: forks.unwrap_or_default(),
+            is_cut_off: self.is_cut_off.get(),
             history: self.history.take(),
             story: self.story.as_ref().map(RefCell::take).unwrap_or_default(),
             #[cfg(feature = "trace")]
@@ -191,7 +209,24 @@ impl Run {
         timers::nanos_between(self.start, instant)
     }
 
+    /// Only a run from which others are made has one.
+    fn timeline(&self) -> Option<RefMut<'_, Timeline>> {
+        let mut timeline = self.timeline.as_ref()?.borrow_mut();
+        timeline.catch_up(self.now());
+        Some(timeline)
+    }
+
+    /// Something happens at `time`, so its order against other events may depend on a delay.
+    pub(super) fn add_event(&self, time: u64) {
+        if let Some(mut timeline) = self.timeline() {
+            timeline.add_event(time);
+        }
+    }
+
     pub(super) fn jump_to(&self, time: u64) {
+        if let Some(mut timeline) = self.timeline() {
+            timeline.jump_to(time);
+        }
         timers::jump_to(timers::add_nanos(self.start, time));
     }
 
@@ -206,12 +241,19 @@ impl Run {
 
     /// `None` is the plain answer. Only a plan deviates where the choice is not open.
     pub(super) fn choose(&self, id: u64, options: Options, is_open: bool) -> Option<Answer> {
+        let mut choices = self.choices.borrow_mut();
         let choice = Choice {
+            number: choices.met,
             id,
             options,
             position: self.history.borrow().position,
         };
-        self.choices.borrow_mut().choose(choice, is_open)
+        choices.choose(choice, is_open, self.timeline().as_deref_mut())
+    }
+
+    #[cfg(all(feature = "sim", not(loom)))]
+    pub(super) fn calm(&self) {
+        self.choices.borrow_mut().is_calm = true;
     }
 
     pub(super) fn step(&self, kind: StepKind) {
@@ -220,7 +262,9 @@ impl Run {
     }
 
     pub(super) fn note_moment(&self, timer: Option<u64>) {
-        self.history.borrow_mut().note_moment(self.now(), timer);
+        if self.timeline().is_some() {
+            self.history.borrow_mut().note_moment(self.now(), timer);
+        }
     }
 
     fn start_turn(&self, view: View<'_>, macrotask: Macrotask) {
@@ -276,6 +320,14 @@ impl LoopObserver for Run {
                 };
                 self.owners.borrow_mut().add_timer(key, duration);
                 self.step(StepKind::SetTimer(duration));
+                if let Some(mut timeline) = self.timeline().filter(|_| due != timers::NEVER) {
+                    timeline.add_timer(key.index(), self.time_of(due));
+                }
+            }
+            Event::Cancelled(Macrotask::Timer(key)) => {
+                if let Some(mut timeline) = self.timeline() {
+                    timeline.cancel_timer(key.index());
+                }
             }
             Event::MacrotaskStarted(it) => self.start_turn(view, it),
             Event::MicrotaskStarted(it) => self.start_microtask(view, it),
@@ -295,6 +347,7 @@ impl Chooser for Run {
         if now > nanos(self.limits.time_limit()) {
             return self.pass_time_limit(state);
         }
+        self.check_real_time(state);
         #[cfg(all(feature = "sim", not(loom)))]
         if self.limits.is_simulated {
             self.before_simulated_turn(state, turns);
@@ -335,8 +388,17 @@ impl Driver for Run {
         self.poller.park(state, timeout);
     }
 
+    fn jump(&self, _: &Loop, deadline: Instant) {
+        self.jump_to(self.time_of(deadline));
+    }
+
     /// A run that would never end has to fail instead, or nobody would learn how to replay it.
     fn before_wait(&self, state: &Loop) -> Option<Duration> {
+        if let Some(frame) = state.seams().window.with(|it| it.next_deadline(state))
+            && let Some(mut timeline) = self.timeline()
+        {
+            timeline.add_grid_point(self.time_of(frame));
+        }
         #[cfg(all(feature = "sim", not(loom)))]
         if self.limits.is_simulated && self.pass_simulated_time(state) {
             return Some(Duration::ZERO);

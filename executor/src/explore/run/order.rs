@@ -1,30 +1,37 @@
 //! How late each timer is, and which source goes next.
 
-use std::mem::discriminant;
+use std::collections::HashSet;
 use std::time::Duration;
 
 use microtick_common::mix;
 use microtick_timers::Instant;
 
-use super::{Options, Run, TimeRange, nanos};
+use super::{Answer, Options, Run, TimeRange, nanos};
 use crate::observe::View;
 use crate::scheduler::{Loop, Macrotask, Priority};
 
 /// An overdue timer fires after this many turns at one moment, whatever is chosen.
 const MOST_TURNS_OVERDUE: u32 = 64;
 
+/// Unless it is asked for one further back, a run chooses among the sources of this many macrotasks.
+/// Going through the whole queue at every turn would take quadratic time.
+const NEAREST: usize = 64;
+
 // What these choices are about, for their ids.
 const LATENESS: u64 = 1;
 const SOURCE: u64 = 2;
 const CATCH_UP: u64 = 3;
 
-fn is_same_source(a: Macrotask, b: Macrotask) -> bool {
-    use Macrotask::{Callback, Source, Wake};
-    match (a, b) {
-        (Source(a), Source(b)) => a == b,
-        (Callback(_) | Wake(_), Callback(_) | Wake(_)) => true,
-        _ => discriminant(&a) == discriminant(&b),
-    }
+/// The oldest macrotask of each source, among the first `limit` of `priority`.
+fn rivals(state: &Loop, priority: Priority, limit: usize) -> Vec<Macrotask> {
+    let (mut rivals, mut sources) = (Vec::new(), HashSet::new());
+    state.macrotasks().for_each(priority, limit, |macrotask| {
+        let socket = matches!(macrotask, Macrotask::Source(_)).then_some(macrotask);
+        if sources.insert((noun(macrotask), socket)) {
+            rivals.push(macrotask);
+        }
+    });
+    rivals
 }
 
 fn noun(macrotask: Macrotask) -> &'static str {
@@ -39,11 +46,15 @@ fn noun(macrotask: Macrotask) -> &'static str {
 impl Run {
     /// A timer is at least as late as those armed before it with its deadline, to keep their order.
     pub(super) fn choose_lateness(&self, deadline: Instant) -> Duration {
-        let most = nanos(self.limits.max_lateness());
+        let (most, now) = (nanos(self.limits.max_lateness()), self.now());
+        let due = now.max(self.time_of(deadline));
+        // The deadline may be past, or be the first point of an interval's grid that is not.
+        if let Some(mut timeline) = self.timeline() {
+            timeline.compare_with_now(self.time_of(deadline));
+        }
         if most == 0 && !self.choices.borrow().has_plan() {
             return Duration::ZERO;
         }
-        let (now, due) = (self.now(), nanos(deadline - self.start));
         let id = self.next_id(mix(self.actor().id() ^ LATENESS, due - now));
         let range = TimeRange {
             start: due,
@@ -59,19 +70,23 @@ impl Run {
                 format!("a timer for {duration:?} was {lateness:?} late")
             });
         }
-        Duration::from_nanos(late.get(&due).map_or(0, |fires_at| fires_at - due))
+        // A timer that is overdue may end a turn.
+        let fires_at = late.get(&due).inspect(|_| self.add_event(due));
+        Duration::from_nanos(fires_at.map_or(0, |fires_at| fires_at - due))
     }
 
     /// Puts first the oldest macrotask of one source, among those of the highest priority.
     pub(super) fn choose_source(&self, state: &Loop, priority: Priority) {
-        let mut rivals = Vec::new();
-        state.macrotasks().for_each(priority, |macrotask| {
-            if !rivals.iter().any(|&rival| is_same_source(rival, macrotask)) {
-                rivals.push(macrotask);
-            }
-        });
+        let id = self.next_id(SOURCE);
+        let mut rivals = self::rivals(state, priority, NEAREST);
+        let choices = self.choices.borrow();
+        let is_exhaustive = self.timeline.is_some() && !choices.is_random();
+        if is_exhaustive || choices.planned_answer(id) >= Some(rivals.len() as Answer) {
+            rivals = self::rivals(state, priority, usize::MAX);
+        }
+        drop(choices);
         if rivals.len() > 1 {
-            let (id, options) = (self.next_id(SOURCE), Options::Source(rivals.len() as u32));
+            let options = Options::Source(rivals.len() as u32);
             if let Some(place) = self.choose(id, options, true) {
                 let chosen = rivals[place as usize];
                 state.macrotasks().move_to_front(priority, chosen);
@@ -98,9 +113,11 @@ impl Run {
         };
         drop(late);
         let mut has_timer = false;
-        state.macrotasks().for_each(Priority::UserVisible, |it| {
-            has_timer |= matches!(it, Macrotask::Timer(_));
-        });
+        state
+            .macrotasks()
+            .for_each(Priority::UserVisible, usize::MAX, |it| {
+                has_timer |= matches!(it, Macrotask::Timer(_));
+            });
         if has_timer {
             return;
         }

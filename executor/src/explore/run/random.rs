@@ -2,7 +2,8 @@
 
 use fastrand::Rng;
 
-use super::choices::{ALL_BUT_ONE, Answer, Choice, Options, TimeRange};
+use super::choices::{ALL_BUT_ONE, Answer, Options, TimeRange};
+use super::timeline::Fork;
 
 /// While a timer is overdue, one turn in this many lasts until it fires.
 const TURNS_TO_CATCH_UP: u8 = 16;
@@ -34,13 +35,13 @@ pub(super) struct Random {
 }
 
 impl Random {
-    pub(super) fn new(seed: u64, plain: Option<&[Choice]>) -> Self {
+    pub(super) fn new(seed: u64, plain: Option<&[Fork]>) -> Self {
         let mut rng = Rng::with_seed(seed);
         let chances = match plain {
             // Some bugs need several late timers, and others one among many that are punctual.
             None => [1.0 / f64::from(2 << rng.u8(..3)); KINDS],
             Some(choices) => std::array::from_fn(|kind| {
-                let is_of_kind = |it: &&Choice| kind_of(it.options) == Some(kind);
+                let is_of_kind = |it: &&Fork| matches!(it, Fork::Choice(it, _) if kind_of(it.options) == Some(kind));
                 let count = choices.iter().filter(is_of_kind).count() as u32;
                 // `usize` would give a seed another run on a 32-bit target.
                 let aim = AIMS[rng.u64(..AIMS.len() as u64) as usize];

@@ -58,6 +58,10 @@ impl Run {
     /// Notes when and in what the run has failed, unless it had failed before.
     pub(super) fn tell_ending(&self) {
         let Some(story) = &self.story else { return };
+        #[cfg(feature = "trace")]
+        if let Some(recorder) = &*self.recorder.borrow() {
+            recorder.note_failure();
+        }
         let (now, story) = (Duration::from_nanos(self.now()), &mut *story.borrow_mut());
         story.ending.get_or_insert(match &story.running {
             Some(actor) => format!("at {now:?}, in {actor}"),

@@ -10,6 +10,8 @@ use crate::scheduler::Loop;
 
 /// How many kinds of task a message names.
 const MOST_NAMED: usize = 12;
+/// A run that has a budget reads the real clock once in this many turns.
+const TURNS_BETWEEN_CHECKS: u64 = 1 << 10;
 
 impl Run {
     pub(in crate::explore) fn halt_with_tasks(&self, state: &Loop, why: impl Display) {
@@ -67,6 +69,20 @@ impl Run {
             self.halt_with_tasks(state, format_args!("the test is stuck: {why}. {remedy}"));
         }
         left
+    }
+
+    /// Stops a run that has outlasted the search's budget.
+    pub(super) fn check_real_time(&self, state: &Loop) {
+        if let Some(cut_off) = self.limits.cut_off
+            && state.status().turns.is_multiple_of(TURNS_BETWEEN_CHECKS)
+            && std::time::Instant::now() >= cut_off
+            && !self.is_cut_off.replace(true)
+        {
+            let now = Duration::from_nanos(self.now());
+            let why =
+                format!("the search's budget has cut off a run, at {now:?} on the virtual clock");
+            self.halt_with_tasks(state, why);
+        }
     }
 
     pub(in crate::explore) fn pass_time_limit(&self, state: &Loop) {

@@ -34,6 +34,11 @@ impl Search<'_> {
         let runs = self.progress.runs;
         let ((record, is_minimal), _) = quietly(|| shrink(self, record));
         let (told, location) = quietly(|| self.planned(&record.plan(), Keep::Story(None)));
+        #[cfg(feature = "trace")]
+        let told = Record {
+            recording: told.recording.map(|it| it.panicked_at(location.clone())),
+            ..told
+        };
         let (record, story) = match told.failure {
             Some(_) => {
                 let needs = if is_minimal {
@@ -138,7 +143,9 @@ fn failure(record: Record, story: String) -> Failure {
         deviations: record.taken.len() as u32,
         token: Token::of(&record).to_string(),
         #[cfg(feature = "trace")]
-        recording: record.recording.map(Into::into),
+        recording: record
+            .recording
+            .map(|it| it.failed_with(record.failure.as_deref()).into()),
     })
 }
 

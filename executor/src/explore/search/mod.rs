@@ -1,12 +1,15 @@
 //! Making one run after another, until one fails.
 
-mod answers;
+#[cfg(all(test, feature = "sim", not(loom)))]
+mod brute_force;
 mod exhaustive;
 mod failure;
+mod narrowed;
 mod progress;
 mod quiet;
 mod shrink;
 mod token;
+mod zone;
 
 use std::env;
 use std::panic::Location;
@@ -14,12 +17,14 @@ use std::panic::Location;
 use progress::Progress;
 use token::Token;
 
-use super::run::{self, Choices, Deviation, Keep, Record};
+use super::run::{self, Choices, Deviation, Keep, Limits, Record};
 use super::{Explorer, Failure, Report};
 use crate::scheduler;
 
 /// Holds the seed of the one random run to make.
 const SEED_VARIABLE: &str = "MICROTICK_SEED";
+/// Holds the seed from which random runs count.
+const FIRST_SEED_VARIABLE: &str = "MICROTICK_FIRST_SEED";
 /// Holds the token of the one run to make.
 const REPLAY_VARIABLE: &str = "MICROTICK_REPLAY";
 
@@ -32,7 +37,7 @@ pub(super) enum Strategy {
 
 struct Search<'a> {
     explorer: &'a Explorer,
-    make_run: &'a mut dyn FnMut(Choices, Keep) -> Record,
+    make_run: &'a mut dyn FnMut(Limits, Choices, Keep) -> Record,
     progress: Progress,
 }
 
@@ -43,6 +48,8 @@ enum Stop {
     /// A run did not start as an earlier one with the same answers did.
     Diverged,
     OutOfBudget,
+    /// The first run differs from itself.
+    Refused(Box<Failure>),
 }
 
 /// Makes the runs of `test` that `explorer` asks for. If it `must_repeat`, the first is made twice.
@@ -55,7 +62,7 @@ pub(super) fn search<F: IntoFuture<Output = ()>>(
     let location = Location::caller();
     let mut search = Search {
         explorer,
-        make_run: &mut |choices, keep| run::run(location, test, explorer.limits, choices, keep),
+        make_run: &mut |limits, choices, keep| run::run(location, test, limits, choices, keep),
         progress: Progress::new(location, explorer.budget),
     };
     search.start(must_repeat)
@@ -74,55 +81,87 @@ impl Search<'_> {
             "`explore` makes a loop for each run, but this thread has one already: call it from a \
              plain `#[test]` function"
         );
-        let outcome = match (strategy, variable(REPLAY_VARIABLE), replayed_seed()) {
-            (Strategy::Replay(token), ..) => return self.replay(token),
-            (_, Some(token), _) => return self.replay(&token),
-            (Strategy::Exhaustive(most), ..) => {
-                let plain = self.first_run(Choices::default, None)?;
-                self.exhaust(&plain, *most)
+        let outcome = match (strategy, variable(REPLAY_VARIABLE)) {
+            (Strategy::Replay(token), _) => return self.replay(token),
+            (_, Some(token)) => return self.replay(&token),
+            (Strategy::Exhaustive(most), _) => {
+                let plain = self.first_run(&Choices::default, None);
+                plain.and_then(|plain| self.exhaust(&plain, *most, self.explorer.moments))
             }
-            (Strategy::Random, _, seed) => {
-                let seeds = seed.map_or(0..=runs - 1, |seed| seed..=seed);
-                if self.explorer.limits.is_simulated {
-                    let plain = self.first_run(Choices::default, Some(0))?;
-                    self.random_runs(seeds.filter(|&seed| seed > 0), Some(&plain))
-                } else if must_repeat && seed.is_none() {
-                    self.first_run(|| Choices::random(0, None), Some(0))?;
-                    self.random_runs(seeds.skip(1), None)
-                } else {
-                    self.random_runs(seeds, None)
-                }
-            }
+            (Strategy::Random, _) => self.sample(must_repeat),
         };
         let is_exhaustive = matches!(strategy, Strategy::Exhaustive(_));
+        let moments = self.explorer.moments.filter(|_| is_exhaustive);
         match outcome {
-            Ok(()) => Ok(self.progress.report(is_exhaustive)),
-            Err(Stop::OutOfBudget) => Ok(self.progress.report_cut_short()),
+            Ok(()) => Ok(self.progress.report(is_exhaustive, moments)),
+            Err(Stop::OutOfBudget) => Ok(self.progress.report_cut_short(moments)),
             Err(Stop::Failed(record, seed)) => Err(self.explain(*record, seed)),
             Err(Stop::Diverged) => Err(self.explain_divergence()),
+            Err(Stop::Refused(failure)) => Err(*failure),
         }
     }
 
+    /// Makes the random runs. In a simulation the plain run takes the place of the first.
+    #[track_caller]
+    fn sample(&mut self, must_repeat: bool) -> Result<(), Stop> {
+        let only = seed_in(SEED_VARIABLE);
+        let first = only
+            .or(seed_in(FIRST_SEED_VARIABLE))
+            .unwrap_or(self.explorer.first_seed);
+        let count = only.map_or(self.explorer.runs, |_| 1);
+        let seeds = (0..count).map(|number| first.wrapping_add(number));
+        if self.explorer.limits.is_simulated {
+            let plain = self.first_run(&Choices::default, Some(0))?;
+            self.random_runs(
+                seeds.skip(usize::from(only.is_none_or(|seed| seed == 0))),
+                Some(&plain),
+            )
+        } else if must_repeat && only.is_none() {
+            self.first_run(&|| Choices::random(first, None), Some(first))?;
+            self.random_runs(seeds.skip(1), None)
+        } else {
+            self.random_runs(seeds, None)
+        }
+    }
+
+    /// Makes a run that has ended before, and so needs no limit on its real time.
     fn planned(&mut self, plan: &[Deviation], keep: Keep) -> Record {
-        (self.make_run)(Choices::planned(plan), keep)
+        (self.make_run)(self.explorer.limits, Choices::planned(plan), keep)
+    }
+
+    fn run_within_budget(&mut self, choices: Choices, keep: Keep) -> Result<Record, Stop> {
+        let cut_off = self.progress.cut_off();
+        let record = (self.make_run)(
+            Limits {
+                cut_off,
+                ..self.explorer.limits
+            },
+            choices,
+            keep,
+        );
+        self.progress.spend_steps(record.history.position.steps);
+        if record.is_cut_off {
+            return Err(Stop::OutOfBudget);
+        }
+        Ok(record)
     }
 
     /// Makes the first run twice: a search of a test that does not repeat would prove nothing.
     fn first_run(
         &mut self,
-        choices: fn() -> Choices,
+        choices: &dyn Fn() -> Choices,
         seed: Option<u64>,
-    ) -> Result<Record, Failure> {
-        let mut make_run = || (self.make_run)(choices(), Keep::Steps);
-        let first = make_run();
+    ) -> Result<Record, Stop> {
+        let first = self.run_within_budget(choices(), Keep::Steps)?;
+        let mut again = || (self.make_run)(self.explorer.limits, choices(), Keep::Steps);
         let second = match first.failure {
-            Some(_) => quiet::quietly(make_run).0,
-            None => make_run(),
+            Some(_) => quiet::quietly(again).0,
+            None => again(),
         };
         self.progress.runs += 1;
         match failure::difference(&first, &second) {
-            Some(failure) => Err(failure),
-            None if first.failure.is_some() => Err(self.explain(first, seed)),
+            Some(failure) => Err(Stop::Refused(Box::new(failure))),
+            None if first.failure.is_some() => Err(Stop::Failed(Box::new(first), seed)),
             None => Ok(first),
         }
     }
@@ -135,8 +174,8 @@ impl Search<'_> {
     ) -> Result<(), Stop> {
         for seed in seeds {
             self.progress.before_run()?;
-            let choices = Choices::random(seed, plain.map(|plain| &*plain.choices));
-            let record = (self.make_run)(choices, Keep::Nothing);
+            let choices = Choices::random(seed, plain.map(|plain| &*plain.forks));
+            let record = self.run_within_budget(choices, Keep::Nothing)?;
             self.progress.runs += 1;
             let has_diverged = |plain: &Record| match record.taken.first() {
                 Some((choice, _)) => plain.history.contradicts(choice.position),
@@ -161,7 +200,7 @@ impl Search<'_> {
         } else if record.failure.is_some() {
             Err(failure::replayed(record))
         } else {
-            Ok(self.progress.report(false))
+            Ok(self.progress.report(false, None))
         }
     }
 }
@@ -172,10 +211,12 @@ fn variable(name: &str) -> Option<String> {
 }
 
 #[track_caller]
-fn replayed_seed() -> Option<u64> {
-    let text = variable(SEED_VARIABLE)?;
+fn seed_in(name: &str) -> Option<u64> {
+    let text = variable(name)?;
     let Ok(seed) = text.trim().parse() else {
-        panic!("{SEED_VARIABLE} is {text:?}: set it to the number that a failed run printed");
+        panic!(
+            "{name} is {text:?}: set it to a whole number, such as the one that a failed run printed"
+        );
     };
     Some(seed)
 }

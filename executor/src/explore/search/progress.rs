@@ -10,14 +10,20 @@ use crate::platform::print_error;
 
 const TIME_BETWEEN_LINES: Duration = Duration::from_secs(5);
 
+/// A budget that is short must still leave time for one run, and a failure's story.
+fn with_overtime(budget: Duration) -> Duration {
+    budget.saturating_add(budget.max(Duration::from_secs(1)))
+}
+
 pub(super) struct Progress {
     location: &'static Location<'static>,
     start: Instant,
     budget: Option<Duration>,
+    is_shrinking: bool,
     next_line: Duration,
     pub(super) runs: u64,
     /// How many more steps the search's runs may take in all.
-    pub(super) steps_left: u64,
+    steps_left: u64,
     /// Every run with at most this many deviations has been made.
     pub(super) covered: Option<u32>,
     /// How many of the plain run's choices the current walk has passed, and how many there are.
@@ -30,6 +36,7 @@ impl Progress {
             location,
             start: Instant::now(),
             budget,
+            is_shrinking: false,
             next_line: TIME_BETWEEN_LINES,
             runs: 0,
             steps_left: u64::MAX,
@@ -38,19 +45,39 @@ impl Progress {
         }
     }
 
-    /// For a search within this one, whose end must not depend on the machine's speed.
+    /// For shrinking, which may take so many steps, and the real time that is left to this search.
+    /// Without a budget, its result then does not depend on the machine's speed.
     pub(super) fn with_steps(&self, steps: u64) -> Self {
         Self {
             next_line: Duration::MAX,
             steps_left: steps,
-            ..Self::new(self.location, None)
+            runs: 0,
+            covered: None,
+            is_shrinking: true,
+            ..*self
         }
+    }
+
+    pub(super) fn spend_steps(&mut self, steps: u64) {
+        self.steps_left = self.steps_left.saturating_sub(steps);
+    }
+
+    /// When the run or the shrinking that is under way as the budget ends has to stop.
+    pub(super) fn cut_off(&self) -> Option<Instant> {
+        self.start.checked_add(with_overtime(self.budget?))
     }
 
     /// Fails if the budget is spent. Now and then it prints how far the search has come.
     pub(super) fn before_run(&mut self) -> Result<(), Stop> {
         let elapsed = self.start.elapsed();
-        let is_over = self.budget.is_some_and(|budget| elapsed >= budget);
+        let is_over = self.budget.is_some_and(|budget| {
+            elapsed
+                >= if self.is_shrinking {
+                    with_overtime(budget)
+                } else {
+                    budget
+                }
+        });
         if (is_over && self.runs > 0) || self.steps_left == 0 {
             return Err(Stop::OutOfBudget);
         }
@@ -72,16 +99,17 @@ impl Progress {
         print_error(format_args!("{}: {line}", self.location));
     }
 
-    pub(super) fn report(&self, is_complete: bool) -> Report {
+    pub(super) fn report(&self, is_complete: bool, moments: Option<u32>) -> Report {
         Report {
             runs: self.runs,
             covered: self.covered,
             is_complete,
+            moments,
         }
     }
 
-    pub(super) fn report_cut_short(&self) -> Report {
-        let report = self.report(false);
+    pub(super) fn report_cut_short(&self, moments: Option<u32>) -> Report {
+        let report = self.report(false, moments);
         self.print(&format!("the budget is spent, and {report}"));
         report
     }

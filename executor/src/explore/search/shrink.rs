@@ -3,15 +3,19 @@
 use std::mem;
 use std::time::{Duration, Instant};
 
-use super::{Search, Stop, answers};
-use crate::explore::run::{Deviation, Keep, Moment, Record};
+use super::{Search, Stop};
+use crate::explore::run::{
+    Answer, Choices, Comparison, Deviation, Fork, Keep, MICROSECOND, Record,
+};
 
 /// How long shrinking may take, in real time. Only runs that are themselves slow reach it.
 const LONGEST_SIMULATED: Duration = Duration::from_secs(120);
 /// Without a simulation, a run that is stuck or starves fails only after seconds of real time.
 const LONGEST_OTHERWISE: Duration = Duration::from_secs(3);
 /// How many steps the runs may take in all, in looking for a failure with fewer deviations.
-const STEPS_FOR_FEWER: u64 = 200_000;
+const STEPS_FOR_FEWER: u64 = 2_000_000;
+/// And how many in looking for a shorter delay than bisection has found.
+const STEPS_FOR_SHORTER: u64 = 500_000;
 
 struct Shrinker<'a, 'b> {
     search: &'a mut Search<'b>,
@@ -28,6 +32,10 @@ pub(super) fn shrink(search: &mut Search<'_>, best: Record) -> (Record, bool) {
     } else {
         Instant::now() + LONGEST_OTHERWISE
     };
+    let deadline = search
+        .progress
+        .cut_off()
+        .map_or(deadline, |it| it.min(deadline));
     let mut shrinker = Shrinker {
         search,
         best,
@@ -57,15 +65,26 @@ impl Shrinker<'_, '_> {
 
     /// Keeps the run of `plan` if it fails.
     fn attempt(&mut self, plan: &[Deviation]) -> Result<bool, OutOfTime> {
+        let record = self.run(Choices::planned(plan), Keep::Nothing)?;
+        Ok(self.try_keep(record, plan.len()).is_ok())
+    }
+
+    fn run(&mut self, choices: Choices, keep: Keep) -> Result<Record, OutOfTime> {
         if Instant::now() > self.deadline {
             return Err(OutOfTime);
         }
-        let record = self.search.planned(plan, Keep::Nothing);
-        let fails = record.failure.is_some() && record.taken.len() <= plan.len();
-        if fails {
-            self.best = record;
+        self.search
+            .run_within_budget(choices, keep)
+            .map_err(|_| OutOfTime)
+    }
+
+    /// Hands `record` back unless it fails with at most so many `deviations`.
+    fn try_keep(&mut self, record: Record, deviations: usize) -> Result<(), Box<Record>> {
+        if record.failure.is_none() || record.taken.len() > deviations {
+            return Err(Box::new(record));
         }
-        Ok(fails)
+        self.best = record;
+        Ok(())
     }
 
     /// Leaves out halves, then quarters and so on, and single ones until none can go.
@@ -110,39 +129,93 @@ impl Shrinker<'_, '_> {
     fn look_for_fewer(&mut self) {
         let (search, count) = (&mut *self.search, self.best.taken.len());
         let fewer = count.saturating_sub(1) as u32;
-        let is_covered = search.progress.covered >= Some(fewer);
+        let is_covered =
+            search.progress.covered >= Some(fewer) && search.explorer.moments.is_none();
         if fewer == 0 || is_covered || !search.explorer.limits.is_simulated {
             return;
         }
-        let plain = search.planned(&[], Keep::Nothing);
+        let plain = search.planned(&[], Keep::Forks);
         let inner = search.progress.with_steps(STEPS_FOR_FEWER);
         let outer = mem::replace(&mut search.progress, inner);
-        if let Err(Stop::Failed(record, _)) = search.exhaust(&plain, fewer) {
+        if let Err(Stop::Failed(record, _)) = search.exhaust(&plain, fewer, None) {
             self.best = *record;
         }
         search.progress = outer;
     }
 
-    /// Ends each delay just after the first moment that it has to pass.
+    /// Makes each delay the shortest with which the run still fails.
     fn shorten_delays(&mut self) -> Result<(), OutOfTime> {
         let mut place = 0;
-        while let Some(&(choice, answer)) = self.best.taken.get(place) {
-            if let Some(mut range) = choice.options.range() {
-                range.latest = range.start + answer as u64;
-                // The run ended at its last moment, which the delay may have to pass too.
-                let mut moments = self.best.history.moments.clone();
-                let (at, timer) = (u64::MAX, None);
-                moments.push(Moment { at, timer });
+        while let Some(&(choice, _)) = self.best.taken.get(place) {
+            if let Some(range) = choice.options.range() {
+                let plain = Answer::from(range.earliest - range.start);
                 let mut plan = self.best.plan();
-                for shorter in answers::shorter(range, &moments, self.search.explorer.moments) {
-                    plan[place].answer = shorter;
-                    if self.attempt(&plan)? {
-                        break;
-                    }
+                self.bisect(&mut plan, place, plain)?;
+                self.sweep(&mut plan, place, plain)?;
+                // "Just after" reads better as a microsecond than as a nanosecond.
+                let rounded = plan[place].answer.next_multiple_of(MICROSECOND.into());
+                if mem::replace(&mut plan[place].answer, rounded) != rounded
+                    && rounded <= (range.latest - range.start).into()
+                {
+                    self.attempt(&plan)?;
                 }
             }
             place += 1;
         }
+        Ok(())
+    }
+
+    /// Leaves in `plan` a delay that fails, within a microsecond of one that `passes`. That takes few
+    /// runs, however many moments lie between.
+    fn bisect(
+        &mut self,
+        plan: &mut [Deviation],
+        place: usize,
+        mut passes: Answer,
+    ) -> Result<(), OutOfTime> {
+        let mut fails = plan[place].answer;
+        while fails - passes > MICROSECOND.into() {
+            plan[place].answer = passes.midpoint(fails);
+            let end = if self.attempt(plan)? {
+                &mut fails
+            } else {
+                &mut passes
+            };
+            *end = plan[place].answer;
+        }
+        plan[place].answer = fails;
+        Ok(())
+    }
+
+    /// Tries the delays below that in `plan`, one for each order of events, and leaves the first that
+    /// fails there. A failure need not last as a delay grows, so bisection can miss it.
+    fn sweep(
+        &mut self,
+        plan: &mut [Deviation],
+        place: usize,
+        plain: Answer,
+    ) -> Result<(), OutOfTime> {
+        let (fails, mut steps) = (plan[place].answer, 0);
+        let (mut delay, mut is_tie) = (plain + 1, false);
+        while delay < fails && steps < STEPS_FOR_SHORTER {
+            plan[place].answer = delay;
+            let record = self.run(Choices::varying(plan, place), Keep::Forks)?;
+            let Err(record) = self.try_keep(record, plan.len()) else {
+                return Ok(());
+            };
+            steps += record.history.position.steps;
+            // The run stays the same until a time that moves with the delay meets one that does not.
+            let gaps = record.forks.iter().filter_map(|fork| match *fork {
+                Fork::Comparison(Comparison(earlier, later)) if earlier.variable == 1 => {
+                    Some(later.at - earlier.at)
+                }
+                _ => None,
+            });
+            let gap = gaps.min().map_or(fails, |gap| gap.max(1).into());
+            delay += if is_tie { 1 } else { gap };
+            is_tie = !is_tie;
+        }
+        plan[place].answer = fails;
         Ok(())
     }
 }

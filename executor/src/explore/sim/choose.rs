@@ -38,6 +38,19 @@ pub fn choose(options: u32) -> u32 {
     answer as u32
 }
 
+/// Gives every later choice of this run its plain answer, so that a test can check that the program
+/// recovers once the faults stop.
+///
+/// What has been delayed already stays so, and partitions stay until they are healed.
+///
+/// # Panics
+///
+/// Outside a simulation.
+#[track_caller]
+pub fn calm() {
+    super::current("`sim::calm`").calm();
+}
+
 /// Ends when `within` has passed since its first poll. As a deviation it ends sooner, just before
 /// any one turn of any machine.
 ///

@@ -57,11 +57,11 @@ impl Jobs {
     }
 
     /// Takes out the jobs of lives that are over.
-    pub(super) fn take_cancelled(&mut self) -> Vec<HeldJob> {
+    pub(super) fn take_cancelled(&mut self) -> Vec<(HeldJob, AsyncContext)> {
         let held = std::mem::take(&mut self.held).into_iter();
         let (taken, kept): (BTreeMap<_, _>, _) = held.partition(|(_, job)| job.1.is_cancelled());
         self.held = kept;
-        taken.into_values().map(|(job, _)| job).collect()
+        taken.into_values().collect()
     }
 }
 
@@ -74,7 +74,7 @@ impl Run {
             Some((&(last_end, _), _)) if job.is_gated => now.max(last_end),
             _ => now,
         };
-        let mut delay = None;
+        let (mut delay, call) = (None, self.take_starting_call());
         if !self.simulation.is_over.get() {
             self.step(StepKind::StartJob);
             let id = self.next_id(self.subject_at(location));
@@ -83,12 +83,14 @@ impl Run {
         if let Some(delay) = delay {
             self.tell_deviation("started by", || {
                 let delay = Duration::from_nanos(delay);
-                format!("the blocking job from {location} took {delay:?}")
+                let job = call.unwrap_or_else(|| "the blocking job".to_owned());
+                format!("{job} from {location} took {delay:?}")
             });
         }
+        let end = delay.map_or(earliest, |delay| now + delay);
+        self.add_event(end);
         let jobs = &mut *self.simulation.jobs.borrow_mut();
         jobs.started += 1;
-        let end = delay.map_or(earliest, |delay| now + delay);
         jobs.held
             .insert((end, jobs.started), (job, AsyncContext::current()));
     }

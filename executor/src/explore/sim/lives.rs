@@ -85,15 +85,24 @@ impl Run {
     #[cold]
     pub(super) fn drop_remains(&self, state: &Loop) {
         state.queue_posts();
-        while drop_tasks(state) | self.drop_callbacks(state) {}
-        let jobs = self.simulation.jobs.borrow_mut().take_cancelled();
-        let entered = self.context_of(0).enter();
-        state.reporter().call(Origin::Foreign, || drop(jobs));
-        drop(entered);
+        self.with_disks_frozen(state, || {
+            while drop_tasks(state) | self.drop_callbacks(state) || self.drop_jobs(state) {}
+        });
         let tasks = state.tasks().borrow();
         let is_dead = |index| tasks.context(index).is_cancelled();
         self.simulation.machines.borrow_mut().has_remains =
             AsyncContext::current().is_cancelled() || tasks.indices().into_iter().any(is_dead);
+    }
+
+    /// Says whether there were any. What a job's closure holds is of its life too.
+    fn drop_jobs(&self, state: &Loop) -> bool {
+        let jobs = self.simulation.jobs.borrow_mut().take_cancelled();
+        let has_any = !jobs.is_empty();
+        for (job, context) in jobs {
+            let _entered = context.enter();
+            state.reporter().call(Origin::Foreign, || drop(job));
+        }
+        has_any
     }
 
     /// Says whether there were any. Sleeps and yields go with the futures that hold them.

@@ -5,7 +5,7 @@ use std::net::IpAddr;
 use std::panic::Location;
 use std::rc::{Rc, Weak};
 
-use microtick_io::sim as network;
+use microtick_io::sim::{self as network, Cut};
 
 use crate::explore::run::Run;
 use crate::report::TaskInfo;
@@ -16,7 +16,7 @@ use crate::work::{JoinHandle, spawn_at};
 ///
 /// `name` resolves to it. Tasks, callbacks and sockets belong to the machine that made them, and a
 /// machine lives on after `main` returns. `main` is called again by each [`Machine::restart`], so
-/// what it captures is the machine's disk, and what it makes is its memory.
+/// what it captures lasts, as its [`disk`](super::disk) does, and what it makes is its memory.
 ///
 /// # Panics
 ///
@@ -63,7 +63,7 @@ pub struct Machine {
 
 impl Machine {
     /// The machine whose code is running. In the test itself that is `test`, which can be
-    /// partitioned but not crashed.
+    /// cut off but not crashed.
     ///
     /// # Panics
     ///
@@ -111,11 +111,15 @@ impl Machine {
         task
     }
 
-    /// Drops its tasks, callbacks and blocking jobs. Its peers see resets, and new connections are
-    /// refused. If it is down already, nothing happens.
+    /// Kills its process: drops its tasks, callbacks and blocking jobs. If it is down already,
+    /// nothing happens.
     ///
-    /// What it has sent still arrives. Its sockets close first, so no destructor can send more. A
-    /// task that crashes its own machine is dropped at its next `await` that waits.
+    /// Its peers get what it has sent and then the end of the stream. As on Linux, a socket with data
+    /// unread or a linger of zero is reset instead, and drops what it had not sent. New connections
+    /// are refused.
+    ///
+    /// Its sockets close first, so no destructor can send more. A task that crashes its own machine
+    /// is dropped at its next `await` that waits.
     ///
     /// # Panics
     ///
@@ -132,8 +136,35 @@ impl Machine {
         }
         run.context_of(self.number).cancel();
         run.tell(|| format!("{} crashed", self.name));
+        run.tell_last_calls(self.number);
         network::crash(self.number);
         scheduler::with(|state| run.drop_remains(state));
+    }
+
+    /// As [`crash`](Self::crash), but its peers hear nothing, and what was not synced to its
+    /// [`disk`](super::disk) is at risk. That is so even if it has crashed already.
+    ///
+    /// In the plain run all survives. Each of these is a deviation: a file's unsynced writes are lost
+    /// from some point on; one is torn at a sector; a creation, rename or removal whose directory was
+    /// not synced is undone.
+    ///
+    /// # Panics
+    ///
+    /// If it is the machine `test`. Also if it has changed a file outside its own disk through
+    /// [`fs`](crate::fs), since that is not undone, and a search would pass without testing it.
+    #[track_caller]
+    pub fn power_cut(&self) {
+        let run = self.run();
+        assert!(
+            self.number != 0,
+            "the machine `test` cannot lose power: move that code to a `sim::machine`"
+        );
+        run.context_of(self.number).cancel();
+        run.tell(|| format!("{} lost power", self.name));
+        run.tell_last_calls(self.number);
+        network::power_cut(self.number);
+        scheduler::with(|state| run.drop_remains(state));
+        run.lose_unsynced(self.number);
     }
 
     /// Runs `main` again, after a [crash](Self::crash) if it is up.
@@ -148,6 +179,7 @@ impl Machine {
         // A destructor may have restarted it already.
         if !self.is_up() {
             run.tell(|| format!("{} restarted", self.name));
+            network::power_on(self.number);
             run.simulation.machines.borrow_mut().begin_life(self.number);
             self.start(&run);
         }
@@ -181,6 +213,9 @@ impl fmt::Debug for Machine {
 
 /// Holds the traffic between two machines, both ways, until [`heal`]. What is on its way is held too.
 ///
+/// TCP still gives up: `connect` after 127 s, and a connection after 924.6 s without an
+/// acknowledgement.
+///
 /// # Panics
 ///
 /// If they are the same machine, or outside the run that made them.
@@ -190,24 +225,49 @@ pub fn partition(a: &Machine, b: &Machine) {
         a.number != b.number,
         "a machine cannot be partitioned from itself: give `sim::partition` two"
     );
-    set_partitioned(a, b, true);
+    let (run, _) = (a.run(), b.run());
+    if network::partition(a.number, b.number) {
+        run.tell(|| format!("a partition between {} and {} began", a.name, b.name));
+    }
 }
 
-/// Ends a [`partition`], and delivers at once what it held, in order.
+/// Drops what `from` sends to `to`, until [`heal`], and what would arrive meanwhile. The other way
+/// stays open, but for the acknowledgements that it needs.
+///
+/// Datagrams and resets are lost for good. TCP sends the rest again, after 200 ms and then twice as
+/// long each time, and gives up as it does behind a [`partition`].
+///
+/// # Panics
+///
+/// If they are the same machine, or outside the run that made them.
+#[track_caller]
+pub fn block(from: &Machine, to: &Machine) {
+    assert!(
+        from.number != to.number,
+        "a machine cannot be blocked from itself: give `sim::block` two"
+    );
+    let (run, _) = (from.run(), to.run());
+    if network::block(from.number, to.number) {
+        run.tell(|| format!("a block from {} to {} began", from.name, to.name));
+    }
+}
+
+/// Ends the [`partition`] between two machines, and each [`block`], whichever its way.
+///
+/// What a partition held is delivered at once, in order. What a block dropped comes when TCP next
+/// sends it.
 ///
 /// # Panics
 ///
 /// Outside the run that made the machines.
 #[track_caller]
 pub fn heal(a: &Machine, b: &Machine) {
-    set_partitioned(a, b, false);
-}
-
-#[track_caller]
-fn set_partitioned(a: &Machine, b: &Machine, is_partitioned: bool) {
     let (run, _) = (a.run(), b.run());
-    if network::set_partitioned(a.number, b.number, is_partitioned) {
-        let verb = if is_partitioned { "began" } else { "healed" };
-        run.tell(|| format!("a partition between {} and {} {verb}", a.name, b.name));
+    if let Some(cut) = network::heal(a.number, b.number) {
+        let cut = match cut {
+            Cut::Partition => "a partition",
+            Cut::Block => "a block",
+        };
+        run.tell(|| format!("{cut} between {} and {} healed", a.name, b.name));
     }
 }

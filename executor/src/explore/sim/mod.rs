@@ -25,7 +25,10 @@
 //!
 //! Every function here panics outside such a test. The manual's `docs/simulation.md` has the rest.
 
+#[cfg(feature = "trace")]
+mod calls;
 mod choose;
+mod disk;
 mod jobs;
 mod lives;
 mod machine;
@@ -37,9 +40,10 @@ use std::rc::Rc;
 
 use microtick_common::Entered;
 
-pub use choose::{any_moment, choose};
-pub use machine::{Machine, heal, machine, partition};
-pub(super) use network::Faults;
+pub use choose::{any_moment, calm, choose};
+pub use disk::disk;
+pub use machine::{Machine, block, heal, machine, partition};
+pub(super) use network::{Faults, Sent};
 
 use super::run::Run;
 
@@ -52,6 +56,7 @@ thread_local! {
 pub(super) struct Simulation {
     machines: RefCell<lives::Machines>,
     jobs: RefCell<jobs::Jobs>,
+    disks: disk::RunDisks,
     windows: RefCell<Vec<Rc<choose::OpenWindow>>>,
     /// How much code has run since the turn began.
     microtasks: Cell<u32>,
@@ -67,6 +72,7 @@ impl Run {
     pub(super) fn start_simulation(self: &Rc<Self>) {
         CURRENT.set(Some(self.clone()));
         microtick_io::sim::start(self.clone());
+        self.start_disks();
         let test = self.add_machine("test", None);
         let entered = self.context_of(test).enter();
         self.simulation.entered.set(Some(entered));
@@ -75,6 +81,7 @@ impl Run {
     pub(super) fn stop_simulation(&self) {
         self.simulation.entered.take();
         self.finish_jobs();
+        self.remove_disks();
         CURRENT.take();
         drop(self.simulation.machines.take());
         microtick_io::sim::stop();

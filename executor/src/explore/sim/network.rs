@@ -1,11 +1,12 @@
 //! The network's questions, as choices.
 
+use std::rc::Rc;
 use std::time::Duration;
 
 use microtick_common::{AsyncContext, mix};
-use microtick_io::sim::{Environment, Fault, Kind, LATENCY, Packet};
+use microtick_io::sim::{Environment, Fault, Kind, Packet};
 
-use crate::explore::run::{Options, Run, StepKind, TimeRange, nanos};
+use crate::explore::run::{Options, Run, TimeRange, nanos};
 
 /// How many of a packet's bytes a story shows.
 const SHOWN: usize = 32;
@@ -37,31 +38,61 @@ impl Run {
     }
 
     fn describe(&self, packet: &Packet<'_>) -> String {
-        let Packet { number, .. } = packet;
-        let what = match packet.kind {
-            Kind::Connect => "the request to connect".to_owned(),
-            Kind::Accept => "the acceptance".to_owned(),
-            Kind::End => "the end of the stream".to_owned(),
-            Kind::Reset => "the reset".to_owned(),
-            Kind::Segment | Kind::Write => format!("write {number}"),
-            Kind::Read => "a read of what came".to_owned(),
-            Kind::Datagram => format!("datagram {number}"),
-            Kind::Duplicate => format!("the copy of datagram {number}"),
-        };
-        let (from, to) = (self.name_of(packet.from), self.name_of(packet.to));
-        let route = match (packet.connection, packet.port) {
-            (0, 0) => "on a Unix socket".to_owned(),
-            (0, port) => format!("port {port}"),
-            (connection, 0) => format!("on Unix connection {connection}"),
-            (connection, port) => format!("on connection {connection} to port {port}"),
-        };
+        let name = name(packet, &self.name_of(packet.from), &self.name_of(packet.to));
         let shown = &packet.bytes[..packet.bytes.len().min(SHOWN)];
         let bytes = match (packet.length, shown.escape_ascii()) {
             (0, _) => String::new(),
             (length, text) if length == shown.len() => format!(" \"{text}\","),
             (length, text) => format!(" {length} bytes from \"{text}\" on,"),
         };
-        format!("{what} from {from} to {to}, {route},{bytes}")
+        format!("{name},{bytes}")
+    }
+}
+
+fn name(packet: &Packet<'_>, from: &str, to: &str) -> String {
+    let Packet { number, .. } = packet;
+    let what = match packet.kind {
+        Kind::Connect => "the request to connect".to_owned(),
+        Kind::Accept => "the acceptance".to_owned(),
+        Kind::End => "the end of the stream".to_owned(),
+        Kind::Reset => "the reset".to_owned(),
+        Kind::Segment | Kind::Write => format!("write {number}"),
+        Kind::Read => "a read of what came".to_owned(),
+        Kind::Rest => "what the receiver had no room for".to_owned(),
+        Kind::Datagram => format!("datagram {number}"),
+        Kind::Duplicate => format!("the copy of datagram {number}"),
+    };
+    let route = match (packet.connection, packet.port) {
+        (0, 0) => "on a Unix socket".to_owned(),
+        (0, port) => format!("port {port}"),
+        (connection, 0) => format!("on Unix connection {connection}"),
+        (connection, port) => format!("on connection {connection} to port {port}"),
+    };
+    format!("{what} from {from} to {to}, {route}")
+}
+
+/// The packets of a run that keeps its steps. They are put into words only if it does not repeat.
+#[derive(Default)]
+pub(in crate::explore) struct Sent {
+    machines: Vec<Rc<str>>,
+    packets: Vec<Packet<'static>>,
+}
+
+impl Sent {
+    pub(in crate::explore) fn push(&mut self, packet: &Packet<'_>, run: &Run) {
+        for machine in self.machines.len() as u32..=packet.from.max(packet.to) {
+            self.machines.push(run.name_of(machine));
+        }
+        self.packets.push(Packet {
+            bytes: &[],
+            ..*packet
+        });
+    }
+
+    pub(in crate::explore) fn name(&self, id: u64) -> Option<String> {
+        let packet = self.packets.iter().find(|it| it.id == id)?;
+        let [from, to] = [packet.from, packet.to].map(|it| &self.machines[it as usize]);
+        Some(name(packet, from, to))
     }
 }
 
@@ -75,19 +106,25 @@ impl Environment for Run {
         is_up.then(|| self.simulation.machines.borrow().current())
     }
 
-    fn delay(&self, packet: &Packet<'_>, earliest: u64) -> u64 {
+    fn delay(&self, packet: &Packet<'_>, earliest: u64) -> Option<u64> {
         if self.simulation.is_over.get() {
-            return LATENCY;
+            return None;
         }
-        self.step(StepKind::Send(packet.id));
+        self.step_send(packet);
         let Some(delay) = self.choose_delay(packet.id, earliest) else {
-            return LATENCY;
+            // It may wait for an earlier packet, which it would pass if it were sent later.
+            self.add_event(self.now() + microtick_io::sim::LATENCY);
+            return None;
         };
         self.tell_deviation("sent by", || {
             let (packet, delay) = (self.describe(packet), Duration::from_nanos(delay));
             format!("{packet} took {delay:?}")
         });
-        delay
+        Some(delay)
+    }
+
+    fn note_departure(&self, arrives_at: u64) {
+        self.add_event(arrives_at);
     }
 
     fn note_arrival(&self) {
@@ -100,12 +137,18 @@ impl Environment for Run {
             Fault::Loss => (faults.loss, "was lost"),
             Fault::Duplication => (faults.duplication, "was doubled"),
             Fault::Reset => (faults.resets, "was lost, and the connection reset"),
+            Fault::Unsent => (true, "was lost as its connection was cut off"),
+            Fault::HalfSent => (true, "was only half sent as its connection was cut off"),
+            Fault::Sent => (true, "had been sent before its connection was cut off"),
         };
         let id = mix(!packet.id, fault as u64);
         let suffers =
             !self.simulation.is_over.get() && self.choose(id, Options::Fault, is_open).is_some();
         if suffers {
-            self.tell_deviation("sent by", || format!("{} {fate}", self.describe(packet)));
+            // The code that is running when a connection is cut off need not be the sender's.
+            let is_sending = matches!(fault, Fault::Loss | Fault::Duplication | Fault::Reset);
+            let by = if is_sending { "sent by" } else { "" };
+            self.tell_deviation(by, || format!("{} {fate}", self.describe(packet)));
         }
         suffers
     }
@@ -123,5 +166,10 @@ impl Environment for Run {
             return length as usize;
         }
         transfer.length
+    }
+
+    #[cfg(feature = "trace")]
+    fn witness(&self) -> Option<&dyn microtick_io::sim::calls::Witness> {
+        self.as_witness()
     }
 }

@@ -11,8 +11,9 @@ use crate::scheduler::Loop;
 /// one is on its way, this many turns at one moment take a millisecond, as they might for real...
 const TURNS_FOR_A_MOMENT: u32 = 1 << 10;
 const MILLISECOND: u64 = 1_000_000;
-/// ...and after this many such in a row, each takes twice as long, to reach a late packet too.
-const SHORT_STRETCHES: u32 = 32;
+/// ...and once the loop has been busy for so long that it would otherwise have starved, each takes
+/// twice as long as the last, to reach a late packet too.
+const SHORT_STRETCHES: u32 = MOST_TURNS / TURNS_FOR_A_MOMENT;
 /// A loop that takes this many turns at one moment, with nothing to move on to, has starved.
 const MOST_TURNS: u32 = 1 << 20;
 /// So has one with this many microtasks in one checkpoint.

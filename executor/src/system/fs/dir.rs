@@ -13,8 +13,8 @@ use std::{fmt, io};
 
 use futures_core::Stream;
 
+use super::call::Call;
 use super::functions::on_path;
-use super::order::Access;
 use crate::work::budget::Budget;
 use crate::work::{Job, JobKind};
 
@@ -36,7 +36,7 @@ const BATCH: usize = 256;
 #[track_caller]
 pub fn read_dir(path: impl AsRef<Path>) -> impl Future<Output = io::Result<ReadDir>> {
     let location = Location::caller();
-    on_path(path, Access::Query, move |path, _| {
+    on_path(path, Call::Query("read_dir"), move |path| {
         Ok(ReadDir {
             batch: Batch::read(fs::read_dir(path)?),
             job: None,
@@ -131,14 +131,18 @@ impl DirEntry {
     #[track_caller]
     pub fn metadata(&self) -> impl Future<Output = io::Result<Metadata>> + use<> {
         let entry = self.0.clone();
-        on_path(self.path(), Access::Query, move |_, _| entry.metadata())
+        on_path(self.path(), Call::Query("metadata"), move |_| {
+            entry.metadata()
+        })
     }
 
     /// The entry's type, without following a symbolic link.
     #[track_caller]
     pub fn file_type(&self) -> impl Future<Output = io::Result<FileType>> + use<> {
         let entry = self.0.clone();
-        on_path(self.path(), Access::Query, move |_, _| entry.file_type())
+        on_path(self.path(), Call::Query("file_type"), move |_| {
+            entry.file_type()
+        })
     }
 }
 
@@ -184,6 +188,11 @@ impl DirBuilder {
         if let Some(mode) = self.mode {
             std::os::unix::fs::DirBuilderExt::mode(&mut builder, mode);
         }
-        on_path(path, Access::Change, move |path, _| builder.create(path))
+        let call = if self.recursive {
+            Call::CreateDirAll
+        } else {
+            Call::CreateDir
+        };
+        on_path(path, call, move |path| builder.create(path))
     }
 }

@@ -6,84 +6,88 @@ use std::panic::Location;
 use std::path::{Path, PathBuf};
 
 use super::File;
+use super::call::{Call, Operand, Tag, Watch};
 use super::file::text_of;
 use super::lost_write::WriteError;
-use super::order::{Access, Change, Subject};
+use super::order::{Change, Subject};
 use crate::platform::descriptor;
 
 /// Calls `f` in a job. The future keeps `arguments` until it ends, as std's call would: a path may
 /// be a guard that removes its file when it is dropped.
 #[track_caller]
-fn on_paths<T: Send + 'static, const N: usize>(
+pub(super) fn on_paths<T: Send + 'static, const N: usize>(
     (paths, arguments): ([PathBuf; N], impl Sized),
-    access: Access,
-    f: impl FnOnce([PathBuf; N], &mut Change) -> io::Result<T> + Send + 'static,
+    call: Call,
+    f: impl FnOnce([PathBuf; N], &mut Change, Watch) -> io::Result<T> + Send + 'static,
 ) -> impl Future<Output = io::Result<T>> {
     let location = Location::caller();
     async move {
-        let (subject, _kept) = (Subject::paths(&paths, access), arguments);
-        let job = |change: &mut _| f(paths, change);
-        subject.run(location, access, job).await
+        let (subject, _kept) = (Subject::paths(&paths, call.access()), arguments);
+        let watch = Watch::begin(call, Operand::Paths(&paths), location);
+        let job = |change: &mut _| f(paths, change, watch);
+        subject.run(location, call.access(), job).await
     }
 }
 
 #[track_caller]
 pub(super) fn on_path<T: Send + 'static>(
     path: impl AsRef<Path>,
-    access: Access,
-    f: impl FnOnce(&Path, &mut Change) -> io::Result<T> + Send + 'static,
+    call: Call,
+    f: impl FnOnce(&Path) -> io::Result<T> + Send + 'static,
 ) -> impl Future<Output = io::Result<T>> {
     let paths = ([path.as_ref().to_owned()], path);
-    on_paths(paths, access, |[path], change| f(&path, change))
+    on_paths(paths, call, |[path], _, mut watch| {
+        watch.perform(|| f(&path))
+    })
 }
 
 /// Defines functions whose arguments are all paths, and that only call std's.
 macro_rules! functions {
-    ($($(#[$attribute:meta])* $access:ident fn $name:ident($($path:ident),*) -> $output:ty = $std:path;)*) => {$(
+    ($($(#[$attribute:meta])* fn $name:ident($($path:ident),*) -> $output:ty = $std:path, $call:expr;)*) => {$(
         $(#[$attribute])*
         #[doc = concat!("See `", stringify!($std), "`.")]
         #[track_caller]
         pub fn $name($($path: impl AsRef<Path>),*) -> impl Future<Output = io::Result<$output>> {
             let paths = ([$($path.as_ref().to_owned()),*], ($($path,)*));
-            on_paths(paths, Access::$access, |[$($path),*], _| $std($($path),*))
+            on_paths(paths, $call, |[$($path),*], _, mut watch| watch.perform(|| $std($($path),*)))
         }
     )*};
 }
 
 functions! {
     /// Whether a path leads to anything.
-    Query fn exists(path) -> bool = std::fs::exists;
+    fn exists(path) -> bool = std::fs::exists, Call::Query("exists");
     /// Describes what a path leads to.
-    Query fn metadata(path) -> Metadata = std::fs::metadata;
+    fn metadata(path) -> Metadata = std::fs::metadata, Call::Query("metadata");
     /// Describes a path without following a symbolic link.
-    Query fn symlink_metadata(path) -> Metadata = std::fs::symlink_metadata;
+    fn symlink_metadata(path) -> Metadata = std::fs::symlink_metadata, Call::Query("symlink_metadata");
     /// Makes a path absolute, with no symbolic links.
-    Query fn canonicalize(path) -> PathBuf = std::fs::canonicalize;
+    fn canonicalize(path) -> PathBuf = std::fs::canonicalize, Call::Query("canonicalize");
     /// Where a symbolic link points.
-    Query fn read_link(path) -> PathBuf = std::fs::read_link;
+    fn read_link(path) -> PathBuf = std::fs::read_link, Call::Query("read_link");
     /// Creates a directory.
-    Change fn create_dir(path) -> () = std::fs::create_dir;
+    fn create_dir(path) -> () = std::fs::create_dir, Call::CreateDir;
     /// Creates a directory and its missing parents.
-    Change fn create_dir_all(path) -> () = std::fs::create_dir_all;
+    fn create_dir_all(path) -> () = std::fs::create_dir_all, Call::CreateDirAll;
     /// Removes an empty directory.
-    Relink fn remove_dir(path) -> () = std::fs::remove_dir;
+    fn remove_dir(path) -> () = std::fs::remove_dir, Call::RemoveDir;
     /// Removes a directory and all that is in it.
-    Relink fn remove_dir_all(path) -> () = std::fs::remove_dir_all;
+    fn remove_dir_all(path) -> () = std::fs::remove_dir_all, Call::RemoveDirAll;
     /// Removes a file.
-    Change fn remove_file(path) -> () = std::fs::remove_file;
+    fn remove_file(path) -> () = std::fs::remove_file, Call::RemoveFile;
     /// Moves a file or directory, and replaces any file at `to`.
-    Relink fn rename(from, to) -> () = std::fs::rename;
+    fn rename(from, to) -> () = std::fs::rename, Call::Rename;
     /// Gives a file a second name.
-    Relink fn hard_link(original, link) -> () = std::fs::hard_link;
+    fn hard_link(original, link) -> () = std::fs::hard_link, Call::HardLink;
     /// Creates a symbolic link.
     #[cfg(unix)]
-    Relink fn symlink(original, link) -> () = std::os::unix::fs::symlink;
+    fn symlink(original, link) -> () = std::os::unix::fs::symlink, Call::Symlink;
     /// Creates a symbolic link to a file.
     #[cfg(windows)]
-    Relink fn symlink_file(original, link) -> () = std::os::windows::fs::symlink_file;
+    fn symlink_file(original, link) -> () = std::os::windows::fs::symlink_file, Call::Symlink;
     /// Creates a symbolic link to a directory.
     #[cfg(windows)]
-    Relink fn symlink_dir(original, link) -> () = std::os::windows::fs::symlink_dir;
+    fn symlink_dir(original, link) -> () = std::os::windows::fs::symlink_dir, Call::Symlink;
 }
 
 /// Changes the permissions of a file or directory. See [`std::fs::set_permissions`].
@@ -92,8 +96,8 @@ pub fn set_permissions(
     path: impl AsRef<Path>,
     permissions: Permissions,
 ) -> impl Future<Output = io::Result<()>> {
-    let set = |path: &Path, _: &mut _| fs::set_permissions(path, permissions);
-    on_path(path, Access::Change, set)
+    let set = |path: &Path| fs::set_permissions(path, permissions);
+    on_path(path, Call::SetMetadata("set_permissions"), set)
 }
 
 /// Reads a whole file. See [`std::fs::read`].
@@ -115,10 +119,10 @@ fn read_whole<T: Send + 'static>(
     convert: fn(Vec<u8>) -> io::Result<T>,
 ) -> impl Future<Output = io::Result<T>> {
     let location = Location::caller();
-    let whole_or_pipe = on_path(path, Access::Query, move |path, _| {
+    let whole_or_pipe = on_path(path, Call::Query("read"), move |path| {
         let (mut file, mut bytes) = (descriptor::open_to_read(path)?, Vec::new());
         if !descriptor::is_storage(&file) {
-            return Ok(Err(File::new(file, None, location)));
+            return Ok(Err(File::new(file, None, Tag::default(), location)));
         }
         file.read_to_end(&mut bytes)?;
         convert(bytes).map(Ok)
@@ -143,10 +147,11 @@ pub fn write(
     contents: impl AsRef<[u8]>,
 ) -> impl Future<Output = io::Result<()>> {
     let (contents, location) = (contents.as_ref().to_owned(), Location::caller());
-    let written = on_path(path, Access::Change, move |path, change| {
-        let file = change.open(path, || fs::File::create(path));
-        let result = file.and_then(|mut file| file.write_all(&contents));
-        Ok(result.map_err(|error| WriteError::new(error, Some(path), location)))
+    let paths = ([path.as_ref().to_owned()], path);
+    let written = on_paths(paths, Call::Replace, move |[path], change, mut watch| {
+        let mut create = || change.open(&path, || fs::File::create(&path));
+        let result = watch.perform(|| create()?.write_all(&contents));
+        Ok(result.map_err(|error| WriteError::new(error, Some(&path), location)))
     });
     async { written.await?.map_err(WriteError::claim) }
 }
@@ -159,11 +164,11 @@ pub fn write(
 pub fn copy(from: impl AsRef<Path>, to: impl AsRef<Path>) -> impl Future<Output = io::Result<u64>> {
     let location = Location::caller();
     let paths = ([from.as_ref(), to.as_ref()].map(Path::to_owned), (from, to));
-    let copied = on_paths(paths, Access::Change, move |[from, to], change| {
+    let copied = on_paths(paths, Call::Copy, move |[from, to], change, mut watch| {
         // Only the wait for a pipe's reader may be cut off, and not the copy.
         let open_pipe = || change.open(&to, || fs::File::options().write(true).open(&to));
         let _pipe = descriptor::leads_to_pipe(&to).then(open_pipe);
-        let result = change.open(&from, || fs::copy(&from, &to));
+        let result = watch.perform(|| change.open(&from, || fs::copy(&from, &to)));
         Ok(result.map_err(|error| WriteError::new(error, Some(&to), location)))
     });
     async { copied.await?.map_err(WriteError::claim) }

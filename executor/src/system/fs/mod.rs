@@ -21,6 +21,7 @@
 //! The errors are std's. An operation also fails if the thread has no loop, or if no thread can be
 //! started for it.
 
+pub(crate) mod call;
 mod dir;
 mod file;
 mod functions;

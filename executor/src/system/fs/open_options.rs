@@ -9,12 +9,12 @@ use std::path::Path;
 use std::{fs, io};
 
 use super::File;
-use super::functions::on_path;
-use super::order::Access;
+use super::call::Call;
+use super::functions::on_paths;
 
 /// How to open a [`File`]. See [`std::fs::OpenOptions`].
 #[derive(Clone, Debug)]
-pub struct OpenOptions(fs::OpenOptions, Access);
+pub struct OpenOptions(fs::OpenOptions, Call);
 
 /// Defines methods that call std's. With `changes if`, opening may then create or empty the file.
 macro_rules! setters {
@@ -23,7 +23,7 @@ macro_rules! setters {
         pub fn $name(&mut self, $value: $type) -> &mut Self {
             self.0.$name($value);
             $(if $changes {
-                self.1 = Access::Change;
+                self.1 = Call::OpenToChange;
             })?
             self
         }
@@ -33,7 +33,7 @@ macro_rules! setters {
 impl OpenOptions {
     /// Options that are all off.
     pub fn new() -> Self {
-        Self(fs::OpenOptions::new(), Access::Query)
+        Self(fs::OpenOptions::new(), Call::Open)
     }
 
     setters! {
@@ -76,9 +76,10 @@ impl OpenOptions {
     #[track_caller]
     pub fn open<P: AsRef<Path>>(&self, path: P) -> impl Future<Output = io::Result<File>> + use<P> {
         let (options, location) = (self.0.clone(), Location::caller());
-        on_path(path, self.1, move |path, change| {
-            let std = change.open(path, || options.open(path))?;
-            Ok(File::new(std, Some(path), location))
+        let paths = ([path.as_ref().to_owned()], path);
+        on_paths(paths, self.1, move |[path], change, mut watch| {
+            let std = watch.perform(|| change.open(&path, || options.open(&path)))?;
+            Ok(File::new(std, Some(&path), watch.opened(), location))
         })
     }
 }
@@ -92,6 +93,6 @@ impl Default for OpenOptions {
 impl From<fs::OpenOptions> for OpenOptions {
     fn from(std: fs::OpenOptions) -> Self {
         // std does not tell which options are set.
-        Self(std, Access::Change)
+        Self(std, Call::OpenToChange)
     }
 }

@@ -8,13 +8,16 @@ use std::sync::{Arc, mpsc};
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
+use microtick_common::AsyncContext;
+
+use super::call::{Call, Operand, Tag, Watch};
 use super::lost_write::WriteError;
 use super::order::{Access, Subject};
 use super::readiness::Readiness;
 use crate::platform::descriptor::{self, AsDescriptor};
 use crate::support::AlignedCopy;
 use crate::system::io::Interest;
-use crate::work::{Job, require_loop_for_io};
+use crate::work::{Job, is_simulated, require_loop_for_io};
 
 /// The most that one job reads or writes, which bounds its memory.
 pub(super) const MAX_TRANSFER: usize = 2 << 20;
@@ -39,9 +42,25 @@ impl Attempt {
             Self::Nonblocking => to
                 .flush()
                 .and_then(|()| descriptor::write_stream(to, parts)),
-            Self::Blocking => descriptor::write_blocking(to, parts),
+            Self::Blocking => write_whole(to, parts),
         }
     }
+}
+
+/// Writes all of `parts`, unless an error stops it. Another process may have left the descriptor
+/// non-blocking, and then how much one call takes depends on the reader's pace.
+fn write_whole(to: &mut (impl Write + AsDescriptor), parts: &[IoSlice<'_>]) -> io::Result<usize> {
+    let (mut count, mut start) = (descriptor::write_blocking(to, parts)?, 0);
+    for part in parts {
+        while let Some(rest @ [_, ..]) = part.get(count - start..) {
+            match descriptor::write_blocking(to, &[IoSlice::new(rest)]) {
+                Ok(more @ 1..) => count += more,
+                _ => return Ok(count),
+            }
+        }
+        start += part.len();
+    }
+    Ok(count)
 }
 
 /// What a handle's calls have to know of its file.
@@ -51,7 +70,20 @@ pub(in crate::system) struct Target {
     /// It has a position and waits for no peer, unlike a pipe or a terminal.
     pub(in crate::system) is_storage: bool,
     pub(in crate::system) path: Option<Arc<Path>>,
+    pub(in crate::system) tag: Tag,
     pub(in crate::system) location: &'static Location<'static>,
+}
+
+impl Target {
+    #[inline]
+    pub(super) fn watch(&self, call: Call) -> Watch {
+        let operand = if self.is_storage {
+            Operand::File(self.tag, self.path.as_deref())
+        } else {
+            Operand::Stream
+        };
+        Watch::begin(call, operand, self.location)
+    }
 }
 
 /// What a handle's calls wait for. Their callers may have given up.
@@ -82,6 +114,9 @@ impl Writer {
         let length = MAX_TRANSFER.min(parts.iter().map(|part| part.len()).sum());
         // A flush that began earlier would not cover these bytes.
         self.flush = None;
+        // A simulated machine that has crashed must write nothing, and its jobs never run.
+        let attempt =
+            attempt.filter(|_| !is_simulated() || !AsyncContext::current().is_cancelled());
         loop {
             match &mut self.write {
                 _ if length == 0 => return Poll::Ready(Ok(0)),
@@ -170,11 +205,12 @@ fn start<W: Write + AsDescriptor>(
     lock: impl FnOnce() -> W + Send + 'static,
 ) -> io::Result<PendingWrite> {
     let (bytes, path, location) = (Arc::new(bytes), target.path.clone(), target.location);
-    let shared = bytes.clone();
+    let (shared, mut watch) = (bytes.clone(), target.watch(Call::Write));
+    let write = |to: &mut W, bytes: &[u8]| descriptor::write_blocking(to, &[IoSlice::new(bytes)]);
     let job = target.subject.start(location, Access::Change, move |_| {
         let (mut to, mut error) = (lock(), None);
         while let (rest @ [_, ..], None) = (&shared.get()[count..], &error) {
-            match descriptor::write_blocking(&mut to, &[IoSlice::new(rest)]) {
+            match watch.write(&mut to, rest, write) {
                 Ok(0) => error = Some(ErrorKind::WriteZero.into()),
                 Ok(more) => count += more,
                 Err(failure) => error = Some(failure),

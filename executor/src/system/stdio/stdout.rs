@@ -11,9 +11,11 @@ use futures_io::AsyncWrite;
 
 use crate::platform::descriptor::{self, AsDescriptor};
 use crate::scheduler;
+use crate::system::fs::call::Tag;
 use crate::system::fs::order::Subject;
 use crate::system::fs::writer::{Attempt, Target, Writer};
 use crate::work::budget::Budget;
+use crate::work::is_simulated;
 
 /// A handle to standard output, be it a terminal, a pipe or a file.
 ///
@@ -66,11 +68,16 @@ impl Output {
                 subject: Subject::open(file.as_ref().map(|file| (file, None))),
                 is_storage: file.as_ref().is_some_and(descriptor::is_storage),
                 path: None,
+                tag: Tag::default(),
                 location: Location::caller(),
             }
         };
         let (mut target, writer) = (shared.get_or_init(describe).clone(), Writer::default());
         target.location = Location::caller();
+        if is_simulated() {
+            // It has no job to wait for, and another loop's must not change the run.
+            target.subject = Subject::open(None);
+        }
         Self { target, writer }
     }
 

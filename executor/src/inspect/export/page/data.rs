@@ -6,6 +6,7 @@ use std::io::{self, Write};
 use serde_json::{Value, json};
 
 use crate::inspect::export::{name_of_ending, name_of_via};
+use crate::inspect::recording::{Failure, SocketCall};
 use crate::inspect::run::Timestamp;
 use crate::inspect::tasks::Task;
 use crate::inspect::{Cause, Mark, Recording, Run};
@@ -36,6 +37,8 @@ pub(super) fn write(recording: &Recording, out: &mut impl Write) -> io::Result<(
     let survivors = recording.survivors.iter().filter_map(survivor_row);
     write_array(out, "survivors", survivors)?;
     write_array(out, "marks", recording.marks.iter().map(mark_row))?;
+    write_array(out, "calls", recording.calls.iter().map(call_row))?;
+    write_array(out, "failures", failure_row(&recording.failure).into_iter())?;
     out.write_all(b"}")
 }
 
@@ -87,6 +90,44 @@ fn survivor_row(task: &Task) -> Option<Value> {
 fn mark_row(mark: &Mark) -> Value {
     let (moment, run) = (pair(Some(mark.moment)), mark.run.map(|id| id.0));
     json!([mark.text(), moment, run, mark.is_deviation])
+}
+
+fn call_row(call: &SocketCall) -> Value {
+    let socket = json!([
+        call.usage,
+        call.connection,
+        call.port,
+        call.peer,
+        call.peer_port
+    ]);
+    let data = json!([
+        call.length,
+        call.bytes.len(),
+        call.bytes.escape_ascii().to_string()
+    ]);
+    json!([
+        pair(Some(call.began)),
+        call.ended.step,
+        call.run.map(|id| id.0),
+        call.verb,
+        call.descriptor,
+        call.accepted,
+        socket,
+        data,
+        call.error.map(|kind| kind.to_string()),
+        call.is_unwinding,
+        call.sources,
+    ])
+}
+
+fn failure_row(failure: &Failure) -> Option<Value> {
+    let (moment, run) = failure.moment.unzip();
+    Some(json!({
+        "message": failure.message.as_ref()?,
+        "location": failure.location,
+        "moment": pair(moment),
+        "run": run.flatten().map(|id| id.0),
+    }))
 }
 
 fn pair(moment: Option<Timestamp>) -> Option<[u64; 2]> {

@@ -20,7 +20,9 @@ const MODULES: &[&str] = &[
     include_str!("js/model.js"),
     include_str!("js/tasks.js"),
     include_str!("js/queues.js"),
+    include_str!("js/calls.js"),
     include_str!("js/names.js"),
+    include_str!("js/waits.js"),
     include_str!("js/story.js"),
     include_str!("js/position.js"),
     include_str!("js/overview.js"),
@@ -31,6 +33,7 @@ const MODULES: &[&str] = &[
     include_str!("js/task-list.js"),
     include_str!("js/task-history.js"),
     include_str!("js/slowest.js"),
+    include_str!("js/events.js"),
     include_str!("js/controls.js"),
     include_str!("js/main.js"),
 ];

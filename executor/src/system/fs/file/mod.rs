@@ -22,7 +22,8 @@ use self::read::Reader;
 pub(super) use self::read::text_of;
 use self::seek::Barrier;
 use super::OpenOptions;
-use super::order::{Access, Subject};
+use super::call::{Call, Tag};
+use super::order::Subject;
 use super::writer::{Target, Writer};
 use crate::platform::descriptor;
 use crate::work::budget::Budget;
@@ -88,12 +89,14 @@ impl File {
     /// Takes over std's file, at its position.
     #[track_caller]
     pub fn from_std(file: fs::File) -> Self {
-        Self::new(file, None, Location::caller())
+        let tag = Tag::of(&file);
+        Self::new(file, None, tag, Location::caller())
     }
 
     pub(super) fn new(
         std: fs::File,
         path: Option<&Path>,
+        tag: Tag,
         location: &'static Location<'static>,
     ) -> Self {
         let is_storage = descriptor::is_storage(&std);
@@ -101,6 +104,7 @@ impl File {
             subject: Subject::open(is_storage.then_some((&std, path))),
             is_storage,
             path: path.map(Arc::from),
+            tag,
             location,
         };
         Self::from_parts(std, target)
@@ -108,7 +112,8 @@ impl File {
 
     /// A duplicate of standard input.
     pub(in crate::system) fn stdin(location: &'static Location<'static>) -> io::Result<Self> {
-        let mut file = Self::new(descriptor::duplicate(&io::stdin())?, None, location);
+        let std = descriptor::duplicate(&io::stdin())?;
+        let mut file = Self::new(std, None, Tag::default(), location);
         file.target.is_storage &= !cfg!(windows);
         file.reader.is_through_std = cfg!(windows);
         Ok(file)
@@ -129,52 +134,62 @@ impl File {
 
     /// Gives std's file, once a write that was cancelled has ended.
     pub async fn into_std(self) -> io::Result<fs::File> {
-        self.run(Access::Query, |_| Ok(())).await?;
+        self.run(Call::Query("into_std"), |_| Ok(())).await?;
         Arc::try_unwrap(self.std).or_else(|shared| shared.try_clone())
     }
 
     /// A second handle, which shares the position.
     pub async fn try_clone(&self) -> io::Result<Self> {
-        let std = self.run(Access::Query, fs::File::try_clone).await?;
+        let std = self
+            .run(Call::Query("try_clone"), fs::File::try_clone)
+            .await?;
         Ok(Self::from_parts(std, self.target.clone()))
     }
 
     /// Waits until the file's contents and metadata are on the device.
     pub async fn sync_all(&self) -> io::Result<()> {
-        self.sync(fs::File::sync_all).await
+        self.sync("sync_all", fs::File::sync_all).await
     }
 
     /// As [`sync_all`](Self::sync_all), but may leave out the metadata.
     pub async fn sync_data(&self) -> io::Result<()> {
-        self.sync(fs::File::sync_data).await
+        self.sync("sync_data", fs::File::sync_data).await
     }
 
-    async fn sync(&self, sync: fn(&fs::File) -> io::Result<()>) -> io::Result<()> {
-        let (mut writer, synced) = (self.take_writer(), self.run(Access::Sync, sync).await);
+    async fn sync(
+        &self,
+        name: &'static str,
+        sync: fn(&fs::File) -> io::Result<()>,
+    ) -> io::Result<()> {
+        // A simulated disk only takes note, which is far quicker.
+        let is_real = !self.target.tag.is_simulated();
+        let sync = move |std: &fs::File| if is_real { sync(std) } else { Ok(()) };
+        let (mut writer, synced) = (self.take_writer(), self.run(Call::Sync(name), sync).await);
         poll_fn(|cx| writer.poll_cancelled(cx)).await.and(synced)
     }
 
     /// Cuts the file to `size`, or fills it up with zeros. The position stays where it is.
     pub async fn set_len(&self, size: u64) -> io::Result<()> {
         self.take_writer();
-        self.run(Access::Change, move |std| std.set_len(size)).await
+        self.run(Call::SetLen(size), move |std| std.set_len(size))
+            .await
     }
 
     /// Describes the file.
     pub async fn metadata(&self) -> io::Result<Metadata> {
-        self.run(Access::Query, fs::File::metadata).await
+        self.run(Call::Query("metadata"), fs::File::metadata).await
     }
 
     /// Changes the file's permissions.
     pub async fn set_permissions(&self, permissions: Permissions) -> io::Result<()> {
         let set = |std: &fs::File| std.set_permissions(permissions);
-        self.run(Access::Change, set).await
+        self.run(Call::SetMetadata("set_permissions"), set).await
     }
 
     /// Changes the file's timestamps.
     pub async fn set_times(&self, times: FileTimes) -> io::Result<()> {
         let set = move |std: &fs::File| std.set_times(times);
-        self.run(Access::Change, set).await
+        self.run(Call::SetMetadata("set_times"), set).await
     }
 
     /// Changes the time at which the file was last modified.
@@ -184,12 +199,16 @@ impl File {
 
     async fn run<T: Send + 'static>(
         &self,
-        access: Access,
+        call: Call,
         f: impl FnOnce(&fs::File) -> io::Result<T> + Send + 'static,
     ) -> io::Result<T> {
         let (std, target) = (self.std.clone(), &self.target);
-        let job = move |_: &mut _| f(&std);
-        target.subject.run(target.location, access, job).await
+        let mut watch = target.watch(call);
+        let job = move |_: &mut _| watch.perform(|| f(&std));
+        target
+            .subject
+            .run(target.location, call.access(), job)
+            .await
     }
 
     /// Forgets a cancelled write. After a move, a new length or a sync, the same bytes are a new one.

@@ -17,6 +17,7 @@ use futures_io::AsyncRead;
 use super::File;
 use crate::platform::descriptor;
 use crate::scheduler;
+use crate::system::fs::call::Call;
 use crate::system::fs::order::Access;
 use crate::system::fs::readiness::Readiness;
 use crate::system::fs::writer::MAX_TRANSFER;
@@ -102,8 +103,10 @@ impl File {
     fn start_wait(&self, why: ErrorKind, length: usize) -> io::Result<Wait> {
         let (mut std, location) = (self.std.clone(), self.target.location);
         if self.target.is_storage {
+            let mut watch = self.target.watch(Call::Query("read"));
+            let peek = move || descriptor::peek(&std, &mut vec![0; length]);
             // The real read gets any error.
-            let fill_cache = move |_: &mut _| _ = descriptor::peek(&std, &mut vec![0; length]);
+            let fill_cache = move |_: &mut _| _ = watch.perform(peek);
             let access = if cfg!(windows) {
                 Access::Change
             } else {

@@ -1,12 +1,13 @@
 // A run as a card, with its facts while it runs.
 
-import { definitions, element, line } from "./dom.js";
-import { duration, quoted, shortPlace } from "./format.js";
-import { NEVER, askedOf, countBefore, end, isMacrotask, ran, readyOf, runsById, tookOf, waitOf } from "./model.js";
-import { causer, means, noun, subject } from "./names.js";
+import { definitions, element, keyed, line } from "./dom.js";
+import { clockTime, duration, quoted, shortPlace } from "./format.js";
+import { NEVER, askedOf, end, isMacrotask, runsById, tookOf } from "./model.js";
+import { actor, causer, means, noun } from "./names.js";
 import { stepButton, taskButton } from "./position.js";
 import { isForever } from "./story.js";
 import { isPoll, machineOf, onlyDrops } from "./tasks.js";
+import { holdUpOf, wholeWaitOf } from "./waits.js";
 
 const PRIORITIES = ["user-blocking", "", "background"];
 const CAUSED_BY = { spawn: "Spawned by", poll: "Woken by", timer: "Set by", source: "Awaited by" };
@@ -20,29 +21,28 @@ function note(run, step) {
   return run.ready > step.at ? `due in ${duration(run.ready - step.at)}` : "due now";
 }
 
-// The run that took most of the time for which `run` waited, if one did.
-function blockerOf(run) {
-  const since = readyOf(run);
-  const first = Math.max(0, countBefore(ran, (other) => other.started.at > since) - 1);
-  const overlap = (other) => other.ended.at - Math.max(since, other.started.at);
-  return ran.slice(first, run.place).find((other) => other.id !== run.cause && overlap(other) > waitOf(run) / 2 && other.ended.step < run.started.step);
+// A link to a call at the other end of a socket.
+export const callLink = (key, call) => keyed(key, stepButton("link", call, `${actor(call)}, at ${clockTime(call.at)}`));
+
+// Where the run's latest read or accept came from, or else its first.
+function sourceRow(run, step) {
+  const takers = run.calls.filter((call) => call.sources.length);
+  const source = (takers.findLast((call) => call.step <= step.step) ?? takers[0])?.sources[0];
+  if (!source) return {};
+  return { [{ connect: "Accepts from", write: "Reads from" }[source.action] ?? "Reads the end from"]: callLink("source", source) };
 }
 
-// With the key, the focus stays on it while one cause after another is followed.
-function keyed(key, link) {
-  link.dataset.key = key;
-  return link;
-}
-
-function facts(run) {
+function facts(run, step) {
   const [asked, cause] = [askedOf(run), causer(run) + (isPoll(run) ? means(run) : "")];
-  const blocker = waitOf(run) > 0 && blockerOf(run);
+  const holdUp = holdUpOf(run);
   const causedBy = run.label.via === "abort" ? "Aborted by" : (CAUSED_BY[run.label.kind] ?? "Queued by");
   const lasts = onlyDrops(run) ? "Dropped in" : run.ended.step < end.step ? "Runs for" : "So far";
   const rows = {
-    [causedBy]: asked !== NEVER && (runsById.has(run.cause) ? keyed("cause", stepButton("link", asked, cause)) : cause),
-    Waited: asked !== NEVER && duration(waitOf(run)),
-    Behind: blocker && keyed("blocker", stepButton("link", blocker.started, subject(blocker))),
+    "Made ready by": run.sender && callLink("cause", run.sender),
+    [causedBy]: asked !== NEVER && (runsById.has(run.cause) ? keyed(run.sender ? "asker" : "cause", stepButton("link", asked, cause)) : cause),
+    ...sourceRow(run, step),
+    Waited: asked !== NEVER && duration(wholeWaitOf(run)),
+    Behind: holdUp && keyed("blocker", stepButton("link", holdUp.blocker.started, holdUp.text)),
     [lasts]: duration(tookOf(run)),
     Task: run.task && keyed("task", taskButton("link", run.task, "its history")),
   };
@@ -60,7 +60,7 @@ export function card(run, step) {
   const face = stepButton("", target, title, where, line("remarks", ...parts.map(([kind, text]) => element("span", kind, text))));
   face.title = [name, location].filter(Boolean).join("\n");
   const made = element("li", `card ${queue}${run === step.run ? " changed" : ""}`, keyed(`run ${run.id}`, face));
-  if (run.started.step <= step.step) made.append(facts(run));
+  if (run.started.step <= step.step) made.append(facts(run, step));
   made.dataset.run = run.id;
   return made;
 }

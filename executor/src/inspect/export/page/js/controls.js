@@ -39,7 +39,7 @@ export function drawControls(step) {
 
 export function startControls() {
   for (const [id, move] of Object.entries(moves)) byId(id).onclick = move;
-  for (const view of VIEWS) byId(`show-${view}`).onclick = () => jump({ view });
+  for (const view of VIEWS) Object.assign(byId(`show-${view}`), { hidden: false, onclick: () => jump({ view }) });
   byId("slider").max = steps.length;
   byId("slider").oninput = ({ target }) => goTo(target.value - 1);
   addEventListener("keydown", onKey);

@@ -11,8 +11,15 @@ export function element(tag, className, ...children) {
 
 export const line = (className, ...children) => element("span", `line ${className}`, ...children);
 
-export function button(className, onclick, ...children) {
-  return Object.assign(element("button", className, ...children), { onclick });
+// A click redraws the page, so the second of a double click would land on some other button.
+export function button(className, act, ...children) {
+  return Object.assign(element("button", className, ...children), { onclick: ({ detail }) => detail > 1 || act() });
+}
+
+// With the key, the focus stays on it while one link after another is followed.
+export function keyed(key, link) {
+  link.dataset.key = key;
+  return link;
 }
 
 // The terms and values of a `dl`, without the terms that have no value.

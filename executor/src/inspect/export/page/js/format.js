@@ -17,5 +17,10 @@ export function quoted(text, longest = 48) {
   return `“\u2068${letters.length > longest ? `${letters.slice(0, longest).join("")}…` : text}\u2069”`;
 }
 
+export function firstLine(text, longest = 160) {
+  const start = [...text.split("\n", 1)[0]].slice(0, longest).join("");
+  return `\u2068${start}${start.length < text.trimEnd().length ? "…" : ""}\u2069`;
+}
+
 // A location's file name and line.
 export const shortPlace = (location) => location?.replace(/^.*[\\/]/, "").replace(/:\d+$/, "") ?? "";

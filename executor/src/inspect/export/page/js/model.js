@@ -1,4 +1,4 @@
-// The recording: its runs, turns and marks, and the steps that they consist of.
+// The recording: its runs, turns, marks and calls on sockets, and the steps that they consist of.
 
 import { byId } from "./dom.js";
 
@@ -20,11 +20,12 @@ function addStep(made) {
   return made;
 }
 
-const NO_MARKS = Object.freeze([]);
+const NONE = Object.freeze([]);
 
 function readRun([id, label, taskNumber, cause, turn, ready, requested, queued, started, ended]) {
   const run = {
-    id, label: labels[label], taskNumber, task: null, cause, turn, ready, place: -1, marks: NO_MARKS,
+    id, label: labels[label], taskNumber, task: null, cause, turn, ready, place: -1, marks: NONE,
+    calls: NONE, socket: null, sender: null,
     requested: NEVER, queued: NEVER, started: NEVER, ended: NEVER,
   };
   const read = (pair, verb) => (pair ? addStep(moment(pair[0], pair[1], verb, run)) : NEVER);
@@ -64,11 +65,57 @@ export const turns = [...turnsByFirstRun.values()];
 export const marks = data.marks.map(([text, [step, at], id, isDeviation]) => {
   const run = runsById.get(id);
   const mark = addStep({ step, at, verb: "mark", run, text, isDeviation });
-  if (run?.marks === NO_MARKS) run.marks = [];
+  if (run?.marks === NONE) run.marks = [];
   if (!isDeviation) run?.marks.push(mark);
   return mark;
 });
 export const deviations = marks.filter((mark) => mark.isDeviation);
+
+function readCall([[step, at], lastStep, id, action, descriptor, accepted, socket, [length, shown, bytes], error, isUnwinding, sources]) {
+  const [usage, connection, port, peer, peerPort] = socket;
+  const run = runsById.get(id);
+  const call = addStep({
+    step, at, verb: "call", run, action, descriptor, accepted, usage, connection, port, peer, peerPort,
+    length, shown, bytes, error, isUnwinding, takers: [],
+    // The calls that sent what it takes, unless the recorder has dropped them.
+    sources: sources.map((source) => callsByStep.get(source)).filter(Boolean),
+    deviations: deviations.slice(...[step, lastStep].map((limit) => countBefore(deviations, (it) => it.step > limit))),
+  });
+  callsByStep.set(step, call);
+  for (const source of call.sources) source.takers.push(call);
+  if (run?.calls === NONE) run.calls = [];
+  run?.calls.push(call);
+  return call;
+}
+
+const callsByStep = new Map();
+export const calls = data.calls.map(readCall);
+
+// Gives each socket's macrotask the latest call on that socket, and the call that made it ready.
+function linkSockets() {
+  const byDescriptor = new Map();
+  for (const call of calls) {
+    const descriptor = call.accepted ?? call.descriptor;
+    if (!byDescriptor.has(descriptor)) byDescriptor.set(descriptor, []);
+    byDescriptor.get(descriptor).push(call);
+    const waker = runsById.get(call.run?.cause);
+    if (waker?.label.descriptor === call.descriptor) waker.sender ??= call.sources[0] ?? null;
+  }
+  for (const run of runs) {
+    const made = run.label.via ? null : byDescriptor.get(run.label.descriptor);
+    const latest = made?.[countBefore(made, (call) => call.step > askedOf(run).step) - 1];
+    // The number of one that was closed has gone to another.
+    if (latest && !latest.action.startsWith("close")) run.socket = latest;
+  }
+}
+if (calls.length) linkSockets();
+
+// How a search's run failed. It is a step too, if its moment is known.
+export const [failure = null] = data.failures.map(({ message, location, moment: pair, run }) => {
+  const made = { ...moment(...(pair ?? data.about.end), "fail", runsById.get(run)), message, location };
+  return addStep(made);
+});
+export const hasEvents = failure !== null || calls.length > 0;
 
 export const steps = byStep.filter(Boolean);
 export const span = { from: steps[0]?.at ?? 0, length: (steps.at(-1)?.at ?? 0) - (steps[0]?.at ?? 0) };

@@ -1,5 +1,6 @@
 // What runs, tasks and causes are called.
 
+import { socketName, theSocket } from "./calls.js";
 import { number, quoted, shortPlace } from "./format.js";
 import { OTHER_THREAD, runsById } from "./model.js";
 import { isPoll, isTaskCode, machineOf, onlyDrops, onlyWakes } from "./tasks.js";
@@ -46,8 +47,15 @@ export const VIAS = {
 export function noun(run) {
   const { kind, via, descriptor } = run.label;
   if (isPoll(run)) return onlyDrops(run) ? "aborted task" : "task";
+  if (run.socket) return socketName(run.socket);
+  // A call that has no socket to wait on, such as a simulated look-up, takes a turn all the same.
+  if (kind === "source" && descriptor === null && !via) return "network call";
   return VIAS[via]?.noun ?? NOUNS[kind] + (descriptor === null ? "" : ` ${descriptor}`);
 }
+
+// A socket goes by its own name, and not by that of the task which it wakes.
+export const isSocket = ({ label }) => label.descriptor !== null && !label.via;
+export const withArticle = (run) => (run.socket ? theSocket(run.socket) : `${isSocket(run) ? "" : "a "}${noun(run)}`);
 
 export const turnName = (turn) => (turn.number === null ? "Checkpoint" : `Turn ${number(turn.number)}`);
 const isRoot = (task) => task.first?.label.kind === "block_on";
@@ -64,14 +72,17 @@ export function taskName(task) {
 
 // As `subject`, without the machine.
 export function unplaced(run) {
-  const { kind, location, descriptor, via } = run.label;
-  if (kind === "block_on" || (descriptor !== null && !via)) return noun(run);
+  const { kind, location } = run.label;
+  if (kind === "block_on") return noun(run);
+  if (isSocket(run)) return withArticle(run);
   if (isTaskCode(run)) return run.task ? taskName(run.task) : "a task that has ended";
   if (onlyWakes(run)) return `the ${noun(run)} of ${taskName(run.task)}`;
   return `the ${noun(run)}${location ? ` from ${shortPlace(location)}` : ""}`;
 }
 
-export const subject = (run) => unplaced(run) + (machineOf(run) === null ? "" : ` on ${quoted(machineOf(run))}`);
+export const subject = (run) => unplaced(run) + (machineOf(run) === null ? "" : `${run.socket ? "," : ""} on ${quoted(machineOf(run))}`);
+// The code that makes a call, or in which a run fails.
+export const actor = ({ run }) => (run ? subject(run) : "code outside the loop");
 
 export function causer({ cause }) {
   if (runsById.has(cause)) return subject(runsById.get(cause));
@@ -84,9 +95,8 @@ export const means = ({ label }) => (VIAS[label.via]?.by ? `, ${VIAS[label.via].
 
 // A macrotask that only wakes, where it goes without saying which task.
 export function ownName(run) {
-  const { kind, via } = run.label;
-  if (via === "tokio") return "tokio";
-  return kind === "source" && !via ? noun(run) : `its ${noun(run)}`;
+  if (run.label.via === "tokio") return "tokio";
+  return isSocket(run) ? withArticle(run) : `its ${noun(run)}`;
 }
 
 // The cause of a poll, if that belongs to the same task.

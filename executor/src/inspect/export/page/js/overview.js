@@ -2,7 +2,7 @@
 
 import { byId } from "./dom.js";
 import { clockTime, duration } from "./format.js";
-import { countBefore, deviations, isMacrotask, placeOf, ran, span, turns } from "./model.js";
+import { countBefore, deviations, failure, isMacrotask, placeOf, ran, span, turns } from "./model.js";
 import { shortName } from "./names.js";
 import { goTo, jump } from "./position.js";
 import { isTaskCode, machineOf, machines } from "./tasks.js";
@@ -110,7 +110,7 @@ export function drawOverview(task) {
   drawAxis(pen, height);
   if (longestTook) drawTurns(pen);
   lanes.forEach((lane, place) => drawLane(pen, lane, lanesTop + place * LANE));
-  for (const { at } of deviations) pen.fill("deviation", xOf(at) - 1, AXIS - 3, 3, height);
+  for (const { at } of [...deviations, ...(failure ? [failure] : [])]) pen.fill("deviation", xOf(at) - 1, AXIS - 3, 3, height);
 }
 
 export function placeCursor(step) {

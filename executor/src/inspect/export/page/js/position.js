@@ -1,10 +1,12 @@
 // The step, the view and the task that are shown. The address holds all three.
 
-import { button } from "./dom.js";
-import { placeOf, steps } from "./model.js";
+import { button, byId } from "./dom.js";
+import { calls, hasEvents, placeOf, steps } from "./model.js";
 import { tasksByNumber } from "./tasks.js";
 
-export const VIEWS = ["queues", "tasks", "slowest"];
+// The page opens on the first. The calls on its sockets say more of a simulation than its queues do.
+const LOOP_VIEWS = ["queues", "tasks", "slowest"];
+export const VIEWS = calls.length ? ["events", ...LOOP_VIEWS] : [...LOOP_VIEWS, ...(hasEvents ? ["events"] : [])];
 // Browsers limit how often the address may change.
 const ADDRESS_INTERVAL_MS = 400;
 
@@ -54,7 +56,13 @@ export function jump(change) {
 }
 
 export const stepButton = (className, moment, ...children) => button(className, () => jump({ place: placeOf(moment) }), ...children);
-export const taskButton = (className, task, ...children) => button(className, () => jump({ view: "tasks", task }), ...children);
+export const taskButton = (className, task, ...children) => button(className, () => showTask(task), ...children);
+
+// On a narrow screen the history is below the list of tasks.
+export function showTask(task) {
+  jump({ view: "tasks", task });
+  byId("history").scrollIntoView({ block: "nearest" });
+}
 
 // Calls `draw` with the position before each move, and once now with none.
 export function followPosition(draw) {

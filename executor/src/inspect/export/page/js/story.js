@@ -1,8 +1,9 @@
 // Saying what happens at a step, and why.
 
-import { capital, count, duration, number, quoted } from "./format.js";
+import { deedOf, sentVerb, takenVerb } from "./calls.js";
+import { capital, count, duration, firstLine, number, quoted, shortPlace } from "./format.js";
 import { isMacrotask, isNextTick, ran, tookOf } from "./model.js";
-import { causer, means, noun, ownCause, subject, taskName, unplaced } from "./names.js";
+import { actor, causer, isSocket, means, ownCause, subject, taskName, unplaced, withArticle } from "./names.js";
 import { isPoll, isTaskCode, onlyDrops, onlyWakes } from "./tasks.js";
 
 // Why a kind starts when it does, if no queue decides that.
@@ -30,7 +31,7 @@ function tellRequest({ run }) {
       return [`${who} ${onlyWakes(run) ? "awaits" : "sets"} a timer ${delayOf(run)}.`, "A timer never runs at once. When it is due, it joins the macrotask queue."];
     case "source":
       if (run.label.via === "orphan") return [`${who} drops a child that has not exited.`, "The loop watches for its exit, so that it leaves no zombie."];
-      return [`${onlyWakes(run) ? taskName(run.task) : who} waits on ${run.label.via ? "a " : ""}${noun(run)}.`, "When that is ready, it joins the macrotask queue."];
+      return [`${onlyWakes(run) ? taskName(run.task) : who} waits on ${withArticle(run)}.`, "When that is ready, it joins the macrotask queue."];
     case "frame":
       return [`${who} requests a frame.`, "Once the frame is due, it goes ahead of the queued macrotasks."];
     case "idle":
@@ -47,7 +48,7 @@ function tellQueuedMicrotask(run, behind, state) {
   }
   const deed = run.label.via === "abort" ? "aborts" : { spawn: "spawns", poll: "wakes" }[run.label.kind];
   const own = ownCause(run);
-  const whom = !own ? subject(run) : onlyWakes(own) ? "that task" : "itself";
+  const whom = !own ? subject(run) : isSocket(own) ? unplaced(run) : onlyWakes(own) ? "that task" : "itself";
   const wait = state.running.length ? " It must wait for the running code to end." : "";
   return [`${who} ${deed ? `${deed} ${whom}${means(run)}` : "queues a microtask"}.`, `It joins the microtask queue${behind}.${wait}`];
 }
@@ -109,9 +110,24 @@ function tellCancel({ run }) {
   return [`${subject(run)} is ${run.label.kind === "source" ? "closed" : "cancelled"}.`, "It leaves without running."];
 }
 
+const isSent = ({ action, usage, length, error }) =>
+  error === null && (usage === "datagram" ? action === "write" : action === "connect" || (action === "write" && length > 0));
+
+function tellCall(call) {
+  const befallen = [call, ...call.sources].flatMap((it) => it.deviations).slice(0, 3).map((it) => `A deviation: ${it.text}.`);
+  const untaken = isSent(call) && !call.takers.length ? [`It is never ${takenVerb(call)}.`] : [];
+  const usual = call.sources.length ? `No deviation befell it as it was ${sentVerb(call.sources[0])}.` : "No deviation befalls this call.";
+  return [`${actor(call)} ${deedOf(call)}.`, [...(befallen.length ? befallen : [usual]), ...untaken].join(" ")];
+}
+
+function tellFailure({ run, message, location }) {
+  const where = run ? `It fails in ${subject(run)}` : "No task or callback is running";
+  return [`The run fails: ${firstLine(message)}`, `${where}${run && location ? `, at ${shortPlace(location)}` : ""}.`];
+}
+
 // What happens at a step, and why.
 export function tell(step, state) {
-  const tellers = { request: tellRequest, queue: tellQueue, start: tellStart, end: tellEnd, mark: tellMark, cancel: tellCancel };
+  const tellers = { request: tellRequest, queue: tellQueue, start: tellStart, end: tellEnd, mark: tellMark, cancel: tellCancel, call: tellCall, fail: tellFailure };
   const [what, why] = tellers[step.verb](step, state);
   return [capital(what), why];
 }

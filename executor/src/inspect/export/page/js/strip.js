@@ -12,7 +12,7 @@ const REACH = 24;
 
 function chip(run, step, current) {
   const when = run === current ? "current" : run.started.step > step.step ? "later" : "";
-  const title = isPoll(run) && run.task ? shortName(run.task) : noun(run).replace(/'s future| callback| code| operation/, "");
+  const title = isPoll(run) && run.task ? shortName(run.task) : run.socket ? "socket" : noun(run).replace(/'s future| callback| code| operation/, "");
   const said = onlyDrops(run) ? "dropped" : run.marks.slice(0, 9).map((mark) => mark.text.slice(0, 40)).join(", ");
   const detail = said || (isPoll(run) ? "" : run.task?.name) || shortPlace(run.label.location) || "\u00a0";
   const made = stepButton(`chip ${run.label.queue} ${when}`, run.started, line("", element("b", "", title)), line("", detail));
@@ -54,6 +54,6 @@ export function drawStrip(step, { running: [current] }) {
   strip.replaceChildren(row);
   const middle = chips.get(ran[centre]);
   if (middle) strip.scrollLeft = middle.offsetLeft + middle.offsetWidth / 4 - strip.clientWidth / 2;
-  const cause = runsById.get(current?.cause);
+  const cause = current?.sender?.run ?? runsById.get(current?.cause);
   if (cause) row.append(arrow(row, chips.get(cause), chips.get(current)));
 }

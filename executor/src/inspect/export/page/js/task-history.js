@@ -1,13 +1,15 @@
 // One task's life: where it came from, all that happened to it, and how it ended.
 
+import { deedOf } from "./calls.js";
 import { byId, definitions, element, line } from "./dom.js";
-import { clockTime, count, duration, quoted, shortPlace } from "./format.js";
+import { capital, clockTime, count, duration, firstLine, quoted, shortPlace } from "./format.js";
 import { List } from "./list.js";
-import { countBefore, dropped, end, runsById, steps, tookOf, waitOf } from "./model.js";
+import { countBefore, dropped, end, runsById, steps, tookOf } from "./model.js";
 import { VIAS, causer, ownName, shortName, subject, taskName, waker } from "./names.js";
 import { position, stepButton, taskButton } from "./position.js";
 import { delayOf, isForever } from "./story.js";
 import { fateOf, isPoll, isTaskCode, onlyDrops, tasksByNumber } from "./tasks.js";
+import { holdUpOf, wholeWaitOf } from "./waits.js";
 
 const ENDINGS = { returned: "Returned", panicked: "Panicked", aborted: "Aborted", dropped: "Dropped" };
 const LISTED_WAITS = 5;
@@ -30,11 +32,18 @@ function recountQueue(task, run) {
   return `${run.label.via === "abort" ? "Aborted" : "Woken"} by ${waker(run)}`;
 }
 
-function recount(task, { verb, run, text, isDeviation }) {
-  const waited = waitOf(run) ? `, after a wait of ${duration(waitOf(run))}` : "";
+function recountPoll(run) {
+  const [wait, holdUp] = [wholeWaitOf(run), holdUpOf(run)];
+  return `Polled for ${duration(tookOf(run))}${wait ? `, after a wait of ${duration(wait)}` : ""}${holdUp ? ` behind ${holdUp.text}` : ""}`;
+}
+
+function recount(task, step) {
+  const { verb, run, text, isDeviation } = step;
   switch (verb) {
     case "queue": return recountQueue(task, run);
-    case "start": return onlyDrops(run) ? "Dropped, with no poll" : `Polled for ${duration(tookOf(run))}${waited}`;
+    case "start": return onlyDrops(run) ? "Dropped, with no poll" : recountPoll(run);
+    case "call": return capital(deedOf(step));
+    case "fail": return `Fails the run: ${firstLine(step.message)}`;
     case "mark": return isDeviation ? `A deviation: ${text}` : `Marks ${quoted(text, 120)}`;
     case "request": return run.label.kind === "timer" ? `Awaits a timer ${delayOf(run)}` : `Waits for ${ownName(run)}`;
     default: return ENDINGS[run.label.ending] ?? `No longer waits for ${ownName(run)}`;

@@ -5,7 +5,7 @@ import { foundTasks } from "./find.js";
 import { count, duration, number, shortPlace } from "./format.js";
 import { List } from "./list.js";
 import { shortName } from "./names.js";
-import { jump, position } from "./position.js";
+import { position, showTask } from "./position.js";
 import { fateOf, tasks } from "./tasks.js";
 
 // Each column's first order.
@@ -21,16 +21,11 @@ const taskList = new List(byId("task-rows"));
 const sorting = { column: "spawned", isReversed: false };
 let listedTasks = tasks;
 
-function choose(task) {
-  jump({ task });
-  byId("history").scrollIntoView({ block: "nearest" });
-}
-
 function taskRow(task) {
   const machine = task.machine === null ? [] : [element("bdi", "machine", task.machine), " "];
   const name = line("name", element("bdi", "", shortName(task)), line("place", ...machine, shortPlace(task.location)));
   const figures = [number(task.polls), duration(task.ran), duration(task.waited)].map((text) => line("figure", text));
-  const face = button("columns", () => choose(task), name, element("span", `fate ${fateOf(task)}`, fateOf(task)), ...figures);
+  const face = button("columns", () => showTask(task), name, element("span", `fate ${fateOf(task)}`, fateOf(task)), ...figures);
   face.ariaCurrent = task === position.task;
   face.dataset.key = `task ${task.number}`;
   return element("li", "", face);

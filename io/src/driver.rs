@@ -143,20 +143,19 @@ impl SharedPoller {
 
     /// Ends the current wait, or else the next one.
     pub fn notify(&self) {
-        let result = self.0.backend().and_then(|backend| backend.notify());
-        result.expect("the poller could not be notified");
+        self.0.notify().expect("the poller could not be notified");
     }
 
     /// A duplicate of its descriptor, which is readable while a wait would end at once.
     #[cfg(unix)]
     pub fn descriptor(&self) -> io::Result<std::os::fd::OwnedFd> {
-        self.0.backend()?.descriptor()
+        self.0.descriptor()
     }
 
     /// Has [`Self::descriptor`] become readable after `timeout`, in place of any earlier alarm.
     #[cfg(unix)]
     pub fn set_alarm(&self, timeout: Option<Duration>) {
-        let result = self.0.backend().and_then(|it| it.set_alarm(timeout));
+        let result = self.0.set_alarm(timeout);
         result.expect("the poller's alarm could not be set");
     }
 

@@ -13,6 +13,8 @@ mod adapter;
 mod direction;
 #[doc(hidden)]
 pub mod driver;
+#[doc(hidden)]
+pub mod fork;
 mod interest;
 pub mod net;
 mod ownership;

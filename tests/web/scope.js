@@ -5,9 +5,9 @@ import { test } from "node:test";
 
 // Runs in the page or worker. `asked` has the timers, messages and frames that the loop asks for.
 async function prepare() {
-  const { setTimeout, clearTimeout, requestAnimationFrame } = self;
+  const { setTimeout, clearTimeout, setInterval, clearInterval, requestAnimationFrame } = self;
   const { postMessage } = MessagePort.prototype;
-  const asked = { timers: new Map(), delays: [], count: 0, nested: 0 };
+  const asked = { timers: new Map(), intervals: new Set(), delays: [], count: 0, nested: 0 };
   let isInTimer = false;
   Object.assign(self, {
     asked,
@@ -32,6 +32,13 @@ async function prepare() {
       return id;
     },
     clearTimeout: (id) => (asked.timers.delete(id), clearTimeout(id)),
+    setInterval(callback, delay) {
+      const id = setInterval(callback, delay);
+      asked.intervals.add(id);
+      asked.count += 1;
+      return id;
+    },
+    clearInterval: (id) => (asked.intervals.delete(id), clearInterval(id)),
     requestAnimationFrame: (callback) => (asked.count++, requestAnimationFrame(callback)),
   });
   MessagePort.prototype.postMessage = function (message) {

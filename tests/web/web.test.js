@@ -150,10 +150,37 @@ inBoth("an idle loop sets no browser timer, and asks for nothing", async ({ scop
   const [before, later, timers] = await scope.evaluate(async () => {
     const before = asked.count;
     await pause(500);
-    return [before, asked.count, asked.timers.size];
+    return [before, asked.count, asked.timers.size + asked.intervals.size];
   });
   assert.ok(before > 0);
   assert.deepEqual([later, timers], [before, 0]);
+});
+
+// Closes the ports of the loop's first `count` channels as it uses them, as Safari might, while it
+// sleeps `times` times. Returns how many channels it used.
+const sleepWithClosedPorts = (scope, count, times) =>
+  scope.evaluate(
+    async ([count, times]) => {
+      const [{ postMessage }, senders] = [MessagePort.prototype, new Set()];
+      MessagePort.prototype.postMessage = function (message) {
+        if (senders.add(this).size <= count) this.close();
+        postMessage.call(this, message);
+      };
+      const stalled = pause(20_000).then(() => Promise.reject(new Error("the loop has stalled")));
+      await Promise.race([wasm.sleep_in_a_chain(times), stalled]);
+      return senders.size;
+    },
+    [count, times],
+  );
+
+inBoth("a loop whose ports are closed gets new ones", async ({ scope }) => {
+  const channels = await sleepWithClosedPorts(scope, 1, 50);
+  // A busy machine may make a message late enough to cost another.
+  assert.ok(channels >= 2 && channels < 10, `${channels}`);
+});
+
+inBoth("a loop goes on even if each new port is closed too", async ({ scope }) => {
+  assert.ok((await sleepWithClosedPorts(scope, 1000, 3)) >= 2);
 });
 
 inBoth("the virtual clock needs no browser", async ({ scope }) => {
@@ -237,6 +264,7 @@ inBoth("a recording has the task and its mark", async ({ scope }) => {
 
 inBoth("a dropped loop leaves nothing behind, and another can follow", async ({ scope, errors }) => {
   assert.equal(await scope.evaluate(() => (wasm.drop_a_busy_loop(), asked.timers.size)), 0);
+  assert.equal(await scope.evaluate(() => asked.intervals.size), 0);
   // What is ready gets the grace period. What would need a wait cannot.
   assert.deepEqual(await entriesOf(scope, 3), ["microtask", "immediate", "task dropped"]);
   await expectErrors(errors, /^microtick: .*life\.rs/);

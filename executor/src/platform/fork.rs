@@ -1,11 +1,8 @@
 //! Statics that start afresh after a `fork`.
 
 use std::sync::OnceLock;
-use std::sync::atomic::AtomicU32;
-use std::sync::atomic::Ordering::Relaxed;
 
-/// How many forks lie between this process and the first that used a [`FreshAfterFork`].
-static FORKS: AtomicU32 = AtomicU32::new(0);
+use microtick_io::fork;
 
 /// A static for state that speaks of threads.
 ///
@@ -26,11 +23,10 @@ impl<T: Default> FreshAfterFork<T> {
 
     #[inline]
     pub(crate) fn get(&self) -> &T {
-        let (mut link, forks) = (self, FORKS.load(Relaxed));
+        let (mut link, forks) = (self, fork::count());
         loop {
             let generation = link.0.get_or_init(|| {
-                #[cfg(unix)]
-                count_forks();
+                fork::start_counting();
                 Box::new(Generation {
                     forks,
                     value: T::default(),
@@ -43,16 +39,4 @@ impl<T: Default> FreshAfterFork<T> {
             link = &generation.child;
         }
     }
-}
-
-/// Comparing process ids instead would cost each use a system call.
-#[cfg(unix)]
-#[allow(unsafe_code)]
-fn count_forks() {
-    extern "C" fn in_child() {
-        FORKS.fetch_add(1, Relaxed);
-    }
-    static INSTALLED: std::sync::Once = std::sync::Once::new();
-    // SAFETY: the handler only changes an atomic, which is allowed between `fork` and `exec`.
-    INSTALLED.call_once(|| _ = unsafe { libc::pthread_atfork(None, None, Some(in_child)) });
 }

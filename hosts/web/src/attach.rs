@@ -62,8 +62,9 @@ pub fn hosted(builder: Builder, run: impl Fn(Work) + 'static) -> Builder {
     let browser = Browser::new(Box::new(run));
     let builder = wasm::hosted_by(builder, browser.clone());
     // A service worker has none, and keeps the loop's own frames.
-    match global::has_animation_frames() {
-        true => builder.frames(move || browser.request_frame()),
-        false => builder,
+    if global::has_animation_frames() {
+        builder.frames(move || browser.request_frame())
+    } else {
+        builder
     }
 }

@@ -1,6 +1,6 @@
 //! All that the loop asks of the browser: at most one microtask, message, timer and frame at a time.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::rc::{Rc, Weak};
 use std::time::Duration;
 
@@ -12,6 +12,10 @@ use web_sys::{MessageChannel, MessagePort};
 use crate::global::Thenable;
 use crate::{Work, exception, global};
 
+/// Safari closes a page's ports when its network process ends, and tells nobody. So while a message
+/// is awaited, it is checked for at this interval.
+const MESSAGE_CHECK_MILLISECONDS: i32 = 100;
+
 pub(crate) struct Browser {
     run: Box<dyn Fn(Work)>,
     /// Its `then` queues a microtask without leaving the JavaScript engine, as `queueMicrotask` must.
@@ -19,9 +23,14 @@ pub(crate) struct Browser {
     on_microtask: JsValue,
     has_microtask: Cell<bool>,
     /// A message is the one task that a browser neither delays nor throttles.
-    sender: MessagePort,
-    receiver: MessagePort,
+    channel: RefCell<Channel>,
+    on_message: JsValue,
     has_message: Cell<bool>,
+    /// The last check found the message that is still awaited.
+    is_message_late: Cell<bool>,
+    on_message_check: JsValue,
+    /// The id of the interval. One serves a whole run of messages.
+    message_check: Cell<Option<JsValue>>,
     on_timer: JsValue,
     /// Its id, and the deadline that it was set for.
     timer: Cell<Option<(JsValue, Instant)>>,
@@ -32,17 +41,18 @@ pub(crate) struct Browser {
 impl Browser {
     pub(crate) fn new(run: Box<dyn Fn(Work)>) -> Rc<Self> {
         Rc::new_cyclic(|this| {
-            let channel = MessageChannel::new().expect("a page or worker can make a channel");
-            let receiver = channel.port2();
-            receiver.set_onmessage(Some(callback(this, Self::on_message).unchecked_ref()));
+            let on_message = callback(this, Self::on_message);
             Self {
                 run,
                 resolved: js_sys::Promise::resolve(&JsValue::UNDEFINED).unchecked_into(),
                 on_microtask: callback(this, Self::on_microtask),
                 has_microtask: Cell::new(false),
-                sender: channel.port1(),
-                receiver,
+                channel: RefCell::new(Channel::new(&on_message)),
+                on_message,
                 has_message: Cell::new(false),
+                is_message_late: Cell::new(false),
+                on_message_check: callback(this, Self::on_message_check),
+                message_check: Cell::new(None),
                 on_timer: callback(this, Self::on_timer),
                 timer: Cell::new(None),
                 on_frame: callback(this, Self::on_frame),
@@ -52,8 +62,9 @@ impl Browser {
     }
 
     pub(crate) fn request_frame(&self) {
-        let id = self.frame.take();
-        (self.frame).set(id.or_else(|| Some(global::request_animation_frame(&self.on_frame))));
+        let request = || global::request_animation_frame(&self.on_frame);
+        self.frame
+            .set(Some(self.frame.take().unwrap_or_else(request)));
     }
 
     fn on_microtask(&self, _: JsValue) {
@@ -63,7 +74,28 @@ impl Browser {
 
     fn on_message(&self, _: JsValue) {
         self.has_message.set(false);
+        self.is_message_late.set(false);
         (self.run)(Work::TURNS);
+        if !self.has_message.get() {
+            self.stop_message_check();
+        }
+    }
+
+    /// Stands in for a message that two checks have found missing, so the loop goes on even if the
+    /// new channel is closed too.
+    fn on_message_check(&self, _: JsValue) {
+        if !self.has_message.get() {
+            self.stop_message_check();
+        } else if self.is_message_late.replace(true) {
+            self.channel.replace(Channel::new(&self.on_message));
+            self.on_message(JsValue::UNDEFINED);
+        }
+    }
+
+    fn stop_message_check(&self) {
+        if let Some(id) = self.message_check.take() {
+            global::clear_interval(id);
+        }
     }
 
     /// Goes by way of a message, because a timer that a chain of timers sets is held for 4 ms.
@@ -93,7 +125,15 @@ impl wasm::Browser for Browser {
 
     fn request_pump(&self) {
         if !self.has_message.replace(true) {
-            (self.sender.post_message(&JsValue::UNDEFINED)).expect("`undefined` can be sent");
+            let posted = self
+                .channel
+                .borrow()
+                .sender
+                .post_message(&JsValue::UNDEFINED);
+            posted.expect("`undefined` can be sent");
+            let start = || global::set_interval(&self.on_message_check, MESSAGE_CHECK_MILLISECONDS);
+            let id = self.message_check.take().unwrap_or_else(start);
+            self.message_check.set(Some(id));
         }
     }
 
@@ -121,6 +161,26 @@ impl Drop for Browser {
         if let Some(id) = self.frame.take() {
             global::cancel_animation_frame(id);
         }
+        self.stop_message_check();
+    }
+}
+
+struct Channel {
+    sender: MessagePort,
+    receiver: MessagePort,
+}
+
+impl Channel {
+    fn new(on_message: &JsValue) -> Self {
+        let channel = MessageChannel::new().expect("a page or worker can make a channel");
+        let (sender, receiver) = (channel.port1(), channel.port2());
+        receiver.set_onmessage(Some(on_message.unchecked_ref()));
+        Self { sender, receiver }
+    }
+}
+
+impl Drop for Channel {
+    fn drop(&mut self) {
         self.receiver.set_onmessage(None);
         self.receiver.close();
     }

@@ -16,6 +16,12 @@ extern "C" {
     #[wasm_bindgen(js_name = clearTimeout)]
     pub(crate) fn clear_timeout(id: JsValue);
 
+    #[wasm_bindgen(js_name = setInterval)]
+    pub(crate) fn set_interval(callback: &JsValue, milliseconds: i32) -> JsValue;
+
+    #[wasm_bindgen(js_name = clearInterval)]
+    pub(crate) fn clear_interval(id: JsValue);
+
     #[wasm_bindgen(js_name = requestAnimationFrame)]
     pub(crate) fn request_animation_frame(callback: &JsValue) -> JsValue;
 

@@ -1,11 +1,27 @@
 //! What TCP and Unix listeners share.
 
+use std::io;
+
+use socket2::SockAddr;
+
+use super::address::FromRaw;
+
 /// The endless stream of a listener's connections, from its `incoming`.
 ///
 /// An error is an item, and the stream goes on after it. Cancelling a wait loses no connection.
 #[derive(Debug)]
 #[must_use = "a stream does nothing unless it is polled"]
 pub struct Incoming<'a, L>(pub(super) &'a L);
+
+/// macOS gives no address for a connection that was reset before it was accepted. The error for
+/// that one has the listener try the next.
+pub(super) fn peer_address<A: FromRaw>(address: SockAddr) -> io::Result<A> {
+    let is_missing = address.len() == 0;
+    match A::from_raw(address) {
+        Err(_) if is_missing => Err(io::ErrorKind::Interrupted.into()),
+        result => result,
+    }
+}
 
 macro_rules! impl_listener {
     ($listener:ident, $stream:ident, $address:ty) => {
@@ -46,7 +62,7 @@ macro_rules! impl_listener {
                     }
                     accepted => accepted?,
                 };
-                let address = $crate::net::address::FromRaw::from_raw(address)?;
+                let address = $crate::net::listener::peer_address(address)?;
                 Ok(($stream::from_sys(stream)?, address))
             }
 
@@ -70,4 +86,18 @@ macro_rules! impl_listener {
             }
         }
     };
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    #[allow(unsafe_code)]
+    fn a_connection_that_is_accepted_with_no_address_is_skipped() {
+        // SAFETY: The storage is all zeros, which is an address of no family, and none of it counts.
+        let missing = unsafe { SockAddr::new(socket2::SockAddrStorage::zeroed(), 0) };
+        let error = peer_address::<std::net::SocketAddr>(missing).unwrap_err();
+        assert_eq!(error.kind(), io::ErrorKind::Interrupted);
+    }
 }

@@ -7,25 +7,38 @@ use std::task::{Context, Poll};
 
 use futures_io::{AsyncRead, AsyncWrite};
 
+use crate::fork;
+
 /// The reading half of a stream, from its `into_split`. `as_ref` lends the stream's other methods.
 #[derive(Debug)]
 pub struct ReadHalf<S>(Rc<S>);
 
 /// The writing half of a stream, from its `into_split`. `as_ref` lends the stream's other methods.
 ///
-/// Dropping it shuts down writing, so that the peer sees end of file.
+/// Dropping it shuts down writing, so that the peer sees end of file. The child of a `fork` leaves
+/// the stream open when it drops its copy, because the parent may still be writing.
 #[derive(Debug)]
 pub struct WriteHalf<S> {
     stream: Rc<S>,
     /// `None` once the halves are reunited.
     shut_down: Option<ShutDown<S>>,
+    /// The [`fork::count`] of the process that split the stream.
+    forks: u32,
 }
 
 type ShutDown<S> = fn(&S) -> io::Result<()>;
 
 pub(super) fn split<S>(stream: S, shut_down: ShutDown<S>) -> (ReadHalf<S>, WriteHalf<S>) {
     let (stream, shut_down) = (Rc::new(stream), Some(shut_down));
-    (ReadHalf(stream.clone()), WriteHalf { stream, shut_down })
+    let forks = fork::start_counting();
+    (
+        ReadHalf(stream.clone()),
+        WriteHalf {
+            stream,
+            shut_down,
+            forks,
+        },
+    )
 }
 
 impl<S> ReadHalf<S> {
@@ -65,7 +78,9 @@ impl<S> AsRef<S> for WriteHalf<S> {
 
 impl<S> Drop for WriteHalf<S> {
     fn drop(&mut self) {
-        if let Some(shut_down) = self.shut_down {
+        if let Some(shut_down) = self.shut_down
+            && self.forks == fork::count()
+        {
             // Shutting down fails only if the connection has ended already.
             let _ = shut_down(&self.stream);
         }

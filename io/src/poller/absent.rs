@@ -29,7 +29,7 @@ impl Backend {
 macro_rules! never_called {
     ($(fn $name:ident($($type:ty),*) -> $output:ty;)*) => {
         impl Backend {$(
-            pub(crate) fn $name(&self $(, _: $type)*) -> $output {
+            pub(super) fn $name(&self $(, _: $type)*) -> $output {
                 match *self {}
             }
         )*}

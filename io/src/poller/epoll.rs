@@ -14,7 +14,7 @@ use rustix::event::{EventfdFlags, Timespec, eventfd};
 use rustix::time::{self, Itimerspec, TimerfdClockId, TimerfdFlags, TimerfdTimerFlags};
 
 use super::descriptor::Borrowed;
-use super::{LONGEST_WAIT, Registration, WAKE_KEY, lock};
+use super::{LONGEST_WAIT, Registration, TIMER_KEY, lock};
 
 pub(crate) type Events = Vec<epoll::Event>;
 
@@ -36,9 +36,9 @@ impl Backend {
             timer: time::timerfd_create(TimerfdClockId::Monotonic, TimerfdFlags::CLOEXEC)?,
             deadline: Mutex::new(None),
         };
-        let key = EventData::new_u64(WAKE_KEY as u64);
-        for own in [&this.notifier, &this.timer] {
+        for (own, key) in [(&this.notifier, usize::MAX), (&this.timer, TIMER_KEY)] {
             // Each write or expiry is an edge, so neither ever has to be read.
+            let key = EventData::new_u64(key as u64);
             epoll::add(&this.epoll, own, key, EventFlags::IN | EventFlags::ET)?;
         }
         Ok(this)
@@ -62,25 +62,22 @@ impl Backend {
         Ok(epoll::delete(&self.epoll, what)?)
     }
 
-    /// Ends the current wait, or else the next one.
-    pub(crate) fn notify(&self) -> io::Result<()> {
+    pub(super) fn notify(&self) -> io::Result<()> {
         rustix::io::write(&self.notifier, &1_u64.to_ne_bytes())?;
         Ok(())
     }
 
-    pub(crate) fn descriptor(&self) -> io::Result<OwnedFd> {
+    pub(super) fn descriptor(&self) -> io::Result<OwnedFd> {
         self.epoll.try_clone()
     }
 
     /// This also takes back the event of an alarm that has gone off.
-    pub(crate) fn set_alarm(&self, timeout: Option<Duration>) -> io::Result<()> {
+    pub(super) fn set_alarm(&self, timeout: Option<Duration>) -> io::Result<()> {
         *lock(&self.deadline) = None;
-        // Zero would stop the timer.
-        let timeout = timeout.map(|timeout| timeout.clamp(Duration::from_nanos(1), LONGEST_WAIT));
         self.set_timer(timeout.unwrap_or_default())
     }
 
-    /// Waits, and returns the key and the ready directions of each source's event.
+    /// Waits, and returns the key and the ready directions of each event.
     #[inline]
     pub(super) fn select(
         &self,
@@ -100,10 +97,7 @@ impl Backend {
             Ok(_) | Err(rustix::io::Errno::INTR) => {}
             Err(error) => return Err(error.into()),
         }
-        Ok(events
-            .iter()
-            .map(decode)
-            .filter(|event| event.0 != WAKE_KEY))
+        Ok(events.iter().map(decode))
     }
 
     /// A timer that will go off sooner is left as it is. So a busy loop whose deadline keeps

@@ -11,7 +11,7 @@ use polling::{Event, PollMode};
 use super::descriptor::Borrowed;
 #[cfg(windows)]
 use super::windows_alarm::Alarm;
-use super::{LONGEST_WAIT, Registration, WAKE_KEY};
+use super::{LONGEST_WAIT, Registration};
 
 /// `None` until a wait has made room.
 pub(crate) type Events = Option<polling::Events>;
@@ -59,12 +59,11 @@ impl Backend {
         self.polling.delete(what)
     }
 
-    /// Ends the current wait, or else the next one.
-    pub(crate) fn notify(&self) -> io::Result<()> {
+    pub(super) fn notify(&self) -> io::Result<()> {
         self.polling.notify()
     }
 
-    /// Waits, and returns the key and the ready directions of each source's event.
+    /// Waits, and returns the key and the ready directions of each event.
     pub(super) fn select(
         &self,
         events: &mut Events,
@@ -85,8 +84,9 @@ impl Backend {
             Some(alarm.as_ref()?.set(timeout))
         });
         self.polling.wait(events, timeout)?;
-        let of_sources = events.iter().filter(|event| event.key != WAKE_KEY);
-        Ok(of_sources.map(|event| (event.key, [event.readable, event.writable])))
+        Ok(events
+            .iter()
+            .map(|event| (event.key, [event.readable, event.writable])))
     }
 }
 
@@ -104,20 +104,20 @@ fn encode(new: Registration) -> (Event, PollMode) {
     not(polling_test_poll_backend)
 ))]
 impl Backend {
-    pub(crate) fn descriptor(&self) -> io::Result<std::os::fd::OwnedFd> {
+    pub(super) fn descriptor(&self) -> io::Result<std::os::fd::OwnedFd> {
         std::os::fd::AsFd::as_fd(&self.polling).try_clone_to_owned()
     }
 
-    pub(crate) fn set_alarm(&self, timeout: Option<Duration>) -> io::Result<()> {
+    pub(super) fn set_alarm(&self, timeout: Option<Duration>) -> io::Result<()> {
         use polling::os::kqueue::{PollerKqueueExt, Timer};
 
         let timer = |timeout| Timer { id: 0, timeout };
         // This fails if no timer is set. Deleting one also takes back its event.
         _ = self.polling.delete_filter(timer(Duration::ZERO));
         timeout.map_or(Ok(()), |timeout| {
-            let timer = timer(timeout.clamp(Duration::from_nanos(1), LONGEST_WAIT));
+            let timer = timer(super::round_up_for_kqueue(timeout));
             self.polling
-                .add_filter(timer, WAKE_KEY, polling::PollMode::Oneshot)
+                .add_filter(timer, super::TIMER_KEY, PollMode::Oneshot)
         })
     }
 }
@@ -128,14 +128,14 @@ impl Backend {
     polling_test_poll_backend
 ))]
 impl Backend {
-    pub(crate) fn descriptor(&self) -> io::Result<std::os::fd::OwnedFd> {
+    pub(super) fn descriptor(&self) -> io::Result<std::os::fd::OwnedFd> {
         Err(io::Error::new(
             io::ErrorKind::Unsupported,
             "this system's poller cannot be lent as a descriptor: use `Builder::host`",
         ))
     }
 
-    pub(crate) fn set_alarm(&self, _: Option<Duration>) -> io::Result<()> {
+    pub(super) fn set_alarm(&self, _: Option<Duration>) -> io::Result<()> {
         Err(io::ErrorKind::Unsupported.into())
     }
 }

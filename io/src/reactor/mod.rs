@@ -96,13 +96,25 @@ impl Reactor {
         })
     }
 
-    /// The poller, made on first use.
+    /// The poller, made on first use in each process.
     #[inline]
     pub(crate) fn poller(&mut self) -> io::Result<&Arc<Poller>> {
-        match &mut self.poller {
-            Some(poller) => Ok(poller),
-            none => Ok(none.insert(Arc::new(Poller::new()?))),
+        if self.poller.as_ref().is_none_or(|it| it.is_inherited()) {
+            self.make_poller()?;
         }
+        Ok(self.poller.as_ref().expect("it has been made"))
+    }
+
+    #[cold]
+    fn make_poller(&mut self) -> io::Result<()> {
+        let poller = match &self.poller {
+            Some(inherited) => inherited.make_successor()?,
+            None => Arc::new(Poller::new()?),
+        };
+        self.poller = Some(poller.clone());
+        (0..self.sources.capacity() as u32)
+            .filter(|&index| self.sources.key_at(index).is_some())
+            .try_for_each(|index| self.sources[index].borrow_mut().move_to(&poller))
     }
 
     #[cold]

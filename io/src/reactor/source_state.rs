@@ -218,6 +218,14 @@ impl SourceState {
         Ok(())
     }
 
+    /// Has `poller` watch what the last one did.
+    pub(super) fn move_to(&mut self, poller: &Arc<Poller>) -> io::Result<()> {
+        let registration = self.registration;
+        self.unwatch();
+        self.poller = self.descriptor.map(|_| poller.clone());
+        registration.map_or(Ok(()), |registration| self.register(registration))
+    }
+
     pub(crate) fn unwatch(&mut self) {
         if let (Some(descriptor), Some(poller)) = (self.descriptor, &self.poller)
             && self.registration.take().is_some()

@@ -12,6 +12,8 @@ mod borrowing;
 #[cfg(target_os = "linux")]
 mod differential;
 mod errors;
+#[cfg(target_os = "linux")]
+mod forks;
 mod lifetimes;
 mod looks;
 mod order;

@@ -37,7 +37,8 @@ impl UCred {
     }
 
     /// The process, on Linux and Apple's systems, unless it is in a namespace that this process
-    /// cannot see.
+    /// cannot see. On Apple's it is the last process that used the other end, which may not be the
+    /// one that connected.
     pub fn pid(&self) -> Option<i32> {
         self.pid
     }

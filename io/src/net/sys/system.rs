@@ -3,7 +3,7 @@
 use std::io::{self, IoSlice, IoSliceMut, Read};
 use std::mem::MaybeUninit;
 
-use rustix::event::{PollFd, PollFlags, Timespec};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::net::{RecvFlags, SendFlags};
 use socket2::{Domain, SockAddr, Type};
 
@@ -170,21 +170,31 @@ impl Socket {
 
     /// What is true of the socket at this moment.
     pub(in crate::net) fn readiness(&self) -> io::Result<Ready> {
-        let interest = PollFlags::IN | PollFlags::OUT | READ_CLOSED;
-        let mut asked = [PollFd::new(&self.0, interest)];
-        rustix::io::retry_on_intr(|| rustix::event::poll(&mut asked, Some(&Timespec::default())))?;
-        let meanings = [
-            (PollFlags::IN, Ready::READABLE),
-            (PollFlags::OUT, Ready::WRITABLE),
-            (PollFlags::HUP | READ_CLOSED, Ready::READ_CLOSED),
-            (PollFlags::HUP, Ready::WRITE_CLOSED),
-            (PollFlags::ERR, Ready::ERROR),
-        ];
-        let found = meanings
-            .iter()
-            .filter(|it| asked[0].revents().intersects(it.0));
-        Ok(found.fold(Ready::EMPTY, |all, (_, ready)| all | *ready))
+        readiness_by(|interest| {
+            let mut asked = [PollFd::new(&self.0, interest)];
+            rustix::io::retry_on_intr(|| poll(&mut asked, Some(&Timespec::default())))?;
+            Ok(asked[0].revents())
+        })
     }
+}
+
+fn readiness_by(poll: impl Fn(PollFlags) -> io::Result<PollFlags>) -> io::Result<Ready> {
+    let reading = poll(PollFlags::IN | PollFlags::OUT | READ_CLOSED)?;
+    // macOS gives `HUP`, and drops `OUT`, if any direction that was asked about has ended.
+    let writing = if reading.contains(PollFlags::HUP) {
+        poll(PollFlags::OUT)?
+    } else {
+        reading
+    };
+    let meanings = [
+        (reading & PollFlags::IN, Ready::READABLE),
+        (reading & (PollFlags::HUP | READ_CLOSED), Ready::READ_CLOSED),
+        (reading & PollFlags::ERR, Ready::ERROR),
+        (writing & PollFlags::OUT, Ready::WRITABLE),
+        (writing & PollFlags::HUP, Ready::WRITE_CLOSED),
+    ];
+    let found = meanings.iter().filter(|(flags, _)| !flags.is_empty());
+    Ok(found.fold(Ready::EMPTY, |all, (_, ready)| all | *ready))
 }
 
 /// Lends initialised bytes to one of socket2's receiving methods, and to nothing else.
@@ -206,3 +216,21 @@ impl std::ops::Deref for Socket {
 }
 
 impl_descriptor!(Socket, |socket| &socket.0);
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_peer_s_half_close_leaves_writing_open_under_macos_s_poll() {
+        let poll = |interest: PollFlags| {
+            if interest.contains(PollFlags::IN) {
+                Ok(PollFlags::IN | PollFlags::HUP)
+            } else {
+                Ok(PollFlags::OUT)
+            }
+        };
+        let expected = Ready::READABLE | Ready::READ_CLOSED | Ready::WRITABLE;
+        assert_eq!(readiness_by(poll).unwrap(), expected);
+    }
+}

@@ -18,6 +18,8 @@ pub trait Scheduler {
     fn after_arming(&self, key: TimerKey, ready_at: Instant);
     /// Called when a timer that was armed or queued has been removed.
     fn after_cancelling(&self, key: TimerKey);
+    /// Called with the latest point of an interval's grid that has passed, as the next is chosen.
+    fn after_passing(&self, point: Instant);
     /// Called before [`advance`](crate::advance) moves the virtual clock.
     fn before_advance(&self);
     /// Called when `advance` has moved it.

@@ -24,7 +24,11 @@ impl Grid {
             return now;
         };
         // The remainder is at most the distance between two instants, which fits.
-        now - Duration::from_nanos(past_point as u64) + self.period
+        let passed = now - Duration::from_nanos(past_point as u64);
+        if let Some(scheduler) = timers::try_scheduler() {
+            scheduler.after_passing(passed);
+        }
+        passed + self.period
     }
 }
 

@@ -44,7 +44,12 @@ pub(crate) fn with<R>(f: impl FnOnce(&mut Timers) -> R) -> R {
 /// Only a thread that has a loop has timers, or a virtual clock.
 #[inline]
 pub(crate) fn scheduler() -> &'static dyn Scheduler {
-    SCHEDULER.with(Cell::get).expect("the thread has a loop")
+    try_scheduler().expect("the thread has a loop")
+}
+
+#[inline]
+pub(crate) fn try_scheduler() -> Option<&'static dyn Scheduler> {
+    SCHEDULER.with(Cell::get)
 }
 
 pub(crate) fn set_scheduler(scheduler: Option<&'static dyn Scheduler>) {

@@ -6,7 +6,7 @@ use crate::platform::Payload;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum OnPanic {
-    /// Report it as a [`Diagnostic`], and go on.
+    /// Report it as a [`Diagnostic`](crate::Diagnostic), and go on.
     #[default]
     Report,
     /// Let it unwind out of `block_on` or `run`. Outside those it is reported.

@@ -32,6 +32,12 @@ impl timers::Scheduler for ThisLoop {
         scheduler::with(|state| state.add_work(Work::Cancelled, event));
     }
 
+    fn after_passing(&self, point: Instant) {
+        if let Some(chooser) = scheduler::with(|state| state.seams().chooser.get()) {
+            chooser.note_passed(point);
+        }
+    }
+
     /// A post carries the real time, which cannot place it among virtual timers later.
     fn before_advance(&self) {
         scheduler::with(Loop::queue_posts);

@@ -213,7 +213,7 @@ async fn ask_until_answered(request: &str) {
 #[test]
 fn a_retry_and_the_failure_that_it_leads_to_are_in_the_page() {
     let search = Explorer::new().simulate().short_io(false);
-    let failure = search.moments(u32::MAX).exhaustive(1).check(|| async {
+    let failure = search.exhaustive(1).check(|| async {
         let value = Rc::new(Cell::new(0));
         let stored = value.clone();
         sim::machine("store", move || keep_a_value(stored.clone()));

@@ -296,12 +296,12 @@ async fn beside_a_heartbeat() -> (u32, bool) {
 }
 
 #[test]
-fn a_delay_passes_the_first_moments_and_then_only_new_kinds_of_timer() {
+fn a_narrowed_delay_passes_the_first_moments_and_then_only_new_kinds_of_timer() {
     let explorer = || up_to(1).max_delay(ms(305));
     let early = (0..=8).map(|beats| (beats, false));
     let by_hand = Vec::from_iter(early.chain([20, 21, 22, 30].map(|beats| (beats, true))));
-    assert_eq!(outcomes(explorer(), beside_a_heartbeat), by_hand);
-    let all = outcomes(explorer().moments(u32::MAX), beside_a_heartbeat);
+    assert_eq!(outcomes(explorer().moments(8), beside_a_heartbeat), by_hand);
+    let all = outcomes(explorer(), beside_a_heartbeat);
     assert_eq!(all.len(), 32);
 }
 

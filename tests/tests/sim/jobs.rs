@@ -25,7 +25,7 @@ fn a_timeout_round_a_job_goes_both_ways() {
     let test = async || timeout(ms(10), spawn_blocking(|| ())).await.is_ok();
     assert_eq!(outcomes(simulator().exhaustive(1), test), [false, true]);
     let story = story(simulator(), async || assert!(test().await));
-    assert_has(&story, &["the blocking job from", file!(), "took 10.001ms"]);
+    assert_has(&story, &["the blocking job from", file!(), "took 10ms"]);
 }
 
 #[test]

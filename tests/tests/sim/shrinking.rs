@@ -19,7 +19,7 @@ fn the_story_has_the_panic_the_deviation_and_the_token() {
             "1 deviation: a stale reply",
             "store",
             "to port 7",
-            "took 1.00",
+            "took 999.001ms",
         ];
         assert_has(&failure.to_string(), &parts);
         assert_has(&failure.to_string(), &["sim/support.rs", &replay]);

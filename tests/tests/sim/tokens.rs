@@ -131,7 +131,7 @@ fn the_variables_replay_one_run_and_write_its_page() {
     assert_has(&replayed, &["a stale reply", token, page.1]);
     let page = fs::read_to_string(&path).unwrap();
     fs::remove_file(path).unwrap();
-    assert_has(&page, &["<html", "store", "took 1.00"]);
+    assert_has(&page, &["<html", "store", "took 999.001ms"]);
 }
 
 #[test]
@@ -144,7 +144,7 @@ fn the_recording_has_machines_and_deviations() {
     let [mark] = recording.marks() else {
         panic!("{:?}", recording.marks());
     };
-    assert!(mark.is_deviation() && mark.text().contains("took 1.00"));
+    assert!(mark.is_deviation() && mark.text().contains("took 999.001ms"));
     let trace = String::from_utf8(trace_of(recording)).unwrap();
     assert_has(&trace, &[r#""machine":"store""#, r#""deviation":true"#]);
 }

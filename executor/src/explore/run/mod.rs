@@ -362,6 +362,12 @@ impl Chooser for Run {
         self.choose_lateness(deadline)
     }
 
+    fn note_passed(&self, point: Instant) {
+        if let Some(mut timeline) = self.timeline() {
+            timeline.compare_with_now(self.time_of(point));
+        }
+    }
+
     fn after_code(&self, _state: &Loop) {
         #[cfg(all(feature = "sim", not(loom)))]
         if self.limits.is_simulated {

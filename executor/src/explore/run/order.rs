@@ -48,7 +48,7 @@ impl Run {
     pub(super) fn choose_lateness(&self, deadline: Instant) -> Duration {
         let (most, now) = (nanos(self.limits.max_lateness()), self.now());
         let due = now.max(self.time_of(deadline));
-        // The deadline may be past, or be the first point of an interval's grid that is not.
+        // Another delay could put the deadline on the other side of now.
         if let Some(mut timeline) = self.timeline() {
             timeline.compare_with_now(self.time_of(deadline));
         }

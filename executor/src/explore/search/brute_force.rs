@@ -305,8 +305,3 @@ fn thousands_of_programs_are_searched_and_shrunk_as_by_brute_force() {
     assert_all_are_shrunk(1000, 4, 1);
     assert_all_are_shrunk(300, 3, 2);
 }
-#[test]
-#[ignore]
-fn zz() {
-    for seed in [1976, 5152] { _ = std::panic::catch_unwind(|| assert_is_complete(seed, 3, 2)); }
-}

@@ -53,10 +53,7 @@ pub(super) fn attach<N: Notify>(make: impl FnOnce() -> io::Result<N>) -> io::Res
                 "this loop has a host already: use either `Builder::host` or `host::descriptor`, once",
             ));
         }
-        seams
-            .guest
-            .get()
-            .map_or(Ok(()), |guest| guest.make_way_for_host(state))?;
+        crate::work::guest::current().map_or(Ok(()), |guest| guest.make_way_for_host(state))?;
         seams.host.replace(Some(Rc::new(Hosted(make()?))));
         state.enter(Caller::Host, || Ok(()))
     })

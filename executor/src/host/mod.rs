@@ -46,7 +46,7 @@ pub use modal::{Modal, modal};
 
 use crate::browser::with_window;
 use crate::scheduler::{self, Caller, Look, Loop, Macrotask};
-use crate::work::require_loop;
+use crate::work::{guest, require_loop};
 
 /// How a [`pump`] ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -135,18 +135,36 @@ pub fn frame(at: Instant) {
 
 fn run_for(state: &Loop, budget: Duration) -> Pumped {
     let (real_end, loop_end) = (timers::real_now() + budget, Instant::now() + budget);
-    state.run_pending_microtasks();
-    state.queue_posts();
-    state.look(Look::Required);
-    while !state.reporter().is_halted() && state.run_next_turn() {
-        if Instant::now() >= loop_end || (scheduler::is_virtual() && timers::real_now() >= real_end)
-        {
-            return if state.find_ready_work() {
-                Pumped::More
-            } else {
-                Pumped::Idle
-            };
+    let guest = guest::current();
+    let is_guest_unsettled = || guest.as_ref().is_some_and(|it| it.is_unsettled(state));
+    let (mut has_begun, mut pumped) = (false, Pumped::Idle);
+    guest::run_steps(state, || {
+        let mut has_run = false;
+        if !std::mem::replace(&mut has_begun, true) {
+            state.run_pending_microtasks();
+            state.queue_posts();
+            state.look(Look::Required);
+        } else if state.reporter().is_halted() {
+            return false;
+        } else {
+            has_run = state.run_next_turn();
+            if !has_run && !is_guest_unsettled() {
+                return false;
+            }
+            if Instant::now() >= loop_end
+                || (scheduler::is_virtual() && timers::real_now() >= real_end)
+            {
+                if state.find_ready_work() || is_guest_unsettled() {
+                    pumped = Pumped::More;
+                }
+                return false;
+            }
         }
-    }
-    Pumped::Idle
+        guest
+            .iter()
+            .filter(|_| !has_run)
+            .for_each(|it| it.request_settling());
+        true
+    });
+    pumped
 }

@@ -51,7 +51,9 @@ impl<R: 'static> Future for Modal<R> {
         require_loop("`host::modal`");
         let (f, (sender, receiver)) = (self.f.clone(), oneshot::channel());
         _ = receiver.poll(cx);
+        let allowed = crate::work::guest::current().map(|guest| guest.allow_dialog());
         let id = set_immediate(move || {
+            let _allowed = allowed;
             let Some(f) = f.take() else { return };
             let result = scheduler::with(|state| state.behind_dialog(|| catch(f)));
             // The task has gone meanwhile, so the panic is reported as this macrotask's own.

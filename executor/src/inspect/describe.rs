@@ -29,6 +29,7 @@ impl Kind {
             Macrotask::Frame(_) => Self::Frame,
             Macrotask::Render(_) => Self::Render,
             Macrotask::Idle(_) => Self::Idle,
+            Macrotask::Guest(_) => Self::Tokio,
         }
     }
 }

@@ -4,7 +4,7 @@ use std::{fmt, slice};
 
 use crate::observe::view;
 use crate::report::TaskInfo;
-use crate::work::{TaskId, require_loop};
+use crate::work::{TaskId, guest, require_loop};
 
 /// Lists every task of this thread's loop that has not ended. It needs no recorder.
 ///
@@ -35,28 +35,40 @@ pub fn tasks() -> TaskDump {
             let (id, info) = (TaskId(task.id()), task.info());
             LiveTask { id, info, state }
         });
-        TaskDump(live.collect())
+        TaskDump {
+            tasks: live.collect(),
+            tokio_tasks: guest::current().map_or(0, |guest| guest.live_tasks()),
+        }
     })
 }
 
 /// The live tasks at one moment, from [`tasks`], in no set order. `Display` gives a line for each.
 #[derive(Clone, Debug)]
-pub struct TaskDump(Vec<LiveTask>);
+pub struct TaskDump {
+    tasks: Vec<LiveTask>,
+    tokio_tasks: usize,
+}
 
 impl TaskDump {
     /// Each task.
     pub fn iter(&self) -> slice::Iter<'_, LiveTask> {
-        self.0.iter()
+        self.tasks.iter()
     }
 
     /// How many tasks there are.
     pub fn len(&self) -> usize {
-        self.0.len()
+        self.tasks.len()
     }
 
     /// Whether there is no task.
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.tasks.is_empty()
+    }
+
+    /// How many tasks from `tokio::spawn` have not ended, with tokio as the loop's guest. tokio does
+    /// not list them, so the other methods leave them out.
+    pub fn tokio_tasks(&self) -> usize {
+        self.tokio_tasks
     }
 }
 
@@ -74,7 +86,16 @@ impl fmt::Display for TaskDump {
         let plural = if self.len() == 1 { "" } else { "s" };
         write!(f, "{} live task{plural}", self.len())?;
         let line = |task: &LiveTask| write!(f, "\n  {:<7}  {}", task.state, task.info);
-        self.iter().try_for_each(line)
+        self.iter().try_for_each(line)?;
+        if self.tokio_tasks > 0 {
+            write!(
+                f,
+                "\nand {} of tokio's. To have one listed, start it with `microtick::spawn_named` in \
+                 place of `tokio::spawn`",
+                self.tokio_tasks
+            )?;
+        }
+        Ok(())
     }
 }
 

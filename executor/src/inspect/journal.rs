@@ -32,7 +32,7 @@ fn cancellation_key(macrotask: Macrotask) -> Option<Macrotask> {
     match macrotask {
         Timer(_) | Source(_) => Some(macrotask),
         Callback(key) | Wake(key) | Frame(key) | Idle(key) => Some(Callback(key)),
-        Post | Root(_) | Dispatch(_) | Render(_) => None,
+        Post | Root(_) | Dispatch(_) | Render(_) | Guest(_) => None,
     }
 }
 
@@ -435,7 +435,7 @@ impl Journal {
     fn begin_turn(&mut self, view: View<'_>, first: &Run) {
         self.turn = Some(Turn {
             first: first.id,
-            number: NonZeroU64::new(view.status().turns),
+            number: NonZeroU64::new(view.status().turns).filter(|_| first.kind != Kind::Tokio),
         });
     }
 

@@ -194,6 +194,9 @@ pub enum Kind {
     /// The rest of whatever was running when the recorder started. Its [`Queue`] is known only
     /// once it has ended, and is given as `Macrotask` until then.
     Underway,
+    /// A batch of the tasks that were given to `tokio::spawn`, with tokio as the loop's guest. It
+    /// comes between two turns, and has no [number](Run::turn).
+    Tokio,
 }
 
 impl Kind {
@@ -215,6 +218,7 @@ impl Kind {
             Self::Microtask => "microtask",
             Self::NextTick => "next_tick",
             Self::Underway => "underway",
+            Self::Tokio => "tokio",
         }
     }
 

@@ -14,7 +14,7 @@ use tracing::{Level, Span, error_span, trace_span};
 use super::Kind;
 use crate::observe::{LoopObserver, View, change_observers};
 use crate::report::{MachineName, Origin};
-use crate::scheduler::Event;
+use crate::scheduler::{Event, Macrotask};
 use crate::work::{Builder, Part};
 
 const TARGET: &str = "microtick";
@@ -52,6 +52,8 @@ impl LoopObserver for Spans {
         let dialogs = view.status().dialogs;
         let [turn, run] = [false, true].map(|is_run| Depth { dialogs, is_run });
         match event {
+            // It is not a turn, and tokio's tasks have spans of their own.
+            Event::MacrotaskStarted(Macrotask::Guest(_)) => {}
             Event::MacrotaskStarted(macrotask) => {
                 let (number, kind) = (view.status().turns, Kind::of_macrotask(view, macrotask));
                 self.enter(

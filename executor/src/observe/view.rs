@@ -120,6 +120,9 @@ impl<'a> View<'a> {
     pub(crate) fn origin_of_macrotask(self, macrotask: Macrotask) -> Option<Origin> {
         match macrotask {
             Macrotask::Root(index) => self.origin_of_microtask(Microtask::Task(index)),
+            Macrotask::Guest(live) => Some(Origin::Tokio {
+                live: live as usize,
+            }),
             _ => Some(Origin::Callback(self.callback_of(macrotask)?.0)),
         }
     }
@@ -147,7 +150,10 @@ impl<'a> View<'a> {
             }
             Macrotask::Post => Some(describe(&self.0.inbox().posts.borrow().front()?.callback)),
             Macrotask::Dispatch(at) | Macrotask::Render(at) => Some((at, AsyncContext::default())),
-            Macrotask::Source(_) | Macrotask::Wake(_) | Macrotask::Root(_) => None,
+            Macrotask::Source(_)
+            | Macrotask::Wake(_)
+            | Macrotask::Root(_)
+            | Macrotask::Guest(_) => None,
         }
     }
 }

@@ -115,6 +115,13 @@ pub enum Origin {
     Foreign,
     /// Some of many microtasks that the loop did not time one by one.
     Microtasks,
+    /// Tasks that were given to `tokio::spawn`, with tokio as the loop's guest. tokio does not say
+    /// which of them ran.
+    #[non_exhaustive]
+    Tokio {
+        /// How many such tasks there were.
+        live: usize,
+    },
 }
 
 impl fmt::Display for Origin {
@@ -124,6 +131,7 @@ impl fmt::Display for Origin {
             Self::Callback(location) => write!(f, "the callback from {location}"),
             Self::Foreign => f.write_str("a waker, destructor or hook"),
             Self::Microtasks => f.write_str("one of many microtasks"),
+            Self::Tokio { live } => write!(f, "tokio's tasks ({live} live)"),
         }
     }
 }
@@ -235,5 +243,9 @@ pub(crate) fn remedy_for_long_turn(culprit: &Origin) -> &'static str {
              `microtick::spawn_blocking`"
         }
         Origin::Microtasks => "`Builder::long_turn` times each one, and will name it",
+        Origin::Tokio { .. } => {
+            "tokio does not say which: to have a task named, start it with `microtick::spawn_named` \
+             in place of `tokio::spawn`. If it blocks or computes, use `spawn_blocking`"
+        }
     }
 }

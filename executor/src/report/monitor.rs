@@ -240,6 +240,12 @@ impl Monitor {
         self.countdown.set(stride);
     }
 
+    /// Whether `Builder::long_turn` was set.
+    #[allow(dead_code, reason = "only a guest needs it")]
+    pub(crate) fn times_each_turn(&self) -> bool {
+        self.limits().long_turn.is_some()
+    }
+
     fn limits(&self) -> Limits {
         self.samples.borrow().limits
     }

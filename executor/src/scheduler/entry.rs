@@ -110,7 +110,6 @@ impl Loop {
         self.reporter
             .set_callers(status.is_in_block_on, status.dialogs > 0);
         seams.set_host_has_control(false);
-        seams.guest.with(|guest| guest.enter(caller));
         seams.host.with(|host| host.enter(caller));
         self.monitor.restart(self.clock.read());
     }

@@ -21,7 +21,7 @@ pub(crate) struct Looks {
     /// The turn and the time of the next look, whichever comes first.
     next: Cell<(u64, Instant)>,
     /// The last macrotask that the latest look found, until its turn.
-    pub(crate) last_found: Cell<Option<Macrotask>>,
+    pub(super) last_found: Cell<Option<Macrotask>>,
     /// Reused by each look.
     pub(super) found: Cell<Vec<SourceKey>>,
 }
@@ -39,10 +39,11 @@ impl Looks {
     pub(super) fn reset(&self) {
         self.forget_latest();
         self.found.take();
-        self.look_soon();
+        self.next.set((0, timers::NEVER));
+        self.last_found.take();
     }
 
-    pub(super) fn is_due(&self, turn: u64, now: Instant) -> bool {
+    pub(crate) fn is_due(&self, turn: u64, now: Instant) -> bool {
         let (next_turn, next_time) = self.next.get();
         turn >= next_turn || now > next_time
     }
@@ -57,7 +58,7 @@ impl Looks {
     }
 
     /// A look has found all that was ready at `moment`. It ended at `now`, after `turn`.
-    pub(super) fn note(&self, moment: Instant, turn: u64, now: Instant) {
+    pub(crate) fn note(&self, moment: Instant, turn: u64, now: Instant) {
         self.latest.set(Some(moment));
         self.next
             .set((turn + TURNS_BETWEEN_LOOKS, now + TIME_BETWEEN_LOOKS));
@@ -66,11 +67,5 @@ impl Looks {
     pub(super) fn note_turn_of(&self, macrotask: Macrotask) {
         self.last_found
             .update(|it| it.filter(|&last| last != macrotask));
-    }
-
-    /// Has a routine look come before the next turn that is chosen.
-    pub(crate) fn look_soon(&self) {
-        self.next.set((0, timers::NEVER));
-        self.last_found.take();
     }
 }

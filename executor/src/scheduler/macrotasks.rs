@@ -53,6 +53,9 @@ pub(crate) enum Macrotask {
     Frame(ActionKey),
     Render(&'static Location<'static>),
     Idle(ActionKey),
+    /// A batch of a guest's own tasks, and how many it has. Observers see it, but it is not a turn.
+    #[allow(dead_code, reason = "only a guest needs it")]
+    Guest(u32),
 }
 
 /// What a macrotask does. It can be cancelled until then.

@@ -25,7 +25,7 @@ pub(crate) trait Driver {
     fn look(&self, state: &Loop, look: Look);
 
     /// Sleeps until a source is ready, the inbox has something or `timeout` has passed. It may end
-    /// sooner.
+    /// sooner. A guest's returns at once, and sleeps before the next turn.
     fn park(&self, state: &Loop, timeout: Option<Duration>);
 
     /// Moves the virtual clock to `deadline`, or as far as some earlier event.
@@ -71,7 +71,7 @@ pub(crate) trait Host {
 }
 
 /// Another runtime on the loop's thread.
-pub(crate) trait Guest {
+pub(crate) trait Guest: Any {
     /// Gets each wake on this thread, whatever its loop. `true` means that it has seen to it.
     fn route_wake(&self, state: &Loop, key: TaskKey) -> bool;
 
@@ -81,14 +81,6 @@ pub(crate) trait Guest {
     }
 
     fn notice_work(&self, _work: Work) {}
-
-    /// As [`Host::enter`].
-    fn enter(&self, _caller: Caller) {}
-
-    /// A host is about to take over the waiting, and will see only the poller and the inbox.
-    fn make_way_for_host(&self, _state: &Loop) -> std::io::Result<()> {
-        Ok(())
-    }
 
     /// The loop is about to drop all that it holds.
     fn shut_down(&self) {}

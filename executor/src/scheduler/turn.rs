@@ -133,7 +133,7 @@ impl Loop {
                 admitted.into_iter().for_each(|it| self.wake_foreign(it));
                 return Some(self.run_callback(post));
             }
-            Root(_) | Dispatch(_) | Render(_) => unreachable!("their callers run them"),
+            Root(_) | Dispatch(_) | Render(_) | Guest(_) => unreachable!("their callers run them"),
         }
         None
     }

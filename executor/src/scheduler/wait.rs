@@ -43,13 +43,9 @@ impl Loop {
         result.expect("the operating system's poller failed");
     }
 
-    /// For a guest, which has queued all that was ready at `moment`. The time that its own tasks
-    /// took meanwhile counts towards no turn.
     #[allow(dead_code, reason = "only a guest needs it")]
-    pub(crate) fn note_look(&self, moment: Instant) {
-        self.monitor.restart(self.clock.read());
-        let now = timers::virtual_now().unwrap_or(self.clock.latest_bound());
-        self.looks.note(moment, self.status().turns, now);
+    pub(crate) fn monitor(&self) -> &crate::report::Monitor {
+        &self.monitor
     }
 
     pub(crate) fn looks(&self) -> &super::looks::Looks {
@@ -97,7 +93,7 @@ impl Loop {
 
     /// Tells the monitor what it cannot see for itself.
     #[cold]
-    pub(super) fn facts(&self) -> Facts {
+    pub(crate) fn facts(&self) -> Facts {
         let (status, macrotasks, inbox) = (self.status(), &self.macrotasks, &self.inbox);
         let has_frame = self.seams.window.with(|it| it.is_frame_requested(self));
         let has_deadline = timers::any_armed() || has_frame;

@@ -92,6 +92,7 @@ fn start<T: Send + 'static>(
     kind: JobKind,
     job: impl FnOnce(&Cancelled) -> T + Send + 'static,
 ) -> impl Future<Output = T> {
+    let job = super::guest::carry_into(job);
     let job = Job::start(location, kind, None, job).map(|job| job.via(Via::Job));
     async move { job.unwrap_or_else(|error| panic!("{error}")).await }
 }

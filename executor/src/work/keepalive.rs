@@ -64,8 +64,7 @@ impl Extension for KeepAlive {
         let (limit, real_start) = (self.grace_period.limit, timers::real_now());
         let (end, real_end) = (Instant::now() + limit, real_start + limit);
         let mut report_at = Some(real_start + SILENT_WAIT).filter(|&time| time < real_end);
-        // One task's panic must not cost another its chance, so it unwinds only afterwards.
-        state.reporter().despite_halt(|| {
+        let mut step = || {
             state.run_pending_microtasks();
             let real_now = timers::real_now();
             let has_time = Instant::now() <= end && real_now < real_end;
@@ -84,6 +83,15 @@ impl Extension for KeepAlive {
                 state.wait(Some(report_at.unwrap_or(real_end) - timers::real_now()));
             }
             true
+        };
+        // One task's panic must not cost another its chance, so it unwinds only afterwards.
+        state.reporter().despite_halt(|| {
+            let mut goes_on = true;
+            super::guest::run_steps(state, || {
+                goes_on = step();
+                goes_on && !state.reporter().is_halted()
+            });
+            goes_on
         });
         self.grace_period.spend(timers::real_now() - real_start);
     }

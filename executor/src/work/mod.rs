@@ -9,6 +9,7 @@ mod callback;
 mod event_loop;
 #[cfg(not(target_family = "wasm"))]
 mod gate;
+pub(crate) mod guest;
 mod handle;
 mod iterative_drop;
 #[cfg(not(target_family = "wasm"))]

@@ -3,6 +3,7 @@
 use microtick_common::AsyncContext;
 use microtick_timers::driver as timers;
 
+use super::guest::{self, Waits};
 use crate::platform::hooks;
 use crate::scheduler::{self, Caller, Loop};
 use crate::support::OnDrop;
@@ -34,12 +35,14 @@ fn drive(state: &Loop, root: &TaskRef, context: AsyncContext) {
             state.cancel_task(index);
         }
     });
-    // What was queued from outside the loop comes before the first poll, which is a macrotask.
-    state.run_pending_microtasks();
-    if !state.reporter().is_halted() {
-        state.start_root(root);
-    }
-    state.run_until(|| root.has_ended());
+    let start = || {
+        // What was queued from outside the loop comes before the first poll, which is a macrotask.
+        state.run_pending_microtasks();
+        if !state.reporter().is_halted() {
+            state.start_root(root);
+        }
+    };
+    run(state, start, || root.has_ended());
 }
 
 /// Runs the loop until no task, callback, job, post, requested frame or referenced timer is left.
@@ -56,7 +59,25 @@ pub(super) fn run_to_completion(state: &Loop) {
             || has_frame()
     };
     state.enter(Caller::BlockOn, || {
-        state.run_pending_microtasks();
-        state.run_until(|| !has_work());
+        run(state, || _ = state.run_pending_microtasks(), || !has_work());
+    });
+}
+
+/// Calls `start`, and then runs turns as [`Loop::run_until`] does.
+#[inline]
+fn run(state: &Loop, start: impl FnOnce(), is_done: impl Fn() -> bool) {
+    let Some(guest) = guest::current() else {
+        start();
+        return state.run_until(is_done);
+    };
+    let mut start = Some(start);
+    let goes_on = || !state.reporter().is_halted() && !is_done();
+    guest.run(state, Waits::WithoutLimit, &mut || {
+        if let Some(start) = start.take() {
+            start();
+        } else if goes_on() && !state.run_next_turn() {
+            state.wait(None);
+        }
+        goes_on()
     });
 }

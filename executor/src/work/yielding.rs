@@ -72,7 +72,7 @@ impl Future for YieldMicrotask {
         if std::mem::replace(&mut self.has_yielded, true) {
             return Poll::Ready(());
         }
-        cx.waker().wake_by_ref();
+        super::guest::wake_as_microtask(cx.waker());
         Poll::Pending
     }
 }

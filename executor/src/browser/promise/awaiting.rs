@@ -59,7 +59,7 @@ impl<T: Clone + 'static, E: Clone + 'static> Future for PromiseFuture<T, E> {
         let node = this.node.insert(node);
         if is_settled {
             node.is_observed.set(true);
-            cx.waker().wake_by_ref();
+            crate::work::guest::wake_as_microtask(cx.waker());
         } else if node.is_abandoned.get() {
             report_if_still_awaited(node, this.token.get_or_insert_default());
         } else {

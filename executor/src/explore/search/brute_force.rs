@@ -302,6 +302,10 @@ fn thousands_of_programs_are_searched_and_shrunk_as_by_brute_force() {
     assert_all(5000, 5, 1);
     assert_all(1000, 3, 2);
     assert_all(40, 2, 3);
+    // In these, two delays together make an interval skip a tick.
+    for seed in [1976, 5152] {
+        assert_is_complete(seed, 3, 2);
+    }
     assert_all_are_shrunk(1000, 4, 1);
     assert_all_are_shrunk(300, 3, 2);
 }

@@ -22,7 +22,7 @@ impl Run {
         match &self.origin {
             Origin::Task(task) => Some(task.location()),
             Origin::Callback(location) => Some(location),
-            Origin::Foreign | Origin::Microtasks => None,
+            Origin::Foreign | Origin::Microtasks | Origin::Tokio { .. } => None,
         }
     }
 }

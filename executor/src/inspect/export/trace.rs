@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 use super::{name_of_ending, name_of_via};
 use crate::inspect::run::Timestamp;
 use crate::inspect::{Cause, Mark, Queue, Recording, Run, RunId};
+use crate::report::Origin;
 use crate::scheduler::Priority;
 
 /// Raised when a reader of an earlier version would misread a file. Added keys do not raise it.
@@ -145,6 +146,10 @@ impl<'a> Trace<'a> {
             "ending": run.ending.map(name_of_ending),
             "turn": run.turn(),
             "priority": is_macrotask.then_some(priority),
+            "tokio_tasks": match run.origin {
+                Origin::Tokio { live } => Some(live),
+                _ => None,
+            },
             "descriptor": run.descriptor,
             "machine": run.machine(),
             "started_ns": nanos(run.started()),

@@ -1,17 +1,23 @@
 //! What tokio keeps in thread-locals: the current runtime, and the budget of a poll.
 
 use std::cell::Cell;
-use std::pin::Pin;
-use std::task::{self, Waker};
+use std::pin::{Pin, pin};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::task::{self, Wake, Waker};
 use std::{future, io, mem};
 
-use tokio::runtime::{self, Handle, Runtime};
+use tokio::runtime::{self, Handle, Runtime, RuntimeMetrics};
 
+use super::budget::Budget;
 use crate::support::OnDrop;
 
 pub(super) struct Context {
-    handle: Handle,
-    /// A runtime with no driver and no task, whose `block_on` goes round each poll.
+    pub(super) handle: Handle,
+    metrics: RuntimeMetrics,
+    pub(super) budget: Budget,
+    /// A runtime with no driver and no task, whose `block_on` goes round each poll that is made
+    /// outside the guest's: under a host, behind a dialog, or in a host's handler or frame.
     ///
     /// `Handle::block_on` would give a budget too. But it allows `block_in_place`, and wakes a task
     /// that yields at once, like any other wake. The guest's own runtime may be on another thread.
@@ -26,6 +32,12 @@ impl Context {
     /// Makes `handle` this thread's current one until the result is dropped.
     pub(super) fn enter(handle: &Handle) -> io::Result<Self> {
         let wrapper = runtime::Builder::new_current_thread().build()?;
+        let budget = check_wake_of_yield(|waker| {
+            wrapper.block_on(async {
+                _ = pin!(tokio::task::yield_now()).poll(&mut task::Context::from_waker(waker));
+                Budget::new()
+            })
+        })?;
         let owned = handle.clone();
         let mut entered = Box::pin(async move {
             let mut guard = Some(owned.enter());
@@ -40,13 +52,15 @@ impl Context {
         _ = (entered.as_mut()).poll(&mut task::Context::from_waker(Waker::noop()));
         Ok(Self {
             handle: handle.clone(),
+            metrics: handle.metrics(),
+            budget,
             wrapper: Some(wrapper),
             _entered: entered,
             is_usable: Cell::new(true),
         })
     }
 
-    /// Call it whenever the loop starts to run.
+    /// Finds out whether tokio's thread-locals are still there.
     pub(super) fn check(&self) {
         let is_destroyed = Handle::try_current().is_err_and(|e| e.is_thread_local_destroyed());
         self.is_usable.set(!is_destroyed);
@@ -63,17 +77,39 @@ impl Context {
     }
 
     /// Calls `poll` as tokio would. After it, and before this returns, tokio wakes what yielded.
-    pub(super) fn poll_with_budget(&self, poll: impl FnOnce()) {
+    pub(super) fn poll_outside(&self, poll: impl FnOnce()) {
+        self.check();
         match self.wrapper.as_ref().filter(|_| self.is_usable()) {
             Some(wrapper) => wrapper.block_on(async { self.with_handle(poll) }),
             None => poll(),
         }
     }
 
-    /// Whether the loop's code has spawned or woken a task of tokio's that has not run since.
-    pub(super) fn has_woken_tasks(&self) -> bool {
-        self.handle.metrics().global_queue_depth() > 0
+    #[inline]
+    pub(super) fn live_tasks(&self) -> usize {
+        self.metrics.num_alive_tasks()
     }
+}
+
+/// `yield_and_return` polls a yield with the waker, in a `block_on` that then returns. If that
+/// forgot the waker, a task that yields would never be polled again.
+fn check_wake_of_yield<T>(yield_and_return: impl FnOnce(&Waker) -> T) -> io::Result<T> {
+    struct Flag(AtomicBool);
+    impl Wake for Flag {
+        fn wake(self: Arc<Self>) {
+            self.0.store(true, Relaxed);
+        }
+    }
+    let is_woken = Arc::new(Flag(AtomicBool::new(false)));
+    let result = yield_and_return(&is_woken.clone().into());
+    if is_woken.0.load(Relaxed) {
+        return Ok(result);
+    }
+    Err(io::Error::new(
+        io::ErrorKind::Unsupported,
+        "this version of tokio does not wake a future that has yielded before `block_on` returns, so \
+         tasks would hang on the loop: pin one that does, with `cargo update tokio --precise 1.55.0`",
+    ))
 }
 
 impl Drop for Context {
@@ -82,5 +118,18 @@ impl Drop for Context {
         if let Some(wrapper) = self.wrapper.take() {
             wrapper.shutdown_background();
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_tokio_that_forgets_a_yield_is_refused_with_the_remedy() {
+        let error = check_wake_of_yield(|waker| drop(waker.clone())).unwrap_err();
+        assert_eq!(error.kind(), io::ErrorKind::Unsupported);
+        assert!(error.to_string().contains("cargo update tokio"), "{error}");
+        check_wake_of_yield(Waker::wake_by_ref).unwrap();
     }
 }

@@ -17,11 +17,11 @@ use crate::task::{LoopId, TaskKey};
 pub(super) struct Helper {
     /// Dropping it stops the thread.
     running: oneshot::Sender<()>,
-    thread: HelperThread<Runtime>,
+    thread: HelperThread<Arc<Runtime>>,
 }
 
 impl Helper {
-    pub(super) fn start(state: &Loop, runtime: Runtime) -> io::Result<Self> {
+    pub(super) fn start(state: &Loop, runtime: Arc<Runtime>) -> io::Result<Self> {
         let poster = Poster {
             loop_id: state.status().id,
             inbox: state.inbox().share(),
@@ -36,10 +36,10 @@ impl Helper {
         Ok(Self { running, thread })
     }
 
-    /// Gives the runtime back, unless the thread has panicked or been killed.
-    pub(super) fn stop(self) -> Option<Runtime> {
+    /// Has the thread let go of the runtime, unless it has been killed.
+    pub(super) fn stop(self) {
         drop(self.running);
-        self.thread.finish()
+        self.thread.finish();
     }
 }
 

@@ -1,9 +1,14 @@
 //! A tokio runtime as the loop's guest.
 //!
-//! tokio's driver and its spawned tasks make progress only inside `Runtime::block_on`. The loop calls
-//! that [between its turns](driver), or under a host leaves it to [a thread](helper). Either way, each
-//! wake that comes out of it is made a macrotask.
+//! tokio's driver and its spawned tasks make progress only inside `Runtime::block_on`. The loop
+//! [runs its turns inside that too](driver), or under a host leaves it to [a thread](helper). Either
+//! way, each wake that comes out of tokio is [made a macrotask](wakes).
+//!
+//! `tests/ecosystem/tests/guest/assumptions.rs` has all that this relies on and tokio does not promise.
 
+mod batches;
+mod bell;
+mod budget;
 #[cfg(feature = "tokio-virtual-time")]
 mod clock;
 mod context;
@@ -12,27 +17,42 @@ mod helper;
 mod poller;
 mod shutdown;
 mod streams;
+mod wakes;
 
+use std::any::Any;
 use std::cell::{Cell, RefCell};
+use std::io;
 use std::rc::Rc;
+use std::sync::Arc;
 use std::task::Waker;
-use std::{io, mem};
 
 use tokio::runtime::{self, Handle, Runtime};
 
+use self::batches::Batches;
+#[cfg(feature = "tokio-virtual-time")]
+use self::clock::Clock;
 use self::context::Context;
+use self::driver::Passes;
 use self::helper::Helper;
 use self::poller::NestedPoller;
 use self::shutdown::Shutdown;
-use crate::observe::macrotasks_via;
+use self::wakes::Wakes;
 use crate::platform::io as reactor;
-use crate::report::{Origin, Via};
-use crate::scheduler::{
-    self, Action, Caller, Event, Guest, Loop, Macrotask, Priority, Work, waker_of,
-};
-use crate::support::OnDrop;
-use crate::task::{Latest, TaskKey};
-use crate::work::{Builder, Part, PollerDriver, grace_period, queue_action};
+use crate::report::Origin;
+use crate::scheduler::{self, Guest, Loop, Work};
+use crate::support::{OnDrop, RcCell};
+use crate::task::TaskKey;
+use crate::work::guest::{self, GuestRuntime, Waits};
+use crate::work::{Builder, Part, PollerDriver, grace_period};
+
+/// Without its feature, there is never one.
+#[cfg(not(feature = "tokio-virtual-time"))]
+type Clock = std::convert::Infallible;
+
+/// Rule 5 needs one look to find all that is ready, and by default tokio's finds 1,024. This is
+/// Linux's own limit on a process's descriptors. The buffer takes memory only as far as it is filled.
+#[cfg(unix)]
+const EVENTS_IN_A_LOOK: usize = if usize::BITS < 64 { 1 << 16 } else { 1 << 20 };
 
 impl Builder {
     /// Gives the loop a current-thread tokio runtime, so that crates written for tokio work unchanged
@@ -41,6 +61,7 @@ impl Builder {
     /// - Each wake from tokio's sockets, timers and spawned tasks is one macrotask.
     /// - A task's poll has tokio's cooperative budget. Running out of it, and tokio's `yield_now`,
     ///   wait for a macrotask.
+    /// - A task that polls have woken 128 times in one checkpoint waits for a macrotask too.
     /// - Tasks given to `tokio::spawn` run between turns, in tokio's order.
     ///
     /// No thread is started, except under a [host](crate::host) and on Windows. There one thread runs
@@ -62,20 +83,14 @@ impl Builder {
     }
 }
 
-/// Who runs tokio's driver and spawned tasks.
-enum Runner {
-    /// Without a poller to nest, which only the virtual clock allows, it has `None`.
-    Loop(Option<NestedPoller>, Runtime),
-    Helper(Helper),
-    /// The loop is being dropped.
-    Nobody(Option<Runtime>),
-}
-
 /// What the loop's thread is in the middle of.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Phase {
     Loop,
-    /// A task's poll has returned, and tokio hands back the wakers of whatever yielded in it.
+    /// The poll of one of the loop's tasks.
+    Polling,
+    /// Such a poll has returned outside the guest's runtime, and tokio hands back the wakers of
+    /// whatever yielded in it.
     Yielding,
     /// tokio's driver and spawned tasks.
     Tokio,
@@ -84,15 +99,24 @@ enum Phase {
 struct Tokio {
     /// For when the loop does not wait in tokio.
     inner: PollerDriver,
-    runner: RefCell<Runner>,
+    /// Only the virtual clock lets the loop's thread run tokio without one.
+    poller: RcCell<NestedPoller>,
+    helper: Cell<Option<Helper>>,
+    /// Until its tasks have been dropped.
+    runtime: RefCell<Option<Arc<Runtime>>>,
+    /// Not if the helper runs tokio, or the loop is being dropped.
+    is_on_this_thread: Cell<bool>,
+    /// Whether this thread is in the runtime's `block_on`.
+    is_inside: Cell<bool>,
     phase: Cell<Phase>,
-    /// Ends the call into tokio that is under way.
-    interrupter: Cell<Option<Waker>>,
-    /// A spawned task has left the loop something to do that no macrotask stands for.
-    needs_turn: Cell<bool>,
-    is_pumped: Cell<bool>,
-    #[cfg(feature = "tokio-virtual-time")]
-    clock: Option<clock::Clock>,
+    /// The poll under way has asked to go on in the same checkpoint.
+    wants_microtask: Cell<bool>,
+    /// Each dialog that is queued or open has a clone.
+    dialogs: Rc<()>,
+    passes: Passes,
+    batches: Batches,
+    wakes: Rc<Wakes>,
+    clock: Option<Clock>,
     shutdown: Shutdown,
     /// Last, so that the handle is entered while all else is dropped.
     context: Context,
@@ -117,38 +141,74 @@ impl Tokio {
             ));
         }
         let mut builder = runtime::Builder::new_current_thread();
-        builder.enable_all();
+        builder
+            .enable_all()
+            .on_thread_park(|| Self::with_current(Self::before_park))
+            .on_thread_unpark(|| Self::with_current(Self::after_park));
+        #[cfg(unix)]
+        builder.max_io_events_per_tick(EVENTS_IN_A_LOOK);
         #[cfg(feature = "tokio-virtual-time")]
-        let clock = scheduler::is_virtual().then(|| clock::Clock::new(&mut builder));
+        builder.start_paused(scheduler::is_virtual());
         let shutdown = Shutdown::new(&mut builder, grace_period());
         let runtime = builder.build()?;
         let context = Context::enter(runtime.handle())?;
-        #[cfg(feature = "tokio-virtual-time")]
-        clock.as_ref().inspect(|clock| clock.start());
+        let poller = NestedPoller::new()?;
+        let needs_helper = poller.is_none() && !scheduler::is_virtual();
 
-        let runner = match NestedPoller::new()? {
-            None if !scheduler::is_virtual() => Runner::Helper(Helper::start(state, runtime)?),
-            poller => Runner::Loop(poller, runtime),
-        };
-        reactor::set_always_watched(matches!(runner, Runner::Loop(..)));
         let guest = Rc::new(Self {
             inner: PollerDriver::default(),
-            runner: RefCell::new(runner),
+            poller: RcCell::new(),
+            helper: Cell::new(None),
+            runtime: RefCell::new(Some(Arc::new(runtime))),
+            is_on_this_thread: Cell::new(true),
+            is_inside: Cell::new(false),
             phase: Cell::new(Phase::Loop),
-            interrupter: Cell::new(None),
-            needs_turn: Cell::new(false),
-            is_pumped: Cell::new(false),
+            wants_microtask: Cell::new(false),
+            dialogs: Rc::new(()),
+            passes: Passes::default(),
+            batches: Batches::default(),
+            wakes: state.seams().extension(Wakes::default),
             #[cfg(feature = "tokio-virtual-time")]
-            clock,
+            clock: scheduler::is_virtual().then(Clock::start),
+            #[cfg(not(feature = "tokio-virtual-time"))]
+            clock: None,
             shutdown,
             context,
         });
+        guest.poller.replace(poller.map(Rc::new));
+        reactor::set_always_watched(true);
+        guest::install(state, guest.clone());
         state.seams().driver.replace(Some(guest.clone()));
-        state.seams().guest.replace(Some(guest));
+        state.seams().guest.replace(Some(guest.clone()));
         state.seams().refresh();
+        if needs_helper {
+            guest.make_way_for_host(state)?;
+        }
         Ok(())
     }
 
+    /// For tokio's hooks, which have to be `Send`. On the helper thread it does nothing.
+    fn with_current(f: impl FnOnce(&Self, &Loop)) {
+        scheduler::with(|state| {
+            state
+                .seams()
+                .guest
+                .with(|guest| (guest as &dyn Any).downcast_ref().map(|it| f(it, state)));
+        });
+    }
+
+    #[inline]
+    fn runs_tokio(&self) -> bool {
+        self.is_on_this_thread.get() && self.context.is_usable()
+    }
+
+    fn stop_running_tokio(&self) {
+        reactor::set_always_watched(false);
+        self.poller.replace(None);
+        self.is_on_this_thread.set(false);
+    }
+
+    #[inline]
     fn keep_clocks_together(&self) {
         #[cfg(feature = "tokio-virtual-time")]
         if let Some(clock) = &self.clock {
@@ -162,41 +222,94 @@ impl Guest for Tokio {
         if work == Work::Clock {
             self.keep_clocks_together();
         }
+        // Even a cancellation may have been of the last thing that `run` stayed for.
         if self.phase.get() == Phase::Tokio {
-            self.interrupter.take().into_iter().for_each(Waker::wake);
-            // A cancellation may have been of the last thing that `run` stayed for.
-            if let Work::Microtask | Work::Cancelled = work {
-                self.needs_turn.set(true);
+            self.passes.interrupt();
+            if work == Work::Microtask {
+                self.passes.needs_checkpoint.set(true);
             }
         }
     }
 
     fn wrap_poll(&self, state: &Loop, poll: &mut dyn FnMut()) {
-        let _on_return = OnDrop(|| self.phase.set(Phase::Loop));
-        self.context.poll_with_budget(|| {
-            poll();
-            self.phase.set(Phase::Yielding);
-        });
+        let on_return = OnDrop(|| self.phase.set(Phase::Loop));
+        self.phase.set(Phase::Polling);
+        self.wants_microtask.set(false);
+        if self.is_inside.get() {
+            self.context.budget.lend(poll);
+        } else {
+            self.context.poll_outside(|| {
+                poll();
+                self.phase.set(Phase::Yielding);
+            });
+        }
+        drop(on_return);
         // The task may have called tokio's `advance`.
         self.keep_clocks_together();
-        // The next pump may be a frame away, and a pump is meant to leave nothing that is ready.
-        if self.is_pumped.get() && self.context.has_woken_tasks() {
-            state.looks().look_soon();
+        if self.is_inside.get() && !self.wants_microtask.get() {
+            self.yield_if_root_is_alone(state);
         }
     }
 
     fn route_wake(&self, state: &Loop, key: TaskKey) -> bool {
-        let queue = match self.phase.get() {
-            Phase::Loop => return false,
-            Phase::Yielding => queue_yield,
-            Phase::Tokio => queue_found_wake,
+        self.phase.get() != Phase::Loop && self.divert_wake(state, key)
+    }
+
+    fn shut_down(&self) {
+        self.context.check();
+        self.stop_running_tokio();
+        self.helper.take().into_iter().for_each(Helper::stop);
+    }
+
+    fn drop_tasks(&self, state: &Loop) -> bool {
+        // A helper that was killed never lets go of it.
+        let Some(runtime) = self.runtime.take().and_then(Arc::into_inner) else {
+            return false;
         };
-        // Any other key is stale, is another loop's, or makes a macrotask as it is.
-        let is_task = state.tasks().borrow().contains(state.status().id, key);
-        if is_task {
-            macrotasks_via(Via::Tokio, || queue(state, key));
+        state
+            .reporter()
+            .call(Origin::Foreign, || self.shutdown.run(runtime));
+        true
+    }
+}
+
+impl GuestRuntime for Tokio {
+    fn run(&self, state: &Loop, waits: Waits, step: &mut dyn FnMut() -> bool) {
+        self.run_steps(state, waits, step);
+    }
+
+    fn request_settling(&self) {
+        self.passes.request_settling();
+    }
+
+    fn is_unsettled(&self, state: &Loop) -> bool {
+        self.runs_tokio() && !self.passes.is_settled(state)
+    }
+
+    fn live_tasks(&self) -> usize {
+        self.context.live_tasks()
+    }
+
+    fn wake_as_microtask(&self, waker: &Waker) {
+        let phase = self.phase.get();
+        let _restore = OnDrop(|| self.phase.set(phase));
+        if phase == Phase::Polling {
+            self.phase.set(Phase::Loop);
+            self.wants_microtask.set(true);
         }
-        is_task
+        waker.wake_by_ref();
+    }
+
+    fn wrapper_for_job(&self) -> Box<dyn FnOnce(&mut dyn FnMut()) + Send> {
+        let handle = self.context.handle.clone();
+        Box::new(move |job| {
+            let _entered = handle.enter();
+            job();
+        })
+    }
+
+    fn allow_dialog(&self) -> Rc<()> {
+        self.dialogs.clone()
     }
 
     /// tokio does not lend its poller, so a host can hear of its events only from a thread.
@@ -208,59 +321,11 @@ impl Guest for Tokio {
                  one: leave out the host and call `host::pump` yourself, or use the real clock",
             ));
         }
-        let runner = &mut *self.runner.borrow_mut();
-        *runner = match mem::replace(runner, Runner::Nobody(None)) {
-            Runner::Loop(_, runtime) => {
-                reactor::set_always_watched(false);
-                Runner::Helper(Helper::start(state, runtime)?)
-            }
-            other => other,
-        };
+        let runtime = self.runtime.borrow().clone();
+        if let Some(runtime) = runtime.filter(|_| self.is_on_this_thread.get()) {
+            self.helper.set(Some(Helper::start(state, runtime)?));
+            self.stop_running_tokio();
+        }
         Ok(())
     }
-
-    fn enter(&self, caller: Caller) {
-        self.context.check();
-        self.is_pumped
-            .set(caller == Caller::Host && self.runs_tokio());
-    }
-
-    fn shut_down(&self) {
-        reactor::set_always_watched(false);
-        let runtime = match self.runner.replace(Runner::Nobody(None)) {
-            Runner::Loop(_, runtime) => Some(runtime),
-            Runner::Helper(helper) => helper.stop(),
-            Runner::Nobody(runtime) => runtime,
-        };
-        self.runner.replace(Runner::Nobody(runtime));
-    }
-
-    fn drop_tasks(&self, state: &Loop) -> bool {
-        let Runner::Nobody(Some(runtime)) = self.runner.replace(Runner::Nobody(None)) else {
-            return false;
-        };
-        state
-            .reporter()
-            .call(Origin::Foreign, || self.shutdown.run(runtime));
-        true
-    }
-}
-
-/// Wakes a task by a macrotask, as if it had awaited `yield_now`.
-///
-/// If it has just been polled, that goes for a wake during the poll too. `FuturesUnordered` makes one
-/// whenever it has polled all that it holds, which would undo the yield.
-fn queue_yield(state: &Loop, key: TaskKey) {
-    if state.tasks().borrow().latest == Latest::Task(key.index()) {
-        let place = state.tasks().borrow_mut().withdraw(key.index());
-        place.inspect(|&place| state.announce(|| Event::MicrotaskWithdrawn(place)));
-    }
-    queue_action(state, Priority::UserVisible, Action::Wake(waker_of(key)));
-}
-
-/// Queues a wake as a look queues a source.
-fn queue_found_wake(state: &Loop, key: TaskKey) {
-    let wake = Macrotask::Wake(state.macrotasks().insert(Action::Wake(waker_of(key))));
-    state.push_macrotask(Priority::UserVisible, wake);
-    state.looks().last_found.set(Some(wake));
 }

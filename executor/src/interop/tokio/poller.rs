@@ -12,6 +12,7 @@ use crate::platform::io as reactor;
 const BLIND_SLEEP: Duration = Duration::from_millis(1);
 
 /// Has a source of the loop's, or the end of `timeout`, wake `cx`. Says whether tokio may sleep.
+#[inline]
 pub(super) fn watch(
     poller: Option<&NestedPoller>,
     cx: &mut Context<'_>,
@@ -44,14 +45,19 @@ mod platform {
     use tokio::io::Interest;
     use tokio::io::unix::AsyncFd;
 
+    use super::super::bell::Bell;
     use crate::platform::io::SharedPoller;
     use crate::scheduler::Loop;
+    use crate::support::least;
 
     pub(crate) struct NestedPoller {
         poller: SharedPoller,
         descriptor: AsyncFd<OwnedFd>,
+        bell: Bell,
         /// On the real clock. tokio's own timers would round it to a millisecond.
         alarm: Cell<Option<Instant>>,
+        /// When the loop's sleep has to end.
+        deadline: Cell<Option<Instant>>,
     }
 
     impl NestedPoller {
@@ -70,28 +76,54 @@ mod platform {
             Ok(Some(Self {
                 poller,
                 descriptor,
+                bell: Bell::default(),
                 alarm: Cell::new(None),
+                deadline: Cell::new(None),
             }))
         }
 
+        #[inline]
         pub(super) fn watch(&self, cx: &mut Context<'_>, timeout: Option<Duration>) -> bool {
-            if self.descriptor.poll_read_ready(cx).is_ready() {
+            let register = |waker| {
+                let cx = &mut Context::from_waker(&waker);
+                self.descriptor.poll_read_ready(cx).is_pending()
+            };
+            if !self.bell.arm(cx.waker(), register) {
                 return false;
             }
-            if let Some(timeout) = timeout {
-                self.end_sleep_within(timeout);
-            }
+            self.deadline.set(timeout.map(|timeout| {
+                let now = timers::real_now();
+                self.end_sleep_by(now + timeout, now);
+                now + timeout
+            }));
             true
         }
 
-        /// An alarm that will go off sooner is left, so a deadline that keeps receding costs little.
-        fn end_sleep_within(&self, timeout: Duration) {
+        pub(crate) fn forget_waker(&self) {
+            self.bell.disarm();
+        }
+
+        /// Has the sleep end within `pulse`, or with `None`, no sooner than the loop asked.
+        pub(crate) fn set_pulse(&self, pulse: Option<Duration>) {
             let now = timers::real_now();
-            let deadline = now + timeout;
-            if !(self.alarm.get()).is_some_and(|alarm| now < alarm && alarm <= deadline) {
-                self.poller.set_alarm(Some(timeout));
-                self.alarm.set(Some(deadline));
+            let deadline = least(self.deadline.get(), pulse.map(|pulse| now + pulse));
+            match deadline {
+                Some(deadline) if pulse.is_some() => self.end_sleep_by(deadline, now),
+                _ if self.alarm.get() != deadline => self.set_alarm(deadline, now),
+                _ => {}
             }
+        }
+
+        /// An alarm that will go off sooner is left, so a deadline that keeps receding costs little.
+        fn end_sleep_by(&self, deadline: Instant, now: Instant) {
+            if !(self.alarm.get()).is_some_and(|alarm| now < alarm && alarm <= deadline) {
+                self.set_alarm(Some(deadline), now);
+            }
+        }
+
+        fn set_alarm(&self, deadline: Option<Instant>, now: Instant) {
+            self.poller.set_alarm(deadline.map(|it| it - now));
+            self.alarm.set(deadline);
         }
 
         /// The loop's own sleep may have moved it.
@@ -100,9 +132,16 @@ mod platform {
             self.alarm.take();
         }
 
-        /// Queues the loop's sources, if tokio has found that any is ready.
-        pub(crate) fn collect(&self, state: &Loop) {
+        /// Queues the loop's sources if tokio has found that any is ready, and says whether it had.
+        #[inline]
+        pub(crate) fn collect(&self, state: &Loop) -> bool {
+            !self.bell.is_armed() && self.collect_if_ready(state)
+        }
+
+        fn collect_if_ready(&self, state: &Loop) -> bool {
+            let mut was_ready = false;
             _ = self.descriptor.try_io(Interest::READABLE, |_| {
+                was_ready = true;
                 state.poll_reactor(Some(Duration::ZERO));
                 // tokio hears only of changes, and a source that was found may stay ready.
                 match state.macrotasks().has_queued() {
@@ -110,6 +149,7 @@ mod platform {
                     false => Err(ErrorKind::WouldBlock.into()),
                 }
             });
+            was_ready
         }
     }
 }
@@ -137,6 +177,12 @@ mod platform {
         #[cfg(feature = "tokio-virtual-time")]
         pub(crate) fn forget_alarm(&self) {}
 
-        pub(crate) fn collect(&self, _: &Loop) {}
+        pub(crate) fn forget_waker(&self) {}
+
+        pub(crate) fn set_pulse(&self, _: Option<Duration>) {}
+
+        pub(crate) fn collect(&self, _: &Loop) -> bool {
+            match *self {}
+        }
     }
 }

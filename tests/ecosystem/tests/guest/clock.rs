@@ -9,12 +9,7 @@ use microtick_tests::{Log, ms, watchdog};
 use tokio::io::AsyncReadExt;
 
 use crate::toolkit::{AMPLE, HOUR, spawn_reader};
-use crate::{builder, connected};
-
-#[track_caller]
-fn run(test: impl AsyncFnOnce() + Send + 'static) {
-    watchdog(|| builder().virtual_time().build().unwrap().block_on(test()));
-}
+use crate::{builder, connected, run_paused as run};
 
 /// Says how much time has passed, which must be the same on both clocks.
 fn stopwatch() -> impl Fn() -> Duration + Copy {

@@ -2,12 +2,15 @@
 
 #![cfg(not(loom))]
 
+mod assumptions;
 mod budget;
 mod clock;
+mod differential;
 mod ending;
 mod hosted;
 mod misuse;
 mod order;
+mod porting;
 mod recording;
 mod sleeping;
 mod streams;
@@ -15,6 +18,8 @@ mod system;
 #[allow(dead_code, reason = "the tests of hosting use the rest")]
 #[path = "../../../tests/host/toolkit.rs"]
 mod toolkit;
+#[cfg(unix)]
+mod watching;
 
 use microtick::{Builder, EventLoop, OnPanic, queue_microtask, spawn, yield_now};
 use microtick_tests::{Log, watchdog};
@@ -62,4 +67,32 @@ async fn turns_until(is_done: impl Fn() -> bool) {
     while !is_done() {
         yield_now().await;
     }
+}
+
+/// As [`run`], on the virtual clock.
+#[track_caller]
+fn run_paused(test: impl AsyncFnOnce() + Send + 'static) {
+    watchdog(|| builder().virtual_time().build().unwrap().block_on(test()));
+}
+
+/// What other crates' `yield_now` does.
+async fn wake_self() {
+    let mut has_woken = false;
+    std::future::poll_fn(|cx| {
+        if std::mem::replace(&mut has_woken, true) {
+            return std::task::Poll::Ready(());
+        }
+        cx.waker().wake_by_ref();
+        std::task::Poll::Pending
+    })
+    .await;
+}
+
+/// A producer and its consumer, which never end.
+fn traders() -> (impl Future<Output = ()>, impl Future<Output = ()>) {
+    let (sender, mut receiver) = tokio::sync::mpsc::channel(1);
+    (
+        async move { while sender.send(()).await.is_ok() {} },
+        async move { while receiver.recv().await.is_some() {} },
+    )
 }

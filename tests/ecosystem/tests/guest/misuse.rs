@@ -26,7 +26,7 @@ fn a_loop_inside_another_runtime_is_refused_and_leaves_nothing_behind() {
 }
 
 #[test]
-fn blocking_in_a_task_panics_there_and_the_loop_goes_on() {
+fn blocking_in_a_task_or_callback_panics_there_and_the_loop_goes_on() {
     let nested = "Cannot start a runtime from within a runtime";
     let misuses: [(fn(), &str); 5] = [
         (|| Handle::current().block_on(async {}), nested),
@@ -49,6 +49,11 @@ fn blocking_in_a_task_panics_there_and_the_loop_goes_on() {
             };
             check();
             spawn(async move { check() }).await.unwrap();
+            #[cfg(unix)]
+            {
+                microtick::set_immediate(check);
+                microtick::yield_now().await;
+            }
             #[cfg(unix)]
             tokio::spawn(async move { check() }).await.unwrap();
         }

@@ -143,6 +143,11 @@ fn reqwest_speaks_tls_and_looks_the_name_up_in_tokios_pool() {
         let wrong_name = client.get(format!("https://{address}/thread")).send().await;
         let error = format!("{:?}", wrong_name.unwrap_err());
         assert!(error.contains("NotValidForName"), "{error}");
+        // An idle thread of the pool ends after 100 ms, which two handshakes can outlast.
+        let (listener, address) = listen().await;
+        spawn(serve(listener, app()));
+        let port = address.port();
+        text(&client, format!("http://localhost:{port}/thread")).await;
     });
 }
 

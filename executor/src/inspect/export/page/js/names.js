@@ -22,6 +22,7 @@ const NOUNS = {
   microtask: "microtask",
   next_tick: "next_tick callback",
   underway: "earlier code",
+  tokio: "batch of tokio's tasks",
 };
 
 // What a wake can come through. A macrotask that brings it has the `noun`, a task that waits for it

@@ -81,6 +81,7 @@ function tellStart({ run }, state) {
     const held = next ? ` ${count(state.macrotasks.length, "macrotask")} must wait until no microtask is left.` : "";
     return [`${subject(run)} ${run.label.kind === "poll" ? "resumes" : "runs"}.`, OWN_RULES[run.label.kind] ?? order + held];
   }
+  if (run.label.kind === "tokio") return ["tokio runs its own tasks, between two turns.", "It does not say which. To see one by name, start it with microtick::spawn_named in place of tokio::spawn."];
   const order = !next ? "the only macrotask queued" : next.label.rank > run.label.rank ? "the macrotask with the highest priority" : "the oldest macrotask";
   const why = OWN_RULES[run.label.kind] ?? `No microtask is left, and it is ${order}.`;
   const wakes = onlyWakes(run) ? " All that it does is wake the task." : "";

@@ -1,0 +1,97 @@
+//! Showing the time of tokio's tasks to the monitor and the observers.
+//!
+//! tokio has no stable hook round a poll, so its tasks are timed in batches: from the start of a
+//! pass or the end of a sleep, to the next sleep or the end of the pass. A tokio that is never idle
+//! neither sleeps nor ends the pass, though it holds nothing up. So an alarm, the *pulse*, ends the
+//! pass at tokio's next look, and only a task that keeps tokio from looking makes a batch long.
+
+use std::cell::Cell;
+use std::time::Duration;
+
+use microtick_timers::Instant;
+
+use super::Tokio;
+use crate::report::Origin;
+use crate::scheduler::{Event, Loop, Macrotask};
+
+/// Well under the second that is a long turn by default.
+const PULSE: Duration = Duration::from_millis(100);
+/// For a loop that is watched, with a limit that may be much lower.
+const FAST_PULSE: Duration = Duration::from_millis(1);
+
+#[derive(Default)]
+pub(super) struct Batches {
+    /// How many tasks tokio had as the batch under way began.
+    live: Cell<Option<u32>>,
+    /// When the sleep under way began, if it followed a batch.
+    parked_at: Cell<Option<Instant>>,
+    was_sleep_long: Cell<bool>,
+}
+
+fn pulse(state: &Loop) -> Duration {
+    if state.seams().is_observed() || state.monitor().times_each_turn() {
+        FAST_PULSE
+    } else {
+        PULSE
+    }
+}
+
+impl Tokio {
+    /// A pass that may not sleep ends after one batch, and needs no pulse.
+    #[inline]
+    pub(super) fn begin_batch(&self, state: &Loop, may_sleep: bool) {
+        match self.context.live_tasks() {
+            0 => {}
+            live => self.open_batch(state, may_sleep, u32::try_from(live).unwrap_or(u32::MAX)),
+        }
+    }
+
+    fn open_batch(&self, state: &Loop, may_sleep: bool, live: u32) {
+        self.batches.live.set(Some(live));
+        if may_sleep {
+            self.poller.with(|it| it.set_pulse(Some(pulse(state))));
+        }
+        state.announce(|| Event::MacrotaskStarted(Macrotask::Guest(live)));
+    }
+
+    /// Says whether a batch was under way.
+    #[inline]
+    pub(super) fn end_batch(&self, state: &Loop) -> bool {
+        let live = self.batches.live.take();
+        live.inspect(|&live| Self::close_batch(state, live))
+            .is_some()
+    }
+
+    fn close_batch(state: &Loop, live: u32) {
+        let (monitor, clock) = (state.monitor(), state.clock());
+        monitor.after_macrotask(
+            clock,
+            &Origin::Tokio {
+                live: live as usize,
+            },
+        );
+        state.announce(|| Event::MacrotaskFinished);
+        state.announce(|| Event::TurnFinished);
+        if monitor.needs_end_of_turn(clock.update_bound()) {
+            monitor.begin_checkpoint();
+            monitor.end_turn(clock, state.reporter(), state.facts());
+        }
+    }
+
+    /// Stops the pulse for a sleep, so that an idle loop does not wake. Between short sleeps it is
+    /// left running, which saves two system calls each.
+    pub(super) fn rest_pulse(&self, state: &Loop) {
+        self.batches.parked_at.set(Some(state.clock().read()));
+        if self.batches.was_sleep_long.get() {
+            self.poller.with(|it| it.set_pulse(None));
+        }
+    }
+
+    #[inline]
+    pub(super) fn note_end_of_sleep(&self, state: &Loop) {
+        if let Some(parked_at) = self.batches.parked_at.take() {
+            let sleep = state.clock().read() - parked_at;
+            self.batches.was_sleep_long.set(sleep >= pulse(state) / 2);
+        }
+    }
+}

@@ -114,7 +114,11 @@ pub(super) struct Journal {
     source: Option<SourceKey>,
     is_joining_remote_wakes: bool,
     failure: Failure,
-    #[cfg(all(feature = "sim", feature = "trace", not(loom)))]
+    #[cfg(all(
+        feature = "sim",
+        feature = "trace",
+        not(any(loom, target_family = "wasm"))
+    ))]
     traffic: super::traffic::Traffic,
 }
 
@@ -572,7 +576,11 @@ impl Journal {
 }
 
 /// The calls on simulated sockets.
-#[cfg(all(feature = "sim", feature = "trace", not(loom)))]
+#[cfg(all(
+    feature = "sim",
+    feature = "trace",
+    not(any(loom, target_family = "wasm"))
+))]
 impl Journal {
     pub(super) fn begin_call(&mut self) {
         self.traffic.began = Some(self.stamper.tick());

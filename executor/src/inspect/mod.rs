@@ -38,7 +38,11 @@ mod run;
 mod spans;
 mod tasks;
 mod text;
-#[cfg(all(feature = "sim", feature = "trace", not(loom)))]
+#[cfg(all(
+    feature = "sim",
+    feature = "trace",
+    not(any(loom, target_family = "wasm"))
+))]
 mod traffic;
 #[cfg(not(target_family = "wasm"))]
 mod watchdog;

@@ -84,7 +84,11 @@ impl Recorder {
 }
 
 /// What a simulation's [`Witness`](microtick_io::sim::calls::Witness) passes on.
-#[cfg(all(feature = "sim", feature = "trace", not(loom)))]
+#[cfg(all(
+    feature = "sim",
+    feature = "trace",
+    not(any(loom, target_family = "wasm"))
+))]
 impl Recorder {
     pub(crate) fn begin_call(&self) {
         self.journal.borrow_mut().begin_call();

@@ -71,7 +71,7 @@ impl Program {
         Self {
             machines: [(); 2].map(|()| (0..steps).map(&mut step).collect()),
             has_stream,
-            has_late_timers: seed % 8 == 0,
+            has_late_timers: seed.is_multiple_of(8),
         }
     }
 

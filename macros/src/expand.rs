@@ -34,12 +34,19 @@ fn try_expand(role: Role, options: TokenStream, function: TokenStream) -> syn::R
     let mut output = sig.output.to_token_stream();
     let clock = options.virtual_time.then(|| quote!(.virtual_time()));
     let guest = options.tokio.then(|| quote!(.tokio()));
+    // An inner function cannot use the outer one's `self` or generics.
+    let has_parameters = !sig.inputs.is_empty() || !sig.generics.params.is_empty();
+    let future = if has_parameters {
+        quote!(async move #block)
+    } else {
+        quote_spanned!(name.span()=> #name())
+    };
     // Spanned, so that a panic or a diagnostic points at the user's function.
     let run = match (role, options.is_search()) {
         (Role::Main, _) if options.tokio => quote_spanned! {name.span()=>
-            #microtick::__private::run_main(#microtick::EventLoop::builder() #guest, #name())
+            #microtick::__private::run_main(#microtick::EventLoop::builder() #guest, #future)
         },
-        (Role::Main, _) => quote_spanned!(name.span()=> #microtick::block_on(#name())),
+        (Role::Main, _) => quote_spanned!(name.span()=> #microtick::block_on(#future)),
         (Role::Test, false) => quote_spanned! {name.span()=>
             #microtick::__private::run_test(#microtick::EventLoop::builder() #clock #guest, #name)
         },
@@ -60,6 +67,11 @@ fn try_expand(role: Role, options: TokenStream, function: TokenStream) -> syn::R
             }
         }
     };
+    if has_parameters {
+        let mut sig = sig.clone();
+        sig.asyncness = None;
+        return Ok(quote!(#(#attrs)* #vis #sig { #run }));
+    }
     let test = (role == Role::Test).then(|| quote!(#[::core::prelude::v1::test]));
     // An inner function, unlike an `async` block, gives `?` and `return` the declared type.
     Ok(quote! {
@@ -81,10 +93,11 @@ fn check(role: Role, function: &ItemFn) -> syn::Result<()> {
     if sig.asyncness.is_none() {
         return refuse(&sig.fn_token, "needs an `async fn`: add `async`");
     }
-    if !sig.inputs.is_empty() {
+    let is_entry_point = role == Role::Test || sig.ident == "main";
+    if is_entry_point && !sig.inputs.is_empty() {
         return refuse(&sig.inputs, "passes no arguments: remove them");
     }
-    if !sig.generics.params.is_empty() {
+    if is_entry_point && !sig.generics.params.is_empty() {
         return refuse(&sig.generics, "passes no generic arguments: remove them");
     }
     match function.attrs.iter().find(|a| a.path().is_ident("test")) {
@@ -108,8 +121,8 @@ mod tests {
     fn an_unsuitable_function_is_refused() {
         for role in [Role::Main, Role::Test] {
             assert_refused(role, "", "fn f() {}", "add `async`");
-            assert_refused(role, "", "async fn f(x: u8) {}", "no arguments");
-            assert_refused(role, "", "async fn f<T>() {}", "no generic arguments");
+            assert_refused(role, "", "async fn main(x: u8) {}", "no arguments");
+            assert_refused(role, "", "async fn main<T>() {}", "no generic arguments");
             assert_refused(role, "", "struct S;", "expected `fn`");
         }
         assert_refused(Role::Test, "", "#[test] async fn f() {}", "remove this one");

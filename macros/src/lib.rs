@@ -22,6 +22,8 @@ use options::Role;
 /// `#[microtick::main(tokio)]` gives the loop a tokio runtime, as `Builder::tokio` does. It needs
 /// microtick's feature `tokio`.
 ///
+/// A function with another name than `main` may have arguments and generics.
+///
 /// If the crate goes by another name, give it: `#[microtick::main(crate = renamed)]`.
 #[proc_macro_attribute]
 pub fn main(options: TokenStream, function: TokenStream) -> TokenStream {

@@ -14,6 +14,9 @@ use super::{FreshAfterFork, GracePeriod, JobFlags, SILENT_WAIT, exit};
 
 const UNPOISONED: &str = "nothing panics under the lock";
 
+/// How often the guest's pool is asked for the threads that are between jobs.
+const TIME_BETWEEN_RELEASES: Duration = Duration::from_millis(20);
+
 static GUARDS: FreshAfterFork<Guards> = FreshAfterFork::new();
 static NEXT: AtomicU64 = AtomicU64::new(0);
 
@@ -45,17 +48,19 @@ struct Entry {
 pub(crate) enum Work {
     Change(&'static Location<'static>),
     Job(&'static Location<'static>, Arc<JobFlags>),
-    /// A thread of the guest's pool.
+    /// A thread of the guest's pool. The function has a thread that is between jobs drop its guard.
     #[cfg_attr(not(feature = "tokio"), expect(dead_code))]
-    Tokio,
+    Tokio(Arc<dyn Fn() + Send + Sync>),
 }
 
 impl Work {
     fn remedy(&self) -> &'static str {
         match self {
             Self::Change(_) => "Check that its device or its reader is not stuck",
-            Self::Job(..) | Self::Tokio => {
-                "If it may never end, start it with `spawn_blocking_daemon`"
+            Self::Job(..) => "If it may never end, start it with `spawn_blocking_daemon`",
+            Self::Tokio(_) => {
+                "If it may never end, use microtick's `spawn_blocking_daemon` or `io::stdin` in \
+                 place of tokio's"
             }
         }
     }
@@ -66,7 +71,7 @@ impl fmt::Display for Work {
         match self {
             Self::Change(location) => write!(f, "the write from {location}"),
             Self::Job(location, _) => write!(f, "the blocking job from {location}"),
-            Self::Tokio => f.write_str("a blocking job of tokio's"),
+            Self::Tokio(_) => f.write_str("a blocking job of tokio's"),
         }
     }
 }
@@ -143,7 +148,7 @@ pub(crate) fn wait_for_loop(grace_period: &Arc<GracePeriod>) -> Vec<String> {
 pub(crate) fn wait_for_guest(grace_period: &Arc<GracePeriod>) {
     let start = Instant::now();
     wait(|entry| {
-        matches!(entry.work, Work::Tokio) && Arc::ptr_eq(&entry.grace_period, grace_period)
+        matches!(entry.work, Work::Tokio(_)) && Arc::ptr_eq(&entry.grace_period, grace_period)
     });
     grace_period.spend(start.elapsed());
 }
@@ -180,8 +185,16 @@ fn wait(is_awaited: impl Fn(&Entry) -> bool) -> Vec<u64> {
             && elapsed < limit
         {
             if elapsed < silence {
-                let (released, timeout) = (&GUARDS.get().released, limit.min(silence) - elapsed);
-                (state, _) = released.wait_timeout(state, timeout).expect(UNPOISONED);
+                let (mut timeout, mut release) = (limit.min(silence) - elapsed, None);
+                if let Work::Tokio(function) = &entry.work {
+                    (timeout, release) =
+                        (timeout.min(TIME_BETWEEN_RELEASES), Some(function.clone()));
+                }
+                let waited = GUARDS.get().released.wait_timeout(state, timeout);
+                let (relocked, outcome) = waited.expect(UNPOISONED);
+                drop(relocked);
+                release.filter(|_| outcome.timed_out()).inspect(|it| it());
+                state = lock();
             } else {
                 let (work, remedy) = (&entry.work, entry.work.remedy());
                 let line = format!(

@@ -149,8 +149,7 @@ impl Tokio {
         builder.max_io_events_per_tick(EVENTS_IN_A_LOOK);
         #[cfg(feature = "tokio-virtual-time")]
         builder.start_paused(scheduler::is_virtual());
-        let shutdown = Shutdown::new(&mut builder, grace_period());
-        let runtime = builder.build()?;
+        let (runtime, shutdown) = Shutdown::build(builder, grace_period())?;
         let context = Context::enter(runtime.handle())?;
         let poller = NestedPoller::new()?;
         let needs_helper = poller.is_none() && !scheduler::is_virtual();

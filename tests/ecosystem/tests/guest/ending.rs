@@ -240,3 +240,64 @@ fn run_does_not_stay_for_tokios_tasks() {
         assert!(!task.is_finished());
     });
 }
+
+#[cfg(unix)]
+#[test]
+fn exit_does_not_wait_for_a_loop_that_goes_on_starting_jobs() {
+    in_child_process(|| {
+        let (started, has_started) = mpsc::channel();
+        thread::spawn(move || {
+            builder().build().unwrap().block_on(async {
+                loop {
+                    tokio::task::spawn_blocking(|| {}).await.unwrap();
+                    _ = started.send(());
+                    tokio::time::sleep(ms(5)).await;
+                }
+            })
+        });
+        has_started.recv().unwrap();
+    });
+}
+
+#[test]
+fn a_job_that_the_destructor_of_a_task_starts_runs() {
+    watchdog(|| {
+        let (event_loop, (saved, saves)) = (builder().build().unwrap(), mpsc::channel());
+        let save = OnDrop::new(|| drop(tokio::task::spawn_blocking(move || saved.send(()))));
+        tokio::spawn(async move {
+            let _held = save;
+            pending::<()>().await;
+        });
+        drop(event_loop);
+        assert_eq!(saves.try_recv(), Ok(()));
+    });
+}
+
+#[test]
+fn a_full_pool_may_wait_for_the_tasks_to_go() {
+    watchdog(|| {
+        let event_loop = builder().build().unwrap();
+        let senders = Vec::from_iter((0..512).map(|_| {
+            let (sender, receiver) = mpsc::channel::<()>();
+            tokio::task::spawn_blocking(move || receiver.recv());
+            sender
+        }));
+        let task = tokio::spawn(async move {
+            let _held = senders;
+            pending::<()>().await;
+        });
+        drop(event_loop);
+        assert!(task.is_finished());
+    });
+}
+
+#[test]
+fn the_attribute_takes_a_function_with_arguments() {
+    #[microtick::main(tokio)]
+    async fn parse<T: std::str::FromStr>(text: &str) -> Result<T, T::Err> {
+        tokio::task::yield_now().await;
+        let value = text.parse()?;
+        Ok(value)
+    }
+    assert_eq!(parse("7"), Ok(7));
+}

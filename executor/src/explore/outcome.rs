@@ -2,6 +2,7 @@
 
 use std::error::Error;
 use std::fmt;
+use std::time::Duration;
 
 #[cfg(feature = "trace")]
 use {crate::inspect::Recording, std::io};
@@ -15,6 +16,8 @@ pub struct Report {
     pub(super) is_complete: bool,
     /// What `Explorer::moments` had narrowed the search to.
     pub(super) moments: Option<u32>,
+    /// A time that was not a whole number of microseconds, and so kept the search from being complete.
+    pub(super) odd_time: Option<Duration>,
 }
 
 impl Report {
@@ -23,7 +26,8 @@ impl Report {
         self.runs
     }
 
-    /// Whether it was [exhaustive](crate::Explorer::exhaustive), and was not cut short.
+    /// Whether it was [exhaustive](crate::Explorer::exhaustive), was not cut short, and met no duration
+    /// that is not whole microseconds.
     pub fn is_complete(&self) -> bool {
         self.is_complete
     }
@@ -38,6 +42,13 @@ impl fmt::Display for Report {
         }
         let not = if self.is_complete { "" } else { " not" };
         write!(f, ": the search is{not} complete")?;
+        if let Some(time) = self.odd_time {
+            write!(
+                f,
+                ", because the deadline {time:?} into a run comes from a duration that is not whole \
+                 microseconds. Round it, or only the delays that end just after a moment are tried"
+            )?;
+        }
         self.moments.map_or(Ok(()), |moments| {
             write!(
                 f,

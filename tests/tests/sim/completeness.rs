@@ -7,8 +7,8 @@ use std::time::Duration;
 
 use futures::{AsyncReadExt, AsyncWriteExt};
 use microtick::net::{TcpListener, TcpStream};
-use microtick::time::{Instant, sleep, timeout};
-use microtick::{sim, spawn, yield_now};
+use microtick::time::{Instant, set_interval, sleep, timeout};
+use microtick::{sim, spawn, spawn_blocking, yield_now};
 use microtick_tests::{ms, watchdog};
 
 use crate::support::{assert_has, output_with, simulator, story, udp};
@@ -141,4 +141,38 @@ fn the_first_seed_gives_other_runs_and_the_variable_overrides_it() {
 #[ignore = "another test runs it"]
 fn prints_arrivals() {
     println!("{:?}", arrivals(0));
+}
+
+#[test]
+fn passing_the_time_limit_is_found() {
+    let story = story(
+        simulator().exhaustive(1).time_limit(ms(10_000)),
+        async || {
+            spawn_blocking(|| {}).await.unwrap();
+            sleep(ms(8000)).await;
+        },
+    );
+    assert_has(&story, &["took 2.000001s", "time_limit"]);
+}
+
+#[test]
+fn a_duration_with_nanoseconds_hides_no_bug_and_gives_no_proof() {
+    let beside_ticks = async |limit| {
+        set_interval(Duration::from_secs(1) / 3, |_| {});
+        assert!(timeout(limit, spawn_blocking(|| {})).await.is_ok(), "late");
+    };
+    let search = simulator().exhaustive(1);
+    assert_has(&story(search.clone(), || beside_ticks(ms(1500))), &["late"]);
+    let report = search.check(|| beside_ticks(ms(6000))).unwrap();
+    assert!(!report.is_complete());
+    assert_has(&report.to_string(), &["333.333333ms", "whole microseconds"]);
+}
+
+#[test]
+fn a_timer_that_is_set_for_ever_leaves_a_search_complete() {
+    let report = simulator().exhaustive(1).check(|| async {
+        let job = timeout(Duration::MAX, spawn_blocking(|| {}));
+        job.await.unwrap().unwrap();
+    });
+    assert!(report.unwrap().is_complete());
 }

@@ -134,3 +134,24 @@ fn a_path_that_can_have_no_file_lasts_as_long_as_its_socket() {
         UnixListener::bind(&path).await.unwrap();
     });
 }
+
+#[test]
+fn a_crash_leaves_a_socket_file_that_a_guard_would_remove() {
+    crate::support::plain(async || {
+        let server = sim::machine("server", || async {});
+        let path = server.spawn(async { sim::disk().join("s") }).await.unwrap();
+        let bound = path.clone();
+        server.spawn(async move {
+            let _listener = UnixListener::bind(&bound).await.unwrap();
+            let _guard = microtick_tests::OnDrop::new(|| std::fs::remove_file(&bound).unwrap());
+            std::future::pending::<()>().await;
+        });
+        microtick::time::sleep(microtick_tests::ms(1)).await;
+        server.restart();
+        let bound = server.spawn(async { UnixListener::bind(path).await.map(drop) });
+        assert_eq!(
+            bound.await.unwrap().unwrap_err().kind(),
+            ErrorKind::AddrInUse
+        );
+    });
+}

@@ -61,6 +61,8 @@ pub(super) struct Record {
     pub(super) failure: Option<String>,
     pub(super) taken: Vec<(Choice, Answer)>,
     pub(super) forks: Vec<Fork>,
+    /// A time whose nanoseconds make the comparisons among `forks` unsure.
+    pub(super) odd_time: Option<u64>,
     /// It was stopped for want of real time, and has neither passed nor failed.
     pub(super) is_cut_off: bool,
     pub(super) history: History,
@@ -147,12 +149,15 @@ impl Run {
             Keep::Steps => history.steps = Some(Vec::new()),
             Keep::Story(end) => (history.expected, story) = (end, Some(RefCell::default())),
         }
+        // Half of the range is centuries, and leaves room for a delay.
+        let time_limit = nanos(limits.time_limit()).min(u64::MAX / 2);
         let run = Rc::new(Self {
             limits,
             start: Instant::now(),
             choices: RefCell::new(choices),
             history: RefCell::new(history),
-            timeline: matches!(keep, Keep::Forks | Keep::Steps).then(|| Timeline::new().into()),
+            timeline: matches!(keep, Keep::Forks | Keep::Steps)
+                .then(|| Timeline::new(time_limit).into()),
             is_cut_off: Cell::new(false),
             owners: RefCell::default(),
             late: RefCell::default(),
@@ -193,6 +198,7 @@ impl Run {
             failure: failure.filter(|_| !self.is_cut_off.get()),
             taken: self.choices.take().taken,
             forks: forks.unwrap_or_default(),
+            odd_time: self.timeline.as_ref().and_then(|it| it.borrow().odd_time),
             is_cut_off: self.is_cut_off.get(),
             history: self.history.take(),
             story: self.story.as_ref().map(RefCell::take).unwrap_or_default(),

@@ -7,6 +7,7 @@
 //!
 //! A deadline is only a number, and may have been computed long before it is used. What it counts from
 //! shows in its nanoseconds: the search gives each variable other ones, and durations seldom have any.
+//! One that has makes that a guess, which [`Timeline::odd_time`] owns up to.
 
 use std::collections::BTreeMap;
 
@@ -36,6 +37,7 @@ pub(in crate::explore) enum Fork {
 
 pub(super) struct Timeline {
     now: Time,
+    time_limit: u64,
     /// For each variable, how many events are to come at each of its times.
     pending: Vec<BTreeMap<u64, u32>>,
     /// The variable of the latest time that had each number of nanoseconds past a microsecond.
@@ -43,26 +45,39 @@ pub(super) struct Timeline {
     /// By the index of each timer's key.
     timers: BTreeMap<u32, Time>,
     pub(super) forks: Vec<Fork>,
+    /// The first time that was not a whole number of microseconds from any variable.
+    pub(super) odd_time: Option<u64>,
 }
 
 impl Timeline {
-    pub(super) fn new() -> Self {
+    /// A run fails if it passes `time_limit`, so that counts as an event.
+    pub(super) fn new(time_limit: u64) -> Self {
         Self {
             now: Time::default(),
-            pending: vec![BTreeMap::new()],
+            time_limit,
+            pending: vec![BTreeMap::from([(time_limit, 1)])],
             variables: BTreeMap::from([(0, 0)]),
             timers: BTreeMap::new(),
             forks: Vec::new(),
+            odd_time: None,
         }
     }
 
     /// A time whose nanoseconds are new is taken to count from now.
-    fn time(&self, at: u64) -> Time {
+    fn time(&mut self, at: u64) -> Time {
+        self.note_if_odd(at);
         let is_from_now = at % MICROSECOND == self.now.at % MICROSECOND;
         let known = self.variables.get(&(at % MICROSECOND));
         let variable = known.filter(|_| !is_from_now).copied();
         let variable = variable.unwrap_or(self.now.variable);
         Time { at, variable }
+    }
+
+    /// A time that the run cannot reach does no harm, as that of a timer which is set for ever.
+    fn note_if_odd(&mut self, at: u64) {
+        if at < self.time_limit && !self.variables.contains_key(&(at % MICROSECOND)) {
+            self.odd_time.get_or_insert(at);
+        }
     }
 
     fn compare(&mut self, earlier: Time, later: Time) {
@@ -157,6 +172,7 @@ impl Timeline {
     pub(super) fn catch_up(&mut self, at: u64) {
         if at > self.now.at {
             let variable = self.now.variable;
+            self.note_if_odd(at);
             self.variables.insert(at % MICROSECOND, variable);
             *self.pending[variable].entry(at).or_default() += 1;
             self.jump_to(at);

@@ -43,6 +43,11 @@ impl Search<'_> {
             self.progress.covered = Some(deviations - 1);
             let before = self.progress.runs;
             self.walk(plain, deviations as usize, moments)?;
+            if moments.is_none() && self.progress.odd_time.is_some() {
+                // Zones cannot be trusted, but the moments of each run can.
+                self.progress.runs = 1;
+                return self.exhaust(plain, most, Some(u32::MAX));
+            }
             if self.progress.runs == before {
                 break;
             }
@@ -64,6 +69,12 @@ impl Search<'_> {
             left = left.min(stack.len() + 1);
             self.progress.walked = (choices - left, choices);
             let record = self.visit(&branch, deviations)?;
+            let odd_time = plain.odd_time.or(record.odd_time);
+            // Without a delay, no time can have moved.
+            if moments.is_none() && branch.values.len() > 1 && odd_time.is_some() {
+                self.progress.odd_time = odd_time;
+                break;
+            }
             stack.extend(branch.next_answer());
             if let Some(moments) = moments {
                 stack.extend(branch.shorter_delays(&record, moments).rev());

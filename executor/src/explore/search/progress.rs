@@ -26,6 +26,8 @@ pub(super) struct Progress {
     steps_left: u64,
     /// Every run with at most this many deviations has been made.
     pub(super) covered: Option<u32>,
+    /// The time that has forced the search to be narrowed, if one has.
+    pub(super) odd_time: Option<u64>,
     /// How many of the plain run's choices the current walk has passed, and how many there are.
     pub(super) walked: (usize, usize),
 }
@@ -41,6 +43,7 @@ impl Progress {
             runs: 0,
             steps_left: u64::MAX,
             covered: None,
+            odd_time: None,
             walked: (0, 1),
         }
     }
@@ -53,6 +56,7 @@ impl Progress {
             steps_left: steps,
             runs: 0,
             covered: None,
+            odd_time: None,
             is_shrinking: true,
             ..*self
         }
@@ -100,12 +104,17 @@ impl Progress {
     }
 
     pub(super) fn report(&self, is_complete: bool, moments: Option<u32>) -> Report {
-        Report {
+        let report = Report {
             runs: self.runs,
-            covered: self.covered,
-            is_complete,
+            covered: self.covered.filter(|_| self.odd_time.is_none()),
+            is_complete: is_complete && self.odd_time.is_none(),
             moments,
+            odd_time: self.odd_time.map(Duration::from_nanos),
+        };
+        if is_complete && !report.is_complete {
+            self.print(&report.to_string());
         }
+        report
     }
 
     pub(super) fn report_cut_short(&self, moments: Option<u32>) -> Report {

@@ -5,7 +5,7 @@ use std::fs::{self, Permissions};
 use std::io;
 use std::mem::discriminant;
 #[cfg(unix)]
-use std::os::unix::fs::symlink;
+use std::os::unix::{fs::FileTypeExt, fs::symlink, net::UnixDatagram};
 #[cfg(windows)]
 use std::os::windows::fs::symlink_file as symlink;
 use std::path::{Path, PathBuf};
@@ -17,6 +17,8 @@ enum Item {
     Directory,
     File(Vec<u8>, Permissions),
     Symlink(PathBuf),
+    #[cfg(unix)]
+    Socket,
 }
 
 pub(super) struct Image {
@@ -35,7 +37,11 @@ impl Image {
             } else if metadata.is_symlink() {
                 Item::Symlink(fs::read_link(&path)?)
             } else {
-                continue;
+                match metadata.file_type() {
+                    #[cfg(unix)]
+                    kind if kind.is_socket() => Item::Socket,
+                    _ => continue,
+                }
             };
             items.insert(path, item);
         }
@@ -64,6 +70,8 @@ impl Image {
                 _ if present.get(path) == Some(item) => {}
                 Item::Directory => fs::create_dir(path)?,
                 Item::Symlink(target) => symlink(target, path)?,
+                #[cfg(unix)]
+                Item::Socket => drop(UnixDatagram::bind(path)?),
                 Item::File(bytes, permissions) => {
                     real::despite_permissions(&[path], || fs::write(path, bytes))?;
                     fs::set_permissions(path, permissions.clone())?;

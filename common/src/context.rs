@@ -4,13 +4,23 @@
 //! whatever woke it. Most programs have only the empty one, which is a null pointer.
 
 use std::any::Any;
-use std::cell::{Cell, RefCell};
+use std::cell::Cell;
 use std::fmt;
 use std::mem::ManuallyDrop;
 use std::rc::Rc;
 
 crate::per_thread! {
-    static CURRENT: ManuallyDrop<RefCell<Option<Rc<Node>>>> = ManuallyDrop::new(RefCell::new(None));
+    static CURRENT: ManuallyDrop<Cell<Option<Rc<Node>>>> = ManuallyDrop::new(Cell::new(None));
+}
+
+#[inline]
+fn with_current<R>(f: impl FnOnce(&Option<Rc<Node>>) -> R) -> R {
+    CURRENT.with(|current| {
+        let node = current.take();
+        let result = f(&node);
+        current.set(node);
+        result
+    })
 }
 
 /// A chain of values, of which the innermost of each type counts, as in JavaScript's `AsyncContext`.
@@ -27,13 +37,13 @@ impl AsyncContext {
     /// The context of the running code.
     #[inline]
     pub fn current() -> Self {
-        CURRENT.with(|current| Self(current.borrow().clone()))
+        Self(with_current(Option::clone))
     }
 
     /// Whether the running code's has no value, and so cannot be cancelled either.
     #[inline]
     pub fn is_current_empty() -> bool {
-        CURRENT.with(|current| current.borrow_mut().is_none())
+        with_current(Option::is_none)
     }
 
     /// A context inside this one, which adds `value`.

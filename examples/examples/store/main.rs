@@ -7,6 +7,7 @@
 //! ```
 
 mod client;
+mod recovery;
 mod replica;
 mod scenarios;
 
@@ -48,7 +49,7 @@ fn check(bug: Option<Bug>, search: &Explorer) -> Result<(), Failure> {
     println!("the leader is cut off: {report}");
     let report = search.check(|| scenarios::leader_is_replaced(bug))?;
     println!("the leader is replaced: {report}");
-    let report = search.check(|| scenarios::cuts_go_one_way(bug))?;
+    let report = search.check(|| recovery::cuts_go_one_way(bug))?;
     println!("cuts go one way: {report}");
     Ok(())
 }

@@ -5,13 +5,13 @@ use std::time::Duration;
 
 use futures_lite::future::zip;
 use microtick::sim::{self, Machine};
-use microtick::time::{sleep, timeout};
+use microtick::time::sleep;
 
 use super::client::Client;
 use super::replica::{self, Bug, ELECTION_TIMEOUTS};
 
 /// Starts the replicas, and gives `a` the time to be elected.
-async fn start(bug: Option<Bug>) -> ([Machine; 3], Client) {
+pub(crate) async fn start(bug: Option<Bug>) -> ([Machine; 3], Client) {
     let machines = [(0, "a"), (1, "b"), (2, "c")].map(|(number, name)| {
         let disk = Rc::default();
         sim::machine(name, move || {
@@ -39,7 +39,7 @@ async fn wait_for_leader(client: &mut Client, number: usize) {
     client.leader = number;
 }
 
-async fn expect_new(client: &mut Client) {
+pub(crate) async fn expect_new(client: &mut Client) {
     let value = client.get("x").await.unwrap();
     assert!(value == "new", "put \"new\", but got {value:?}");
 }
@@ -80,30 +80,4 @@ pub(crate) async fn leader_is_replaced(bug: Option<Bug>) {
     sim::heal(&a, &b);
     sim::heal(&a, &c);
     expect_new(&mut client).await;
-}
-
-/// The leader hears neither of the others, and then neither hears it. Once that is healed and
-/// nothing more goes wrong, the store must soon answer again.
-pub(crate) async fn cuts_go_one_way(bug: Option<Bug>) {
-    let ([a, b, c], mut client) = start(bug).await;
-    let others = [b, c];
-    let heal = || others.iter().for_each(|other| sim::heal(&a, other));
-    let cuts = async {
-        sim::any_moment(Duration::from_millis(10)).await;
-        others.iter().for_each(|other| sim::block(other, &a));
-        sleep(ELECTION_TIMEOUTS[0]).await;
-        heal();
-        others.iter().for_each(|other| sim::block(&a, other));
-        // Long enough for `b` to stand for election.
-        sleep(ELECTION_TIMEOUTS[1]).await;
-        heal();
-        sim::calm();
-    };
-    let recovery = async {
-        zip(client.put("x", "old"), cuts).await.0.unwrap();
-        client.put("x", "new").await.unwrap();
-        expect_new(&mut client).await;
-    };
-    let recovered = timeout(Duration::from_secs(2), recovery).await;
-    assert!(recovered.is_ok(), "the store has not recovered");
 }

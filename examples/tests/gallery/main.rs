@@ -7,6 +7,8 @@ mod bugs;
 mod client;
 mod disks;
 mod programs;
+#[path = "../../examples/store/recovery.rs"]
+mod recovery;
 #[path = "../../examples/store/replica.rs"]
 mod replica;
 #[path = "../../examples/store/scenarios.rs"]
@@ -81,7 +83,7 @@ fn the_store_survives_a_restart_of_every_replica() {
 #[test]
 fn the_store_recovers_after_one_way_cuts() {
     let search = simulation().exhaustive(1);
-    assert_passes("one way", search, || scenarios::cuts_go_one_way(None));
+    assert_passes("one way", search, || recovery::cuts_go_one_way(None));
 }
 
 #[test]

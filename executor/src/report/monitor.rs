@@ -72,7 +72,7 @@ pub(crate) struct Facts {
 pub(crate) struct Monitor {
     /// How many more microtasks may run before the time is checked.
     countdown: Cell<u32>,
-    /// How many microtasks had run at the checkpoint's latest check, and how many until its next.
+    /// How many microtasks lie between the checkpoint's latest check and its next, and how many before.
     strides: Cell<(u32, u32)>,
     next_sample: Cell<Instant>,
     /// Whether the turn under way has samples.
@@ -114,7 +114,7 @@ impl Monitor {
     pub(crate) const fn new() -> Self {
         Self {
             countdown: Cell::new(0),
-            strides: Cell::new((0, 1)),
+            strides: Cell::new((1, 0)),
             next_sample: Cell::new(timers::NEVER),
             is_sampled: Cell::new(false),
             samples: RefCell::new(Samples::new(Limits::DEFAULT)),
@@ -197,7 +197,7 @@ impl Monitor {
     }
 
     pub(crate) fn begin_checkpoint(&self) {
-        self.strides.set((0, 1));
+        self.strides.set((1, 0));
         self.countdown.set(1);
     }
 
@@ -215,7 +215,7 @@ impl Monitor {
         reporter: &Reporter,
         facts: impl FnOnce() -> Facts,
     ) {
-        let (before, stride) = self.strides.get();
+        let (stride, before) = self.strides.get();
         let mut count = before.saturating_add(stride);
         if self.is_sample_due(clock.upper_bound()) {
             let (facts, limits) = (facts(), self.limits());
@@ -236,7 +236,7 @@ impl Monitor {
             }
         }
         let stride = (count / TIMED_SINGLY + 1).min(LONGEST_STRIDE);
-        self.strides.set((count, stride));
+        self.strides.set((stride, count));
         self.countdown.set(stride);
     }
 
@@ -265,7 +265,7 @@ impl Monitor {
 
     #[cold]
     pub(crate) fn end_turn(&self, clock: &Clock, reporter: &Reporter, facts: Facts) {
-        let count = self.strides.get().1.saturating_sub(self.countdown.get());
+        let count = self.strides.get().0.saturating_sub(self.countdown.get());
         self.sample(
             clock.read(),
             facts.latest_microtask.filter(|_| count > 0).as_ref(),

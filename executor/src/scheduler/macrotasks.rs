@@ -156,7 +156,7 @@ impl Macrotasks {
     #[inline]
     pub(super) fn pop(&self) -> Option<Macrotask> {
         let queues = &mut *self.queues.borrow_mut();
-        queues.iter_mut().rfind(|queue| !queue.is_empty())?.pop()
+        queues.iter_mut().rev().find_map(Queue::pop)
     }
 
     /// Undoes the [`Self::pop`] of a post.

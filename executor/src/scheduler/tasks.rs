@@ -13,7 +13,7 @@ use crate::task::{Latest, TaskKey, Woken};
 
 impl Loop {
     /// Puts a new task at the back of the microtask queue.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn start_task(&self, task: TaskRef) {
         let index = self.tasks.borrow_mut().insert(task, true);
         self.add_work(Work::Microtask, move || Some(Event::Spawned(index)));

@@ -147,7 +147,7 @@ impl Tasks {
     }
 
     /// Gives a task a slot, and the current context.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn insert(&mut self, task: TaskRef, is_queued: bool) -> u32 {
         let (index, slot) = self.occupy(State::Waiting);
         if is_queued {

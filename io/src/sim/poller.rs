@@ -27,6 +27,8 @@ pub(super) struct Handles {
     all: slab::Slab<Handle>,
     /// Those that may be ready, in the order in which they became so.
     candidates: Vec<u32>,
+    /// Empty between looks, and kept for its memory.
+    reports: Vec<Report>,
 }
 
 impl Handles {
@@ -150,7 +152,12 @@ impl SimulatedDescriptor {
 
 /// Reports what is ready now. `report` may change what is watched.
 pub(crate) fn look(report: impl FnMut(Report)) {
-    let mut reports = Vec::new();
-    super::with(|network| network.look(|found| reports.push(found)));
-    reports.into_iter().for_each(report);
+    let found = super::with(|network| {
+        let mut reports = mem::take(&mut network.handles.reports);
+        network.look(|found| reports.push(found));
+        reports
+    });
+    let mut reports = found.unwrap_or_default();
+    reports.drain(..).for_each(report);
+    super::with(|network| network.handles.reports = reports);
 }

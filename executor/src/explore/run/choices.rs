@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use microtick_common::mix;
 
 use super::history::Position;
-use super::random::Random;
-use super::timeline::{Fork, Timeline};
+use super::random::{Counts, Random};
+use super::timeline::Timeline;
 
 /// How a choice is decided. What the number means depends on the choice's [`Options`].
 pub(in crate::explore) type Answer = u128;
@@ -144,7 +144,7 @@ impl Choices {
     }
 
     /// Only a simulation has the choices of its `plain` run, by which to set its chances.
-    pub(in crate::explore) fn random(seed: u64, plain: Option<&[Fork]>) -> Self {
+    pub(in crate::explore) fn random(seed: u64, plain: Option<Counts>) -> Self {
         Self {
             random: Some(Random::new(seed, plain)),
             ..Self::default()
@@ -169,6 +169,16 @@ impl Choices {
         let count = self.counts.entry(subject).or_default();
         *count += 1;
         mix(subject, *count)
+    }
+
+    /// Counts a choice and says so, if this is a random run that gives it the plain answer. Nearly all
+    /// of a search's choices end here.
+    #[inline(always)]
+    pub(super) fn skip(&mut self, options: Options, is_open: bool) -> bool {
+        let is_plain = |random: &mut Random| !is_open || random.skip(options);
+        let is_skipped = !self.is_calm && self.random.as_mut().is_some_and(is_plain);
+        self.met += usize::from(is_skipped);
+        is_skipped
     }
 
     /// `None` is the plain answer. A plan holds even for a choice that the settings do not open, so

@@ -29,6 +29,7 @@ pub(super) use owners::Actor;
 #[cfg(all(feature = "sim", not(loom)))]
 pub(super) use owners::Life;
 use owners::Owners;
+pub(super) use random::Counts;
 pub(super) use story::{Line, Story};
 use timeline::Timeline;
 pub(super) use timeline::{Comparison, Fork, MICROSECOND, Time};
@@ -207,15 +208,18 @@ impl Run {
         }
     }
 
+    #[inline]
     pub(super) fn now(&self) -> u64 {
         timers::virtual_now().map_or(0, |now| self.time_of(now))
     }
 
+    #[inline]
     pub(super) fn time_of(&self, instant: Instant) -> u64 {
         timers::nanos_between(self.start, instant)
     }
 
     /// Only a run from which others are made has one.
+    #[inline]
     fn timeline(&self) -> Option<RefMut<'_, Timeline>> {
         let mut timeline = self.timeline.as_ref()?.borrow_mut();
         timeline.catch_up(self.now());
@@ -223,6 +227,7 @@ impl Run {
     }
 
     /// Something happens at `time`, so its order against other events may depend on a delay.
+    #[inline]
     pub(super) fn add_event(&self, time: u64) {
         if let Some(mut timeline) = self.timeline() {
             timeline.add_event(time);
@@ -246,7 +251,15 @@ impl Run {
     }
 
     /// `None` is the plain answer. Only a plan deviates where the choice is not open.
+    #[inline(always)]
     pub(super) fn choose(&self, id: u64, options: Options, is_open: bool) -> Option<Answer> {
+        if self.timeline.is_none() && self.choices.borrow_mut().skip(options, is_open) {
+            return None;
+        }
+        self.choose_in_full(id, options, is_open)
+    }
+
+    fn choose_in_full(&self, id: u64, options: Options, is_open: bool) -> Option<Answer> {
         let mut choices = self.choices.borrow_mut();
         let choice = Choice {
             number: choices.met,

@@ -16,6 +16,7 @@ const HIGHEST_CHANCE: f64 = 0.6;
 /// The kinds of choice that a simulation has, each of which gets its own chance.
 const KINDS: usize = 6;
 
+#[inline]
 fn kind_of(options: Options) -> Option<usize> {
     match options {
         Options::Delay(_) => Some(0),
@@ -28,6 +29,24 @@ fn kind_of(options: Options) -> Option<usize> {
     }
 }
 
+/// How many choices of each kind a run has.
+#[derive(Clone, Copy)]
+pub(in crate::explore) struct Counts([u32; KINDS]);
+
+impl Counts {
+    pub(in crate::explore) fn of(forks: &[Fork]) -> Self {
+        let mut counts = [0; KINDS];
+        for fork in forks {
+            if let Fork::Choice(choice, _) = fork
+                && let Some(kind) = kind_of(choice.options)
+            {
+                counts[kind] += 1;
+            }
+        }
+        Self(counts)
+    }
+}
+
 pub(super) struct Random {
     rng: Rng,
     /// The chance of a deviation, for each kind of choice.
@@ -35,20 +54,28 @@ pub(super) struct Random {
 }
 
 impl Random {
-    pub(super) fn new(seed: u64, plain: Option<&[Fork]>) -> Self {
+    pub(super) fn new(seed: u64, plain: Option<Counts>) -> Self {
         let mut rng = Rng::with_seed(seed);
         let chances = match plain {
             // Some bugs need several late timers, and others one among many that are punctual.
             None => [1.0 / f64::from(2 << rng.u8(..3)); KINDS],
-            Some(choices) => std::array::from_fn(|kind| {
-                let is_of_kind = |it: &&Fork| matches!(it, Fork::Choice(it, _) if kind_of(it.options) == Some(kind));
-                let count = choices.iter().filter(is_of_kind).count() as u32;
-                // `usize` would give a seed another run on a 32-bit target.
+            Some(Counts(counts)) => counts.map(|count| {
                 let aim = AIMS[rng.u64(..AIMS.len() as u64) as usize];
                 (f64::from(aim) / f64::from(count + 1)).min(HIGHEST_CHANCE)
             }),
         };
         Self { rng, chances }
+    }
+
+    /// Whether [`Self::answer`] would give none. If so, this takes its place.
+    #[inline(always)]
+    pub(super) fn skip(&mut self, options: Options) -> bool {
+        let mut rng = self.rng.clone();
+        let is_plain = kind_of(options).is_some_and(|kind| rng.f64() >= self.chances[kind]);
+        if is_plain {
+            self.rng = rng;
+        }
+        is_plain
     }
 
     pub(super) fn answer(&mut self, options: Options) -> Option<Answer> {

@@ -17,7 +17,7 @@ use std::panic::Location;
 use progress::Progress;
 use token::Token;
 
-use super::run::{self, Choices, Deviation, Keep, Limits, Record};
+use super::run::{self, Choices, Counts, Deviation, Keep, Limits, Record};
 use super::{Explorer, Failure, Report};
 use crate::scheduler;
 
@@ -172,9 +172,10 @@ impl Search<'_> {
         seeds: impl Iterator<Item = u64>,
         plain: Option<&Record>,
     ) -> Result<(), Stop> {
+        let counts = plain.map(|plain| Counts::of(&plain.forks));
         for seed in seeds {
             self.progress.before_run()?;
-            let choices = Choices::random(seed, plain.map(|plain| &*plain.forks));
+            let choices = Choices::random(seed, counts);
             let record = self.run_within_budget(choices, Keep::Nothing)?;
             self.progress.runs += 1;
             let has_diverged = |plain: &Record| match record.taken.first() {

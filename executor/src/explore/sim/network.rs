@@ -25,6 +25,7 @@ pub(in crate::explore) struct Faults {
 
 impl Run {
     /// How long something that starts now takes, unless it ends at `earliest` as usual.
+    #[inline]
     pub(super) fn choose_delay(&self, id: u64, earliest: u64) -> Option<u64> {
         let start = self.now();
         let latest = start + nanos(self.limits.network.max_delay.unwrap_or(DEFAULT_MAX_DELAY));

@@ -52,7 +52,12 @@ impl Run {
             self.pass_time_limit(state);
         } else {
             self.jump_to(next);
-            self.queue_ready_sockets(state);
+            if network::next_arrival() == Some(next) {
+                // Asking first whether a socket is ready would make the same look twice.
+                state.poll_reactor(Some(Duration::ZERO));
+            } else {
+                self.queue_ready_sockets(state);
+            }
         }
         true
     }

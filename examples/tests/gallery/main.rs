@@ -94,5 +94,5 @@ fn the_store_survives_many_deviations_with_lost_and_doubled_datagrams() {
     search.run(|| scenarios::all_restart(None));
     search.run(|| scenarios::leader_is_cut_off(None));
     search.run(|| scenarios::leader_is_replaced(None));
-    search.run(|| scenarios::cuts_go_one_way(None));
+    search.run(|| recovery::cuts_go_one_way(None));
 }

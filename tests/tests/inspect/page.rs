@@ -312,11 +312,15 @@ fn unix_sockets_and_calls_that_fail_are_in_the_page() {
         TcpStream::connect("192.0.2.1:80").await.unwrap_err();
         let (sender, receiver) = UnixDatagram::pair().unwrap();
         sender.send(b"note").await.unwrap();
+        // A Unix socket takes no time, so only a sleep puts its read in another turn.
+        sleep(ms(1)).await;
         receiver.recv(&mut [0; 8]).await.unwrap();
         let (mut writer, mut reader) = UnixStream::pair().unwrap();
         writer.write_all(&[b'x'; 100]).await.unwrap();
+        sleep(ms(1)).await;
         reader.read_exact(&mut [0; 100]).await.unwrap();
         writer.write_all(b"unheard").await.unwrap();
+        sleep(ms(1)).await;
         panic!("planned");
     });
     let data = data_of_page("unix.html", failure.unwrap_err().recording().unwrap());

@@ -101,6 +101,7 @@ impl Loop {
         self.tasks.replace(Tasks::new());
         self.inbox.reset();
         self.looks.reset();
+        self.monitor.reset(Limits::DEFAULT);
         self.seams.reset();
         self.shrinker.reset();
         self.reporter.set_callers(false, false);

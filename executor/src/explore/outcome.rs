@@ -16,7 +16,7 @@ pub struct Report {
     pub(super) is_complete: bool,
     /// What `Explorer::moments` had narrowed the search to.
     pub(super) moments: Option<u32>,
-    /// A time that was not a whole number of microseconds, and so kept the search from being complete.
+    /// A time that was no fixed distance after another, and so kept the search from being complete.
     pub(super) odd_time: Option<Duration>,
 }
 
@@ -26,8 +26,8 @@ impl Report {
         self.runs
     }
 
-    /// Whether it was [exhaustive](crate::Explorer::exhaustive), was not cut short, and met no duration
-    /// that is not whole microseconds.
+    /// Whether it was [exhaustive](crate::Explorer::exhaustive), was not cut short, and met no deadline
+    /// that is computed from how long a delay was.
     pub fn is_complete(&self) -> bool {
         self.is_complete
     }
@@ -45,8 +45,8 @@ impl fmt::Display for Report {
         if let Some(time) = self.odd_time {
             write!(
                 f,
-                ", because the deadline {time:?} into a run comes from a duration that is not whole \
-                 microseconds. Round it, or only the delays that end just after a moment are tried"
+                ", because the deadline {time:?} into a run is computed from how long a delay was. \
+                 So only the delays that end just after a moment were tried"
             )?;
         }
         self.moments.map_or(Ok(()), |moments| {

@@ -102,8 +102,8 @@ pub(crate) trait Chooser {
     /// How late a timer is that is armed now for `deadline`, which may be past.
     fn lateness(&self, deadline: Instant) -> Duration;
 
-    /// An interval has passed this point of its grid. With a shorter delay it might not have.
-    fn note_passed(&self, point: Instant);
+    /// What runs depends on whether `point` has passed. It is a tick, a frame or an idle period's end.
+    fn note_point(&self, point: Instant);
 
     /// Takes a blocking job, to start it at a moment that it chooses. Only a simulation is given any.
     #[cfg(all(feature = "sim", not(loom)))]

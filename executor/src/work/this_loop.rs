@@ -34,7 +34,7 @@ impl timers::Scheduler for ThisLoop {
 
     fn after_passing(&self, point: Instant) {
         if let Some(chooser) = scheduler::with(|state| state.seams().chooser.get()) {
-            chooser.note_passed(point);
+            chooser.note_point(point);
         }
     }
 

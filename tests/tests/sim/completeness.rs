@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use futures::{AsyncReadExt, AsyncWriteExt};
 use microtick::net::{TcpListener, TcpStream};
-use microtick::time::{Instant, set_interval, sleep, timeout};
+use microtick::time::{Instant, set_interval, sleep, sleep_until, timeout};
 use microtick::{sim, spawn, spawn_blocking, yield_now};
 use microtick_tests::{ms, watchdog};
 
@@ -156,7 +156,7 @@ fn passing_the_time_limit_is_found() {
 }
 
 #[test]
-fn a_duration_with_nanoseconds_hides_no_bug_and_gives_no_proof() {
+fn a_duration_with_nanoseconds_hides_no_bug_and_leaves_a_search_complete() {
     let beside_ticks = async |limit| {
         set_interval(Duration::from_secs(1) / 3, |_| {});
         assert!(timeout(limit, spawn_blocking(|| {})).await.is_ok(), "late");
@@ -164,8 +164,41 @@ fn a_duration_with_nanoseconds_hides_no_bug_and_gives_no_proof() {
     let search = simulator().exhaustive(1);
     assert_has(&story(search.clone(), || beside_ticks(ms(1500))), &["late"]);
     let report = search.check(|| beside_ticks(ms(6000))).unwrap();
+    assert!(report.is_complete(), "{report}");
+}
+
+#[test]
+fn a_race_that_lasts_a_nanosecond_is_found() {
+    for nanos in [1, 15, 16, 17, 999, 333_333] {
+        let story = story(simulator().exhaustive(1), async || {
+            let (start, passed) = (Instant::now(), Rc::new(Cell::new(0)));
+            let deadline = start + ms(700) + Duration::from_nanos(nanos);
+            for deadline in [deadline, deadline + Duration::from_nanos(1)] {
+                let passed = passed.clone();
+                spawn(async move {
+                    sleep_until(deadline).await;
+                    passed.set(passed.get() + 1);
+                });
+            }
+            spawn_blocking(|| {}).await.unwrap();
+            sleep(Duration::from_nanos(100_000_000 - nanos)).await;
+            assert_ne!(passed.get(), 1, "between the two");
+        });
+        let delay = ms(600) + Duration::from_nanos(2 * nanos);
+        assert_has(&story, &["between the two", &format!("took {delay:?}")]);
+    }
+}
+
+#[test]
+fn a_deadline_that_is_computed_from_a_delay_gives_no_proof() {
+    let report = simulator().exhaustive(1).check(|| async {
+        let start = Instant::now();
+        spawn_blocking(|| {}).await.unwrap();
+        sleep(start.elapsed() * 2).await;
+    });
+    let report = report.unwrap();
     assert!(!report.is_complete());
-    assert_has(&report.to_string(), &["333.333333ms", "whole microseconds"]);
+    assert_has(&report.to_string(), &["computed from how long a delay was"]);
 }
 
 #[test]

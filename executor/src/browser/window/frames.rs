@@ -118,8 +118,14 @@ impl FramesAndIdle {
                 state.reporter().call(Origin::Foreign, || ask_host());
             }
         } else if frames.due.is_none() {
-            frames.due = Some(frames.grid_point(Instant::now(), 1));
+            let now = Instant::now();
+            let [passed, due] = [0, 1].map(|steps| frames.grid_point(now, steps));
+            frames.due = Some(due);
             drop(frames);
+            if let Some(chooser) = state.seams().chooser.get() {
+                chooser.note_point(passed);
+                chooser.note_point(due);
+            }
             state.add_work(Work::Deadline, || None);
         }
     }

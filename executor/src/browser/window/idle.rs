@@ -72,8 +72,9 @@ impl FramesAndIdle {
             *runnable = Requests::default();
             return false;
         };
-        period_end.get_or_insert_with(|| Instant::now() + LONGEST_PERIOD);
+        let end = *period_end.get_or_insert_with(|| Instant::now() + LONGEST_PERIOD);
         drop(idle);
+        state.seams().chooser.with(|it| it.note_point(end));
         state.run_macrotask(Macrotask::Idle(key));
         true
     }

@@ -6,7 +6,7 @@ use microtick_common::mix;
 
 use super::history::Position;
 use super::random::{Counts, Random};
-use super::timeline::Timeline;
+use super::timeline::Entry;
 
 /// How a choice is decided. What the number means depends on the choice's [`Options`].
 pub(in crate::explore) type Answer = u128;
@@ -187,7 +187,7 @@ impl Choices {
         &mut self,
         choice: Choice,
         is_open: bool,
-        timeline: Option<&mut Timeline>,
+        mut note: impl FnMut(Entry),
     ) -> Option<Answer> {
         if self.is_calm {
             return None;
@@ -206,13 +206,11 @@ impl Choices {
                 self.varied == Some(choice.id),
             ),
         };
-        if let Some(timeline) = timeline {
-            if is_open {
-                timeline.add_choice(choice);
-            }
-            if let Some((range, delay)) = range.zip(answer).filter(|_| is_varied) {
-                timeline.add_variable(range.start + delay as u64);
-            }
+        if is_open {
+            note(Entry::Choice(choice));
+        }
+        if let Some((range, delay)) = range.zip(answer).filter(|_| is_varied) {
+            note(Entry::Variable(range.start + delay as u64));
         }
         let answer = choice.options.admit(answer?)?;
         self.taken.push((choice, answer));

@@ -10,9 +10,8 @@ mod story;
 mod stuck;
 mod timeline;
 
-use std::cell::{Cell, RefCell, RefMut};
+use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
-use std::mem;
 use std::panic::Location;
 use std::rc::Rc;
 use std::time::Duration;
@@ -31,8 +30,8 @@ pub(super) use owners::Life;
 use owners::Owners;
 pub(super) use random::Counts;
 pub(super) use story::{Line, Story};
+pub(super) use timeline::Entry;
 use timeline::Timeline;
-pub(super) use timeline::{Comparison, Fork, MICROSECOND, Time};
 
 #[cfg(all(feature = "sim", not(loom)))]
 use super::sim::Simulation;
@@ -48,7 +47,7 @@ use crate::work::{EventLoop, PollerDriver, run_test_at};
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Keep {
     Nothing,
-    /// Its forks and its moments, from which a search makes other runs.
+    /// Its timeline and its moments, from which a search makes other runs.
     Forks,
     /// Those and each step, to show where another run parts from this one.
     Steps,
@@ -61,9 +60,7 @@ pub(super) struct Record {
     /// The panic's message.
     pub(super) failure: Option<String>,
     pub(super) taken: Vec<(Choice, Answer)>,
-    pub(super) forks: Vec<Fork>,
-    /// A time whose nanoseconds make the comparisons among `forks` unsure.
-    pub(super) odd_time: Option<u64>,
+    pub(super) timeline: Vec<Entry>,
     /// It was stopped for want of real time, and has neither passed nor failed.
     pub(super) is_cut_off: bool,
     pub(super) history: History,
@@ -150,15 +147,12 @@ impl Run {
             Keep::Steps => history.steps = Some(Vec::new()),
             Keep::Story(end) => (history.expected, story) = (end, Some(RefCell::default())),
         }
-        // Half of the range is centuries, and leaves room for a delay.
-        let time_limit = nanos(limits.time_limit()).min(u64::MAX / 2);
         let run = Rc::new(Self {
             limits,
             start: Instant::now(),
             choices: RefCell::new(choices),
             history: RefCell::new(history),
-            timeline: matches!(keep, Keep::Forks | Keep::Steps)
-                .then(|| Timeline::new(time_limit).into()),
+            timeline: matches!(keep, Keep::Forks | Keep::Steps).then(RefCell::default),
             is_cut_off: Cell::new(false),
             owners: RefCell::default(),
             late: RefCell::default(),
@@ -171,6 +165,8 @@ impl Run {
             #[cfg(feature = "trace")]
             recorder: RefCell::default(),
         });
+        // A run fails if it passes that.
+        run.add_event(nanos(limits.time_limit()));
         scheduler::with(|state| {
             state.seams().chooser.replace(Some(run.clone()));
             state.seams().driver.replace(Some(run.clone()));
@@ -191,15 +187,11 @@ impl Run {
         if self.limits.is_simulated {
             self.stop_simulation();
         }
-        let forks = self
-            .timeline
-            .as_ref()
-            .map(|it| mem::take(&mut it.borrow_mut().forks));
+        let timeline = self.timeline.as_ref().map(|it| it.take().entries);
         Record {
             failure: failure.filter(|_| !self.is_cut_off.get()),
             taken: self.choices.take().taken,
-            forks: forks.unwrap_or_default(),
-            odd_time: self.timeline.as_ref().and_then(|it| it.borrow().odd_time),
+            timeline: timeline.unwrap_or_default(),
             is_cut_off: self.is_cut_off.get(),
             history: self.history.take(),
             story: self.story.as_ref().map(RefCell::take).unwrap_or_default(),
@@ -218,26 +210,22 @@ impl Run {
         timers::nanos_between(self.start, instant)
     }
 
-    /// Only a run from which others are made has one.
+    /// Adds to the timeline, which only a run from which others are made has.
     #[inline]
-    fn timeline(&self) -> Option<RefMut<'_, Timeline>> {
-        let mut timeline = self.timeline.as_ref()?.borrow_mut();
-        timeline.catch_up(self.now());
-        Some(timeline)
+    fn note(&self, entry: Entry) {
+        if let Some(timeline) = &self.timeline {
+            timeline.borrow_mut().add(self.now(), entry);
+        }
     }
 
     /// Something happens at `time`, so its order against other events may depend on a delay.
     #[inline]
     pub(super) fn add_event(&self, time: u64) {
-        if let Some(mut timeline) = self.timeline() {
-            timeline.add_event(time);
-        }
+        self.note(Entry::Event(time));
     }
 
     pub(super) fn jump_to(&self, time: u64) {
-        if let Some(mut timeline) = self.timeline() {
-            timeline.jump_to(time);
-        }
+        self.note(Entry::Jump(time));
         timers::jump_to(timers::add_nanos(self.start, time));
     }
 
@@ -267,7 +255,7 @@ impl Run {
             options,
             position: self.history.borrow().position,
         };
-        choices.choose(choice, is_open, self.timeline().as_deref_mut())
+        choices.choose(choice, is_open, |entry| self.note(entry))
     }
 
     #[cfg(all(feature = "sim", not(loom)))]
@@ -281,7 +269,7 @@ impl Run {
     }
 
     pub(super) fn note_moment(&self, timer: Option<u64>) {
-        if self.timeline().is_some() {
+        if self.timeline.is_some() {
             self.history.borrow_mut().note_moment(self.now(), timer);
         }
     }
@@ -339,15 +327,9 @@ impl LoopObserver for Run {
                 };
                 self.owners.borrow_mut().add_timer(key, duration);
                 self.step(StepKind::SetTimer(duration));
-                if let Some(mut timeline) = self.timeline().filter(|_| due != timers::NEVER) {
-                    timeline.add_timer(key.index(), self.time_of(due));
-                }
+                self.note(Entry::Timer(key.index(), self.time_of(due)));
             }
-            Event::Cancelled(Macrotask::Timer(key)) => {
-                if let Some(mut timeline) = self.timeline() {
-                    timeline.cancel_timer(key.index());
-                }
-            }
+            Event::Cancelled(Macrotask::Timer(key)) => self.note(Entry::Cancel(key.index())),
             Event::MacrotaskStarted(it) => self.start_turn(view, it),
             Event::MicrotaskStarted(it) => self.start_microtask(view, it),
             Event::MacrotaskFinished | Event::MicrotaskFinished => self.finish_code(view),
@@ -381,10 +363,9 @@ impl Chooser for Run {
         self.choose_lateness(deadline)
     }
 
-    fn note_passed(&self, point: Instant) {
-        if let Some(mut timeline) = self.timeline() {
-            timeline.compare_with_now(self.time_of(point));
-        }
+    fn note_point(&self, point: Instant) {
+        self.note(Entry::Check(self.time_of(point)));
+        self.add_event(self.time_of(point));
     }
 
     fn after_code(&self, _state: &Loop) {
@@ -419,11 +400,6 @@ impl Driver for Run {
 
     /// A run that would never end has to fail instead, or nobody would learn how to replay it.
     fn before_wait(&self, state: &Loop) -> Option<Duration> {
-        if let Some(frame) = state.seams().window.with(|it| it.next_deadline(state))
-            && let Some(mut timeline) = self.timeline()
-        {
-            timeline.add_grid_point(self.time_of(frame));
-        }
         #[cfg(all(feature = "sim", not(loom)))]
         if self.limits.is_simulated && self.pass_simulated_time(state) {
             return Some(Duration::ZERO);

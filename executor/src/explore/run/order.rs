@@ -6,7 +6,7 @@ use std::time::Duration;
 use microtick_common::mix;
 use microtick_timers::Instant;
 
-use super::{Answer, Options, Run, TimeRange, nanos};
+use super::{Answer, Entry, Options, Run, TimeRange, nanos};
 use crate::observe::View;
 use crate::scheduler::{Loop, Macrotask, Priority};
 
@@ -49,9 +49,7 @@ impl Run {
         let (most, now) = (nanos(self.limits.max_lateness()), self.now());
         let due = now.max(self.time_of(deadline));
         // Another delay could put the deadline on the other side of now.
-        if let Some(mut timeline) = self.timeline() {
-            timeline.compare_with_now(self.time_of(deadline));
-        }
+        self.note(Entry::Check(self.time_of(deadline)));
         if most == 0 && !self.choices.borrow().has_plan() {
             return Duration::ZERO;
         }

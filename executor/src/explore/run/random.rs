@@ -3,7 +3,7 @@
 use fastrand::Rng;
 
 use super::choices::{ALL_BUT_ONE, Answer, Options, TimeRange};
-use super::timeline::Fork;
+use super::timeline::Entry;
 
 /// While a timer is overdue, one turn in this many lasts until it fires.
 const TURNS_TO_CATCH_UP: u8 = 16;
@@ -34,15 +34,12 @@ fn kind_of(options: Options) -> Option<usize> {
 pub(in crate::explore) struct Counts([u32; KINDS]);
 
 impl Counts {
-    pub(in crate::explore) fn of(forks: &[Fork]) -> Self {
+    pub(in crate::explore) fn of(timeline: &[Entry]) -> Self {
         let mut counts = [0; KINDS];
-        for fork in forks {
-            if let Fork::Choice(choice, _) = fork
-                && let Some(kind) = kind_of(choice.options)
-            {
-                counts[kind] += 1;
-            }
-        }
+        let choices = timeline.iter().filter_map(Entry::choice);
+        choices
+            .filter_map(|it| kind_of(it.options))
+            .for_each(|kind| counts[kind] += 1);
         Self(counts)
     }
 }

@@ -9,14 +9,20 @@ use std::time::Duration;
 use fastrand::Rng;
 
 use super::token::Token;
-use crate::explore::run::{self, Choice, Choices, Deviation, Fork, Keep, Options, Turning};
+use crate::explore::run::{
+    self, Choice, Choices, Deviation, Entry, Keep, Options, TimeRange, Turning,
+};
 use crate::explore::{Explorer, sim};
 use crate::net::{TcpListener, TcpStream, UdpSocket};
 use crate::time::{Instant, advance, interval, sleep, sleep_until, timeout};
-use crate::{spawn, spawn_blocking, yield_now};
+use crate::{next_frame, spawn, spawn_blocking, yield_now};
 
 /// Programs count in milliseconds, so two delays can end in either order within each, or together.
 const GRID: usize = 250_000;
+const MILLISECOND: u64 = 1_000_000;
+/// What the durations of some programs are off by, in nanoseconds. The last is where the search
+/// itself puts a delay.
+const ERRORS: [i64; 5] = [-1, 0, 1, 1, 16];
 const LONGEST: Duration = Duration::from_millis(4);
 
 /// What happened, in order: the machine, its step, and that step's result.
@@ -27,6 +33,7 @@ enum Step {
     Sleep(u64),
     SleepUntil(u64),
     Tick(u64),
+    Frame,
     Advance,
     Yield,
     Job,
@@ -47,13 +54,18 @@ struct Program {
     machines: [Vec<Step>; 2],
     has_stream: bool,
     has_late_timers: bool,
+    has_frames: bool,
+    /// For each step of each machine, if its durations are not whole milliseconds.
+    errors: Option<[Vec<i64>; 2]>,
 }
 
 impl Program {
     fn random(seed: u64, steps: usize) -> Self {
         let mut rng = Rng::with_seed(seed);
         let has_stream = rng.u8(..3) == 0;
+        let has_frames = seed % 7 == 3;
         let mut step = |_| match (rng.u8(..20), rng.u64(1..=4)) {
+            (0 | 4 | 9 | 13 | 18, _) if has_frames => Step::Frame,
             (0..2, millis) => Step::Sleep(millis - 1),
             (2, millis) => Step::SleepUntil(millis + 1),
             (3, millis) => Step::Tick(millis.min(2)),
@@ -68,8 +80,12 @@ impl Program {
             (10..16, _) => Step::Send,
             (_, millis) => Step::Receive(millis),
         };
+        let machines = [(); 2].map(|()| (0..steps).map(&mut step).collect());
+        let errors = |()| (0..steps).map(|_| rng.choice(ERRORS).unwrap()).collect();
         Self {
-            machines: [(); 2].map(|()| (0..steps).map(&mut step).collect()),
+            machines,
+            errors: (seed % 5 >= 3).then(|| [(); 2].map(errors)),
+            has_frames,
             has_stream,
             has_late_timers: seed.is_multiple_of(8),
         }
@@ -83,7 +99,24 @@ impl Program {
             .max_lateness(lateness)
     }
 
+    /// The ends that brute force tries for a delay. Errors put events a nanosecond apart.
+    fn grid(&self, range: TimeRange) -> Vec<u64> {
+        if self.errors.is_none() {
+            return Vec::from_iter((range.earliest..=range.latest).step_by(GRID).skip(1));
+        }
+        let wholes = range.earliest / MILLISECOND..=range.latest / MILLISECOND + 1;
+        let around = |whole: u64| {
+            [-1, 0, 1, 2, 500_000].map(|it| (whole * MILLISECOND).saturating_add_signed(it))
+        };
+        let is_in_range = |end: &u64| (range.earliest + 1..=range.latest).contains(end);
+        wholes.flat_map(around).filter(is_in_range).collect()
+    }
+
     async fn run(&self) -> Outcome {
+        if self.has_frames {
+            // The first is due after 16⅔ ms.
+            sleep(Duration::from_millis(14)).await;
+        }
         let log = Rc::<RefCell<Outcome>>::default();
         let machines = ["a", "b"].map(|name| sim::machine(name, || async {}));
         let tasks = [0, 1].map(|me| {
@@ -97,7 +130,7 @@ impl Program {
     }
 
     async fn act(self, me: usize, other: sim::Machine, log: Rc<RefCell<Outcome>>) {
-        let (ms, start, peer) = (Duration::from_millis, Instant::now(), (other.ip(), 1));
+        let (start, peer) = (Instant::now(), (other.ip(), 1));
         let socket = UdpSocket::bind((std::net::Ipv4Addr::UNSPECIFIED, 1))
             .await
             .unwrap();
@@ -111,13 +144,17 @@ impl Program {
             }
             _ => TcpStream::connect(peer).await.ok(),
         };
-        let receive = async |millis| {
-            let mut byte = [0];
-            let received = timeout(ms(millis), socket.recv(&mut byte)).await;
-            received.map_or(-1, |_| byte[0].into())
-        };
         let mut steps = self.machines[me].iter().enumerate();
         while let Some((number, &step)) = steps.next() {
+            let error = self.errors.as_ref().map_or(0, |it| it[me][number]);
+            let ms = |millis: u64| {
+                Duration::from_nanos((millis * MILLISECOND).saturating_add_signed(error))
+            };
+            let receive = async |millis| {
+                let mut byte = [0];
+                let received = timeout(ms(millis), socket.recv(&mut byte)).await;
+                received.map_or(-1, |_| byte[0].into())
+            };
             let send = async || _ = socket.send_to(&[number as u8], peer).await;
             let mut result = 0;
             match (step, stream.as_ref()) {
@@ -133,6 +170,7 @@ impl Program {
                         }
                     });
                 }
+                (Step::Frame, _) => _ = next_frame().await,
                 (Step::Advance, _) => advance(ms(1)),
                 (Step::Yield, _) => yield_now().await,
                 (Step::Job, _) => spawn_blocking(|| {}).await.unwrap(),
@@ -176,26 +214,19 @@ fn by_brute_force(program: &Program, deviations: usize) -> BTreeMap<Outcome, Vec
         let record = run::run(Location::caller(), &mut test, limits, choices, Keep::Forks);
         assert_eq!(record.failure, None, "{program:?}");
         found.entry(outcome.take()).or_default().push(record.plan());
-        for fork in record.forks.iter().filter(|_| plan.len() < deviations) {
-            let &Fork::Choice(
-                Choice {
-                    number, options, ..
-                },
-                _,
-            ) = fork
-            else {
-                continue;
-            };
+        let choices = record.timeline.iter().filter_map(Entry::choice);
+        for Choice {
+            number, options, ..
+        } in choices.filter(|_| plan.len() < deviations)
+        {
             if plan.last().is_some_and(|last| number <= last.0) {
                 continue;
             }
             let numbers = |count| (1..count).map(Turning::Answer).collect();
             let turnings: Vec<_> = match options {
-                Options::Delay(range) | Options::Lateness(range) => (range.earliest..=range.latest)
-                    .step_by(GRID)
-                    .skip(1)
-                    .map(Turning::End)
-                    .collect(),
+                Options::Delay(range) | Options::Lateness(range) => {
+                    program.grid(range).into_iter().map(Turning::End).collect()
+                }
                 Options::Short(length) => numbers(length as u128),
                 Options::Number(count) | Options::Source(count) => numbers(count.into()),
                 Options::Moment(now) => vec![Turning::Answer(now)],
@@ -218,7 +249,8 @@ fn assert_is_complete(seed: u64, steps: usize, deviations: u32) -> usize {
         let outcome = program.run().await;
         reached.borrow_mut().insert(outcome);
     });
-    assert!(report.unwrap().is_complete());
+    let report = report.unwrap();
+    assert!(report.is_complete(), "seed {seed}: {program:?}: {report}");
     let expected = by_brute_force(&program, deviations as usize);
     for (outcome, plans) in &expected {
         let is_reached = reached.borrow().contains(outcome);
@@ -245,12 +277,12 @@ fn assert_is_shrunk(seed: u64, steps: usize, deviations: usize) -> bool {
     let shrunk = Token::parse(&failure.token()).unwrap().plan;
     let fewest = plans.iter().map(Vec::len).min().unwrap();
     assert!(shrunk.len() <= fewest, "seed {seed}: {failure}");
-    // No plan fails that differs only by a shorter delay.
+    // No plan fails that differs only by a shorter delay, once that is rounded to microseconds.
     for plan in plans.iter().filter(|plan| plan.len() == shrunk.len()) {
         let others = Vec::from_iter(plan.iter().zip(&shrunk).filter(|(a, b)| a != b));
         let is_shorter = |(a, b): (&Deviation, &Deviation)| {
             a.id == b.id
-                && (GRID as u128..b.answer).contains(&a.answer)
+                && (GRID as u128..b.answer).contains(&a.answer.next_multiple_of(1000))
                 && b.answer <= LONGEST.as_nanos()
         };
         assert!(

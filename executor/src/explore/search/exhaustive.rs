@@ -7,12 +7,11 @@
 //! Each number of deviations is a walk of its own, which makes the runs with fewer again. They are
 //! few beside the new ones, and only the branches off one path have to be kept.
 
-use std::cmp::Ordering::{Equal, Greater, Less};
-
-use super::zone::{Border, Zone};
+use super::forks::{Fork, Reader, Unknown};
+use super::zone::{Time, Zone};
 use super::{Search, Stop, narrowed};
 use crate::explore::run::{
-    ALL_BUT_ONE, Answer, Choice, Choices, Fork, Keep, Options, Position, Record, Time, TimeRange,
+    ALL_BUT_ONE, Answer, Choice, Choices, Entry, Keep, Options, Position, Record, TimeRange,
     Turning,
 };
 
@@ -63,36 +62,77 @@ impl Search<'_> {
         moments: Option<u32>,
     ) -> Result<(), Stop> {
         let mut stack = Vec::new();
-        Branch::plain().fork(plain, deviations, moments, &mut stack);
+        self.fork(&Branch::plain(), plain, deviations, moments, &mut stack)?;
         let (choices, mut left) = (stack.len(), stack.len());
         while let Some(branch) = stack.pop() {
             left = left.min(stack.len() + 1);
             self.progress.walked = (choices - left, choices);
             let record = self.visit(&branch, deviations)?;
-            let odd_time = plain.odd_time.or(record.odd_time);
-            // Without a delay, no time can have moved.
-            if moments.is_none() && branch.values.len() > 1 && odd_time.is_some() {
-                self.progress.odd_time = odd_time;
-                break;
-            }
             stack.extend(branch.next_answer());
             if let Some(moments) = moments {
                 stack.extend(branch.shorter_delays(&record, moments).rev());
             }
-            branch.fork(&record, deviations, moments, &mut stack);
+            self.fork(&branch, &record, deviations, moments, &mut stack)?;
+            if moments.is_none() && self.progress.odd_time.is_some() {
+                break;
+            }
         }
         Ok(())
     }
 
+    /// Adds the branches off `record`, which is the run of `branch`. Those of its choices come off the
+    /// stack first, in order, and then ever longer delays.
+    fn fork(
+        &mut self,
+        branch: &Branch,
+        record: &Record,
+        deviations: usize,
+        moments: Option<u32>,
+        stack: &mut Vec<Branch>,
+    ) -> Result<(), Stop> {
+        let can_deviate = branch.plan.len() < deviations;
+        let is_new = |choice: &Choice| can_deviate && choice.number >= branch.first_choice;
+        let mut deviating = Vec::new();
+        if moments.is_some() {
+            let choices = record.timeline.iter().filter_map(Entry::choice);
+            deviating.extend(choices.filter(is_new).map(|it| branch.deviate(it)));
+        } else if can_deviate || branch.values.len() > 1 {
+            let make_run = &mut |values: &[u64]| self.run_plan(&branch.plan_with(values));
+            let add_fork = &mut |fork: Fork<'_>| match fork {
+                Fork::Choice(choice, zone, times) if is_new(&choice) => {
+                    deviating.push(branch.deviate_within(choice, zone, times));
+                }
+                Fork::Choice(..) => {}
+                Fork::Delays(zone, number) => stack.push(branch.moved_to(zone, number)),
+            };
+            let reader = Reader::new(branch.zone.clone(), &branch.values, make_run, add_fork);
+            match reader.read(&record.timeline) {
+                Ok(_) => {}
+                Err(Unknown::OddTime(time)) => self.progress.odd_time = Some(time),
+                Err(Unknown::Stopped(stop)) => return Err(stop),
+            }
+        }
+        stack.extend(deviating.into_iter().rev());
+        Ok(())
+    }
+
+    fn run_plan(&mut self, plan: &[(usize, Turning)]) -> Result<Record, Stop> {
+        let record = self.run_within_budget(Choices::numbered(plan), Keep::Forks)?;
+        if record.failure.is_some() {
+            return Err(Stop::Failed(Box::new(record), None));
+        }
+        Ok(record)
+    }
+
     fn visit(&mut self, branch: &Branch, deviations: usize) -> Result<Record, Stop> {
         self.progress.before_run()?;
-        let record = self.run_within_budget(Choices::numbered(&branch.plan), Keep::Forks)?;
-        self.progress.runs += u64::from(branch.plan.len() == deviations);
+        let record = self.run_plan(&branch.plan);
+        let has_ended = !matches!(record, Err(Stop::OutOfBudget));
+        self.progress.runs += u64::from(has_ended && branch.plan.len() == deviations);
+        let record = record?;
         let place = |it: &Choice| -> (u64, Position) { (it.id, it.position) };
         let reached = record.taken.last().map(|(it, _)| place(it));
-        if record.failure.is_some() {
-            Err(Stop::Failed(Box::new(record), None))
-        } else if branch.choice.is_some_and(|it| reached != Some(place(&it))) {
+        if branch.choice.is_some_and(|it| reached != Some(place(&it))) {
             Err(Stop::Diverged)
         } else {
             Ok(record)
@@ -111,53 +151,22 @@ impl Branch {
         }
     }
 
-    /// Adds the branches off `record`, which is this one's run. Those of its choices come off the
-    /// stack first, in order, and then ever longer delays.
-    fn fork(
-        mut self,
-        record: &Record,
-        deviations: usize,
-        moments: Option<u32>,
-        stack: &mut Vec<Self>,
-    ) {
-        let (mut deviating, mut number) = (Vec::new(), 0);
-        for fork in &record.forks {
-            match *fork {
-                Fork::Choice(choice, times) => {
-                    if choice.number >= self.first_choice && self.plan.len() < deviations {
-                        deviating.push(self.deviate(choice, times, moments.is_some()));
-                    }
-                    number = choice.number + 1;
-                }
-                Fork::Comparison(comparison) if moments.is_none() => {
-                    let border = Border::of(comparison, &self.values);
-                    let own = comparison.0.at.cmp(&comparison.1.at);
-                    for order in [Greater, Less, Equal].into_iter().filter(|&it| it != own) {
-                        if self.zone.allows(border, order) {
-                            let mut zone = self.zone.clone();
-                            zone.restrict(border, order);
-                            stack.push(self.moved_to(zone, number));
-                        }
-                    }
-                    self.zone.restrict(border, own);
-                }
-                Fork::Comparison(_) => {}
-            }
-        }
-        stack.extend(deviating.into_iter().rev());
-    }
-
-    /// The same deviations with other delays, which make no difference before the choice `number`.
-    fn moved_to(&self, zone: Zone, number: usize) -> Self {
-        let values = zone.earliest_values(&[0]);
+    /// The same deviations, with delays that end at these `values`.
+    fn plan_with(&self, values: &[u64]) -> Vec<(usize, Turning)> {
         let (mut plan, mut ends) = (self.plan.clone(), values[1..].iter());
         for (_, turning) in &mut plan {
             if let Turning::End(end) = turning {
                 *end = *ends.next().expect("each delay has a variable");
             }
         }
+        plan
+    }
+
+    /// The same deviations with other delays, which make no difference before the choice `number`.
+    fn moved_to(&self, zone: Zone, number: usize) -> Self {
+        let values = zone.earliest_values(&[0]);
         Self {
-            plan,
+            plan: self.plan_with(&values),
             zone,
             values,
             first_choice: number.max(self.first_choice),
@@ -165,33 +174,33 @@ impl Branch {
         }
     }
 
-    /// This branch with one more deviation, which has the first answer that is tried at `choice`.
-    fn deviate(&self, choice: Choice, times: [Time; 2], is_narrowed: bool) -> Self {
-        let mut branch = Self {
-            first_choice: choice.number + 1,
-            choice: Some(choice),
-            ..self.clone()
-        };
+    /// This branch with one more deviation, which has the first answer that is tried at `choice`. For
+    /// a narrowed search that is the longest delay, whose run shows which others to try.
+    fn deviate(&self, choice: Choice) -> Self {
         let turning = match choice.options {
-            Options::Delay(range) | Options::Lateness(range) => {
-                let [start, earliest] = times;
-                let latest = Time {
-                    at: range.latest,
-                    ..start
-                };
-                branch.zone = self.zone.with_variable(earliest, latest, &self.values);
-                branch.values = branch.zone.earliest_values(&self.values);
-                // Narrowed, the run with the longest delay shows which others to try.
-                Turning::End(if is_narrowed {
-                    range.latest
-                } else {
-                    branch.values[self.values.len()]
-                })
-            }
+            Options::Delay(range) | Options::Lateness(range) => Turning::End(range.latest),
             Options::Moment(_) => Turning::Answer(0),
             _ => Turning::Answer(1),
         };
-        branch.plan.push((choice.number, turning));
+        Self {
+            plan: [&self.plan[..], &[(choice.number, turning)]].concat(),
+            zone: self.zone.clone(),
+            values: self.values.clone(),
+            first_choice: choice.number + 1,
+            choice: Some(choice),
+        }
+    }
+
+    /// As [`Self::deviate`], for the `zone` in which this run gets to `choice`. A delay is a new variable.
+    fn deviate_within(&self, choice: Choice, zone: &Zone, [start, earliest]: [Time; 2]) -> Self {
+        let mut branch = self.deviate(choice);
+        if let Some(TimeRange { latest: at, .. }) = choice.options.range() {
+            branch.zone = zone.with_variable(earliest, Time { at, ..start }, &self.values);
+            branch.values = branch.zone.earliest_values(&self.values);
+            branch.plan = branch.plan_with(&branch.values);
+        } else {
+            branch.zone = zone.clone();
+        }
         branch
     }
 

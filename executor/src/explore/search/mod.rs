@@ -4,6 +4,7 @@
 mod brute_force;
 mod exhaustive;
 mod failure;
+mod forks;
 mod narrowed;
 mod progress;
 mod quiet;
@@ -172,7 +173,7 @@ impl Search<'_> {
         seeds: impl Iterator<Item = u64>,
         plain: Option<&Record>,
     ) -> Result<(), Stop> {
-        let counts = plain.map(|plain| Counts::of(&plain.forks));
+        let counts = plain.map(|plain| Counts::of(&plain.timeline));
         for seed in seeds {
             self.progress.before_run()?;
             let choices = Choices::random(seed, counts);

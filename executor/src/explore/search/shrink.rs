@@ -3,11 +3,12 @@
 use std::mem;
 use std::time::{Duration, Instant};
 
+use super::forks::{Reader, Unknown};
+use super::zone::Zone;
 use super::{Search, Stop};
-use crate::explore::run::{
-    Answer, Choices, Comparison, Deviation, Fork, Keep, MICROSECOND, Record,
-};
+use crate::explore::run::{Answer, Choices, Deviation, Keep, Record};
 
+const MICROSECOND: u64 = 1_000;
 /// How long shrinking may take, in real time. Only runs that are themselves slow reach it.
 const LONGEST_SIMULATED: Duration = Duration::from_secs(120);
 /// Without a simulation, a run that is stuck or starves fails only after seconds of real time.
@@ -196,7 +197,7 @@ impl Shrinker<'_, '_> {
         plain: Answer,
     ) -> Result<(), OutOfTime> {
         let (fails, mut steps) = (plan[place].answer, 0);
-        let (mut delay, mut is_tie) = (plain + 1, false);
+        let mut delay = plain + 1;
         while delay < fails && steps < STEPS_FOR_SHORTER {
             plan[place].answer = delay;
             let record = self.run(Choices::varying(plan, place), Keep::Forks)?;
@@ -204,16 +205,16 @@ impl Shrinker<'_, '_> {
                 return Ok(());
             };
             steps += record.history.position.steps;
-            // The run stays the same until a time that moves with the delay meets one that does not.
-            let gaps = record.forks.iter().filter_map(|fork| match *fork {
-                Fork::Comparison(Comparison(earlier, later)) if earlier.variable == 1 => {
-                    Some(later.at - earlier.at)
-                }
-                _ => None,
-            });
-            let gap = gaps.min().map_or(fails, |gap| gap.max(1).into());
-            delay += if is_tie { 1 } else { gap };
-            is_tie = !is_tie;
+            let make_run = &mut |values: &[u64]| {
+                plan[place].answer = values[1].into();
+                (self.search).run_within_budget(Choices::varying(plan, place), Keep::Forks)
+            };
+            let (zone, values) = (Zone::between(delay as u64, fails as u64), [0, delay as u64]);
+            match Reader::new(zone, &values, make_run, &mut |_| {}).read(&record.timeline) {
+                Ok(same) => delay = Answer::from(same.most(1)) + 1,
+                Err(Unknown::OddTime(_)) => break,
+                Err(Unknown::Stopped(_)) => return Err(OutOfTime),
+            }
         }
         plan[place].answer = fails;
         Ok(())

@@ -4,10 +4,19 @@
 
 use std::cmp::Ordering;
 
-use crate::explore::run::{Comparison, MICROSECOND, Time};
-
 /// Larger than any time, and small enough to add three of.
 const UNBOUNDED: i128 = 1 << 100;
+
+/// How many nanoseconds a value keeps from its least, for each variable up to its own. That leaves
+/// most runs clear of ties, with room to move.
+const MARGIN: i128 = 16;
+
+/// A moment of one run, and the variable that it moves with.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Time {
+    pub(super) at: u64,
+    pub(super) variable: usize,
+}
 
 /// `bounds[a][b]` is the most by which variable `a` can exceed `b`, in nanoseconds.
 #[derive(Clone, Debug)]
@@ -25,7 +34,7 @@ pub(super) struct Border {
 
 impl Border {
     /// `values` are those of the run that made the comparison.
-    pub(super) fn of(Comparison(earlier, later): Comparison, values: &[u64]) -> Self {
+    pub(super) fn of([earlier, later]: [Time; 2], values: &[u64]) -> Self {
         let offset = |time: Time| i128::from(time.at) - i128::from(values[time.variable]);
         Self {
             a: earlier.variable,
@@ -33,6 +42,16 @@ impl Border {
             difference: offset(later) - offset(earlier),
         }
     }
+
+    /// The order of the earlier time to the later, in a run with these `values`.
+    pub(super) fn order_of(self, values: &[u64]) -> Ordering {
+        excess(values, self.a, self.b).cmp(&self.difference)
+    }
+}
+
+/// By how much variable `a` exceeds `b`.
+fn excess(values: &[u64], a: usize, b: usize) -> i128 {
+    i128::from(values[a]) - i128::from(values[b])
 }
 
 impl Zone {
@@ -40,6 +59,36 @@ impl Zone {
     pub(super) fn new() -> Self {
         let bounds = vec![vec![0]];
         Self { bounds }
+    }
+
+    /// That of one variable, from `least` to `most`.
+    pub(super) fn between(least: u64, most: u64) -> Self {
+        let bounds = vec![vec![0, -i128::from(least)], vec![most.into(), 0]];
+        Self { bounds }
+    }
+
+    pub(super) fn most(&self, variable: usize) -> u64 {
+        self.bounds[variable][0] as u64
+    }
+
+    /// Whether two variables can only move together.
+    pub(super) fn ties(&self, a: usize, b: usize) -> bool {
+        self.bounds[a][b] == -self.bounds[b][a]
+    }
+
+    /// The nearest to `values` in the zone at which two variables that it does not tie differ by
+    /// another amount, and the border that those lie on and `values` below.
+    pub(super) fn step_apart(&self, values: &[u64], a: usize, b: usize) -> (Vec<u64>, Border) {
+        let pulls =
+            |one: usize, other: usize| excess(values, one, other) == self.bounds[one][other];
+        let (a, b) = if pulls(a, b) { (b, a) } else { (a, b) };
+        // The start cannot move forward, so then all the others move back.
+        let step = |(it, value)| value + u64::from(pulls(a, it)) - u64::from(pulls(a, 0));
+        let difference = excess(values, a, b) + 1;
+        (
+            values.iter().enumerate().map(step).collect(),
+            Border { a, b, difference },
+        )
     }
 
     /// The part in which a new variable is after `earliest`, and not after `latest`.
@@ -88,8 +137,7 @@ impl Zone {
         }
     }
 
-    /// Values in the zone that start with `fixed`. Each of the rest is about as early as it can be,
-    /// and where the zone allows, has other nanoseconds than those before it.
+    /// Values in the zone that start with `fixed`. Each of the rest is about as early as it can be.
     pub(super) fn earliest_values(&self, fixed: &[u64]) -> Vec<u64> {
         let mut values = fixed.to_vec();
         for new in fixed.len()..self.bounds.len() {
@@ -100,18 +148,8 @@ impl Zone {
             let most = known()
                 .map(|(old, value)| value + self.bounds[new][old])
                 .min();
-            let [least, most] = [least, most].map(|it| it.expect("the start is fixed") as u64);
-            let is_unlike = |value: &u64| {
-                values
-                    .iter()
-                    .all(|it| it % MICROSECOND != value % MICROSECOND)
-            };
-            values.push(
-                (least..=most)
-                    .take(new + 1)
-                    .find(is_unlike)
-                    .unwrap_or(least),
-            );
+            let [least, most] = [least, most].map(|it| it.expect("the start is fixed"));
+            values.push((least + (MARGIN * new as i128).min((most - least) / 2)) as u64);
         }
         values
     }

@@ -91,9 +91,10 @@ pub(super) fn is_for_many(ip: IpAddr) -> bool {
     ip.is_multicast() || ip == Ipv4Addr::BROADCAST
 }
 
-/// Whether a socket that is bound to `bound` gets what is sent to `ip`. `::` takes IPv4 as well.
-fn covers(bound: IpAddr, ip: IpAddr) -> bool {
-    bound == ip || (bound.is_unspecified() && (bound.is_ipv6() || ip.is_ipv4()))
+/// Whether `socket`, bound to `bound`, gets what is sent to `ip`. By default `::` takes IPv4 as well.
+fn covers(socket: &SocketState, bound: IpAddr, ip: IpAddr) -> bool {
+    let takes_both = bound.is_ipv6() && !socket.options.only_v6;
+    bound == ip || (bound.is_unspecified() && (takes_both || bound.is_ipv4() == ip.is_ipv4()))
 }
 
 /// One machine's name and bound sockets.
@@ -199,7 +200,8 @@ impl Network {
             let is_listening = matches!(other.role, Role::Listener(_));
             let may_share = (ours.reuse_port && theirs.reuse_port)
                 || (ours.reuse_address && theirs.reuse_address && !is_listening);
-            other_key != key && !may_share && (covers(ip, address.ip()) || covers(address.ip(), ip))
+            let overlaps = covers(other, ip, address.ip()) || covers(socket, address.ip(), ip);
+            other_key != key && !may_share && overlaps
         })
     }
 
@@ -224,7 +226,9 @@ impl Network {
         address: SocketAddr,
     ) -> impl Iterator<Item = (Key, &SocketState)> {
         self.on_port(machine, is_udp, address.port())
-            .filter_map(move |(key, socket, ip)| covers(ip, address.ip()).then_some((key, socket)))
+            .filter_map(move |(key, socket, ip)| {
+                covers(socket, ip, address.ip()).then_some((key, socket))
+            })
     }
 
     /// Gives a socket a port of its own, unless it has one.

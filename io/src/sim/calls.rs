@@ -222,6 +222,7 @@ impl Network {
         let socket = self.sockets.get(key)?;
         let (mut remote, mut peer_socket, mut sent_by) = (socket.remote.clone(), None, None);
         let usage = match &socket.role {
+            Role::Epoll(_) => return None,
             Role::Unconnected => Usage::Unconnected,
             Role::Listener(_) => Usage::Listener,
             Role::Stream(stream) => {

@@ -308,7 +308,7 @@ impl Network {
     ) -> io::Result<(usize, Option<Address>)> {
         let socket = self.socket(key)?;
         socket.check_error()?;
-        let is_shut = socket.is_read_shut;
+        let (is_shut, makes_room) = (socket.is_read_shut, socket.is_unix() && is_full(socket));
         let mailbox = mailbox_of(socket)?;
         let Some(Datagram { bytes, source, .. }) = mailbox.arrived.front() else {
             return if is_shut {
@@ -322,7 +322,18 @@ impl Network {
         if !peek {
             mailbox.used -= cost(bytes.len());
             mailbox.arrived.pop_front();
+            if makes_room {
+                self.touch_unix_senders();
+            }
         }
         Ok((length, source))
+    }
+
+    /// A Unix receiver does not know who waits for its room.
+    pub(super) fn touch_unix_senders(&mut self) {
+        let may_wait = |it: &SocketState| it.is_unix() && it.is_datagram() && !it.epolls.is_empty();
+        for key in Vec::from_iter(self.sockets.keys_where(may_wait)) {
+            self.note_edge(key);
+        }
     }
 }

@@ -1,5 +1,7 @@
 //! A simulated socket, with the methods of the system's.
 
+#![expect(missing_docs, reason = "each method is the system call of its name")]
+
 use std::io::{self, IoSlice, IoSliceMut};
 use std::net::Shutdown;
 
@@ -12,14 +14,15 @@ use super::datagram::Mailbox;
 use super::network::{self, Network};
 use super::poller::SimulatedDescriptor;
 use super::socket::{Family, Role, SocketState};
-use crate::Ready;
 use crate::net::MOST_BUFFERS;
+use crate::{Interest, Ready};
 
-pub(crate) struct Socket(SimulatedDescriptor);
+#[derive(Debug)]
+pub struct Socket(SimulatedDescriptor);
 
 /// Making and unmaking.
 impl Socket {
-    pub(crate) fn new(domain: Domain, kind: Type) -> io::Result<Self> {
+    pub fn new(domain: Domain, kind: Type) -> io::Result<Self> {
         let family = match domain {
             Domain::IPV4 => Family::V4,
             Domain::IPV6 => Family::V6,
@@ -29,6 +32,10 @@ impl Socket {
             Type::DGRAM => Role::Datagram(Mailbox::default()),
             _ => Role::Unconnected,
         };
+        Self::open(family, role)
+    }
+
+    pub(super) fn open(family: Family, role: Role) -> io::Result<Self> {
         let descriptor = super::with(|network| {
             let machine = network.environment.machine()?;
             let key = network
@@ -40,7 +47,7 @@ impl Socket {
     }
 
     #[cfg(unix)]
-    pub(crate) fn pair(kind: Type) -> io::Result<(Self, Self)> {
+    pub fn pair(kind: Type) -> io::Result<(Self, Self)> {
         let (one, other) = (
             Self::new(Domain::UNIX, kind)?,
             Self::new(Domain::UNIX, kind)?,
@@ -78,7 +85,7 @@ impl Socket {
         self.with(|network, key| f(network.socket(key)?))
     }
 
-    pub(crate) fn try_clone(&self) -> io::Result<Self> {
+    pub fn try_clone(&self) -> io::Result<Self> {
         self.with(|network, key| Ok(Self(network.open_descriptor(key))))
     }
 
@@ -86,18 +93,18 @@ impl Socket {
         Ok(())
     }
 
-    pub(crate) fn bind(&self, address: &SockAddr) -> io::Result<()> {
+    pub fn bind(&self, address: &SockAddr) -> io::Result<()> {
         self.call_to(Verb::Bind, Some(address), NO_BYTES, |network, key| {
             let address = Address::from_raw(address, network.socket(key)?.family)?;
             network.bind(key, address)
         })
     }
 
-    pub(crate) fn listen(&self, backlog: u32) -> io::Result<()> {
+    pub fn listen(&self, backlog: u32) -> io::Result<()> {
         self.call(Verb::Listen, |network, key| network.listen(key, backlog))
     }
 
-    pub(crate) fn accept(&self) -> io::Result<(Self, SockAddr)> {
+    pub fn accept(&self) -> io::Result<(Self, SockAddr)> {
         self.call(Verb::Accept, |network, key| {
             let accepted = network.accept(key)?;
             let socket = network.socket(accepted)?;
@@ -106,7 +113,7 @@ impl Socket {
         })
     }
 
-    pub(crate) fn connect(&self, address: &SockAddr) -> io::Result<bool> {
+    pub fn connect(&self, address: &SockAddr) -> io::Result<bool> {
         self.call_to(Verb::Connect, Some(address), NO_BYTES, |network, key| {
             let socket = network.socket(key)?;
             let address = Address::from_raw(address, socket.family)?;
@@ -118,7 +125,7 @@ impl Socket {
         })
     }
 
-    pub(crate) fn shutdown(&self, how: Shutdown) -> io::Result<()> {
+    pub fn shutdown(&self, how: Shutdown) -> io::Result<()> {
         self.call(how.into(), |network, key| network.shutdown(key, how))
     }
 }
@@ -135,31 +142,31 @@ impl Drop for Socket {
 /// Moving data.
 impl Socket {
     #[inline]
-    pub(crate) fn read(&self, buf: &mut [u8]) -> io::Result<usize> {
+    pub fn read(&self, buf: &mut [u8]) -> io::Result<usize> {
         self.read_vectored(&mut [IoSliceMut::new(buf)])
     }
 
     #[inline]
-    pub(crate) fn read_vectored(&self, bufs: &mut [IoSliceMut<'_>]) -> io::Result<usize> {
+    pub fn read_vectored(&self, bufs: &mut [IoSliceMut<'_>]) -> io::Result<usize> {
         let count = bufs.len().min(MOST_BUFFERS);
         self.call_into(&mut bufs[..count], false, |network, key, bufs| {
             network.read(key, bufs, false)
         })
     }
 
-    pub(crate) fn peek(&self, buf: &mut [u8]) -> io::Result<usize> {
+    pub fn peek(&self, buf: &mut [u8]) -> io::Result<usize> {
         self.call_into(&mut [IoSliceMut::new(buf)], true, |network, key, bufs| {
             network.read(key, bufs, true)
         })
     }
 
-    pub(crate) fn recv(&self, buf: &mut [u8], peek: bool) -> io::Result<usize> {
+    pub fn recv(&self, buf: &mut [u8], peek: bool) -> io::Result<usize> {
         self.call_into(&mut [buf], peek, |network, key, bufs| {
             Ok(network.receive(key, bufs[0], peek)?.0)
         })
     }
 
-    pub(crate) fn recv_from(&self, buf: &mut [u8], peek: bool) -> io::Result<(usize, SockAddr)> {
+    pub fn recv_from(&self, buf: &mut [u8], peek: bool) -> io::Result<(usize, SockAddr)> {
         self.call_into(&mut [buf], peek, |network, key, bufs| {
             let (length, sender) = network.receive(key, bufs[0], peek)?;
             let family = network.socket(key)?.family;
@@ -168,7 +175,7 @@ impl Socket {
     }
 
     #[inline]
-    pub(crate) fn send(&self, buf: &[u8]) -> io::Result<usize> {
+    pub fn send(&self, buf: &[u8]) -> io::Result<usize> {
         self.call_to(Verb::Write, None, &[buf], |network, key| {
             if network.socket(key)?.is_datagram() {
                 network.send_datagram(key, buf, None)
@@ -178,7 +185,7 @@ impl Socket {
         })
     }
 
-    pub(crate) fn send_vectored(&self, bufs: &[IoSlice<'_>]) -> io::Result<usize> {
+    pub fn send_vectored(&self, bufs: &[IoSlice<'_>]) -> io::Result<usize> {
         if bufs.iter().all(|buf| buf.is_empty()) {
             return Ok(0);
         }
@@ -187,32 +194,45 @@ impl Socket {
         })
     }
 
-    pub(crate) fn send_to(&self, buf: &[u8], address: &SockAddr) -> io::Result<usize> {
+    pub fn send_to(&self, buf: &[u8], address: &SockAddr) -> io::Result<usize> {
         self.call_to(Verb::Write, Some(address), &[buf], |network, key| {
             let address = Address::from_raw(address, network.socket(key)?.family)?;
             network.send_datagram(key, buf, Some(address))
         })
     }
 
-    pub(crate) fn readiness(&self) -> io::Result<Ready> {
+    /// Gives each epoll instance that has it another event, if it is still ready for `interest`.
+    pub fn repeat_edge(&self, interest: Interest) {
+        _ = self.with(|network, key| {
+            let ready = network.readiness(key);
+            if (interest.is_readable() && ready.is_readable())
+                || (interest.is_writable() && ready.is_writable())
+            {
+                network.note_edge(key);
+            }
+            Ok(())
+        });
+    }
+
+    pub fn readiness(&self) -> io::Result<Ready> {
         self.with(|network, key| Ok(network.readiness(key)))
     }
 }
 
 /// Addresses and errors.
 impl Socket {
-    pub(crate) fn local_addr(&self) -> io::Result<SockAddr> {
+    pub fn local_addr(&self) -> io::Result<SockAddr> {
         self.state(|socket| Address::to_raw(socket.local.as_ref(), socket.family))
     }
 
-    pub(crate) fn peer_addr(&self) -> io::Result<SockAddr> {
+    pub fn peer_addr(&self) -> io::Result<SockAddr> {
         self.with(|network, key| {
             let has_connection = network.is_connected(key);
             let socket = network.socket(key)?;
             let is_connected = match &socket.role {
                 Role::Stream(_) => has_connection || socket.is_unix(),
                 Role::Datagram(mailbox) => socket.remote.is_some() || mailbox.has_peer(),
-                Role::Unconnected | Role::Listener(_) => false,
+                Role::Unconnected | Role::Listener(_) | Role::Epoll(_) => false,
             };
             if is_connected {
                 Address::to_raw(socket.remote.as_ref(), socket.family)
@@ -222,7 +242,7 @@ impl Socket {
         })
     }
 
-    pub(crate) fn take_error(&self) -> io::Result<Option<io::Error>> {
+    pub fn take_error(&self) -> io::Result<Option<io::Error>> {
         self.call(Verb::TakeError, |network, key| {
             Ok(network.socket(key)?.check_error().err())
         })

@@ -9,6 +9,7 @@ mod connection;
 mod cuts;
 mod datagram;
 mod ending;
+mod epoll;
 mod handle;
 mod network;
 mod options;
@@ -27,7 +28,8 @@ use std::rc::Rc;
 use microtick_common::per_thread;
 
 pub(crate) use address::resolve;
-pub(crate) use handle::Socket;
+pub use epoll::Epoll;
+pub use handle::Socket;
 use network::Network;
 
 /// How long a packet takes unless it is delayed, in nanoseconds, as every time here is.
@@ -179,9 +181,9 @@ pub fn add_machine(name: &str) {
     with(|network| network.add_machine(name));
 }
 
-/// A machine's IPv4 address.
-pub fn ip_of(machine: u32) -> IpAddr {
-    address::ip_of(machine, false)
+/// A machine's IPv4 and IPv6 addresses.
+pub fn ips_of(machine: u32) -> [IpAddr; 2] {
+    [false, true].map(|is_v6| address::ip_of(machine, is_v6))
 }
 
 /// Closes a machine's sockets, as the system does for a process that is killed.

@@ -317,7 +317,8 @@ impl Network {
                     .for_each(|&waiting| self.close(waiting, true));
             }
             Role::Stream(_) => self.close_stream(key, &socket, resets),
-            Role::Unconnected | Role::Datagram(_) => {}
+            Role::Datagram(_) if socket.is_unix() => self.touch_unix_senders(),
+            Role::Unconnected | Role::Datagram(_) | Role::Epoll(_) => {}
         }
     }
 }

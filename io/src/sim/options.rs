@@ -1,5 +1,7 @@
 //! A simulated socket's options, under socket2's names.
 
+#![expect(missing_docs, reason = "each method is socket2's of its name")]
+
 use std::io;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 use std::time::Duration;
@@ -30,13 +32,12 @@ macro_rules! options {
             }
         }
 
-        #[cfg_attr(windows, allow(dead_code, reason = "it has no `SO_REUSEPORT`"))]
         impl Socket {$(
-            pub(crate) fn $name(&self) -> io::Result<$type> {
+            pub fn $name(&self) -> io::Result<$type> {
                 self.state(|socket| Ok(socket.options.$name))
             }
 
-            pub(crate) fn $setter(&self, value: $type) -> io::Result<()> {
+            pub fn $setter(&self, value: $type) -> io::Result<()> {
                 self.state(|socket| {
                     socket.options.$name = $($adjust)?(value);
                     Ok(())
@@ -52,6 +53,7 @@ options! {
     linger, set_linger: Option<Duration> = None;
     send_buffer_size, set_send_buffer_size: usize = BUFFER_SIZE, through buffer_size;
     recv_buffer_size, set_recv_buffer_size: usize = BUFFER_SIZE, through buffer_size;
+    only_v6, set_only_v6: bool = false;
     broadcast, set_broadcast: bool = false;
     multicast_loop_v4, set_multicast_loop_v4: bool = true;
     multicast_loop_v6, set_multicast_loop_v6: bool = true;
@@ -77,19 +79,19 @@ impl Socket {
         })
     }
 
-    pub(crate) fn join_multicast_v4(&self, group: &Ipv4Addr, _: &Ipv4Addr) -> io::Result<()> {
+    pub fn join_multicast_v4(&self, group: &Ipv4Addr, _: &Ipv4Addr) -> io::Result<()> {
         self.set_membership((*group).into(), true)
     }
 
-    pub(crate) fn leave_multicast_v4(&self, group: &Ipv4Addr, _: &Ipv4Addr) -> io::Result<()> {
+    pub fn leave_multicast_v4(&self, group: &Ipv4Addr, _: &Ipv4Addr) -> io::Result<()> {
         self.set_membership((*group).into(), false)
     }
 
-    pub(crate) fn join_multicast_v6(&self, group: &Ipv6Addr, _: u32) -> io::Result<()> {
+    pub fn join_multicast_v6(&self, group: &Ipv6Addr, _: u32) -> io::Result<()> {
         self.set_membership((*group).into(), true)
     }
 
-    pub(crate) fn leave_multicast_v6(&self, group: &Ipv6Addr, _: u32) -> io::Result<()> {
+    pub fn leave_multicast_v6(&self, group: &Ipv6Addr, _: u32) -> io::Result<()> {
         self.set_membership((*group).into(), false)
     }
 }

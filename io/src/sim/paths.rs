@@ -88,7 +88,8 @@ impl Network {
 #[cfg(unix)]
 mod system {
     use std::os::unix::fs::FileTypeExt;
-    use std::os::unix::net::UnixDatagram;
+
+    use rustix::net::{AddressFamily, SocketAddrUnix, SocketType, bind, socket};
 
     use super::{Path, SockAddr, io};
 
@@ -96,8 +97,10 @@ mod system {
         name.as_pathname()
     }
 
+    /// Not through libc, whose calls an isolated run brings back to this network.
     pub(super) fn make_socket(file: &Path) -> io::Result<()> {
-        UnixDatagram::bind(file).map(drop)
+        let socket = socket(AddressFamily::UNIX, SocketType::DGRAM, None)?;
+        Ok(bind(socket, &SocketAddrUnix::new(file)?)?)
     }
 
     pub(super) fn is_socket(file: &Path) -> bool {

@@ -88,6 +88,9 @@ impl Network {
                 .handles
                 .iter()
                 .for_each(|&number| self.handles.nominate(number));
+            if !socket.epolls.is_empty() {
+                self.note_edge(key);
+            }
         }
     }
 

@@ -26,6 +26,8 @@ pub(super) enum Role {
     Listener(Listener),
     Stream(Stream),
     Datagram(Mailbox),
+    /// With each socket that may have become ready, and its token.
+    Epoll(Vec<(Key, u64)>),
 }
 
 pub(super) struct SocketState {
@@ -42,6 +44,8 @@ pub(super) struct SocketState {
     pub(super) options: Options,
     /// The numbers of its descriptors.
     pub(super) handles: Vec<u32>,
+    /// The epoll instances that have it, and its token in each.
+    pub(super) epolls: Vec<(Key, u64)>,
 }
 
 impl SocketState {
@@ -58,6 +62,7 @@ impl SocketState {
             wakes_at: None,
             options: Options::default(),
             handles: Vec::new(),
+            epolls: Vec::new(),
         }
     }
 
@@ -86,6 +91,7 @@ impl Network {
             Role::Unconnected => (false, true, true),
             Role::Listener(listener) => (!listener.waiting.is_empty(), false, false),
             Role::Stream(stream) => stream.readiness(),
+            Role::Epoll(edges) => (!edges.is_empty(), false, false),
             Role::Datagram(mailbox) => (mailbox.has_any(), self.can_send(mailbox), false),
         };
         let is_read_closed = has_ended || socket.is_read_shut;

@@ -89,7 +89,7 @@ impl Machine {
 
     /// Its IPv4 address, which it keeps through a restart.
     pub fn ip(&self) -> IpAddr {
-        network::ip_of(self.number)
+        network::ips_of(self.number)[0]
     }
 
     /// Whether it has not crashed since it last started.

@@ -268,21 +268,12 @@ fn shell(script: &str) -> Command {
         .stdin(Stdio::null())
         .stdout(Stdio::piped())
         .stderr(Stdio::piped());
-    // A group of its own, so that what the shell starts can be killed with it.
     #[cfg(unix)]
-    command.process_group(0);
+    command.kill_process_group(true);
     command
 }
 
 async fn kill(child: &mut Child) -> io::Result<()> {
-    #[cfg(unix)]
-    {
-        use rustix::process::{Pid, Signal, kill_process_group};
-
-        // The child has not been waited for, so its id still names its group.
-        let group = Pid::from_raw(child.id().cast_signed()).expect("an id is not 0");
-        kill_process_group(group, Signal::KILL)?;
-    }
     child.kill()?;
     child.wait().await.map(drop)
 }

@@ -48,9 +48,9 @@ impl Child {
 
     /// Forces the child to exit, unless it has. That takes a moment: to see it gone, `wait`.
     ///
-    /// The child's own children are not killed.
+    /// The child's own children are not killed, unless `Command::kill_process_group` was set.
     pub fn kill(&mut self) -> io::Result<()> {
-        self.running.std().kill()
+        self.running.kill()
     }
 
     /// The child's status, if it has exited.

@@ -10,7 +10,7 @@ use std::process::{self, ExitStatus, Output, Stdio};
 use std::{fmt, io};
 
 use super::Child;
-use super::running::Running;
+use super::running::{Killing, Running};
 use super::streams::{Stream, Streams};
 use crate::work::{forbid_simulation, require_loop_for_io, yield_if_busy};
 
@@ -19,7 +19,7 @@ use crate::work::{forbid_simulation, require_loop_for_io, yield_if_busy};
 /// Starting a child blocks the thread until its program is loaded, as std's `spawn` does.
 pub struct Command {
     std: process::Command,
-    kill_on_drop: bool,
+    killing: Killing,
     streams: Streams,
 }
 
@@ -28,7 +28,7 @@ impl Command {
     pub fn new(program: impl AsRef<OsStr>) -> Self {
         Self {
             std: process::Command::new(program),
-            kill_on_drop: false,
+            killing: Killing::default(),
             streams: Streams::default(),
         }
     }
@@ -103,7 +103,7 @@ impl Command {
     ///
     /// A timeout round a command needs this, to end the command as well as the wait.
     pub fn kill_on_drop(&mut self, kill_on_drop: bool) -> &mut Self {
-        self.kill_on_drop = kill_on_drop;
+        self.killing.is_on_drop = kill_on_drop;
         self
     }
 
@@ -149,8 +149,12 @@ impl Command {
         spawn: fn(&mut process::Command, &mut Streams) -> io::Result<process::Child>,
     ) -> io::Result<Running> {
         forbid_simulation("a child process")?;
+        #[cfg(unix)]
+        if self.killing.takes_group {
+            self.std.process_group(0);
+        }
         let child = spawn(&mut self.std, &mut self.streams)?;
-        Ok(Running::new(child, self.kill_on_drop))
+        Ok(Running::new(child, self.killing))
     }
 }
 
@@ -161,6 +165,31 @@ async fn attach(started: io::Result<Running>) -> io::Result<Child> {
         yield_if_busy().await;
     }
     child
+}
+
+#[cfg(unix)]
+impl Command {
+    /// Whether killing the child also kills what it has started, such as a shell's pipeline.
+    ///
+    /// The child then leads a new process group, whatever [`process_group`](Self::process_group)
+    /// says. [`Child::kill`] and [`kill_on_drop`](Self::kill_on_drop) end all of that group, even
+    /// after the child has exited. The terminal's Ctrl-C does not reach the group, and reading the
+    /// terminal stops it.
+    ///
+    /// ```
+    /// use std::time::Duration;
+    /// use microtick::{process::Command, time::timeout};
+    ///
+    /// let mut shell = Command::new("sh");
+    /// shell.args(["-c", "sleep 41 | cat"]).kill_process_group(true).kill_on_drop(true);
+    /// microtick::block_on(async {
+    ///     assert!(timeout(Duration::from_millis(10), shell.output()).await.is_err());
+    /// });
+    /// ```
+    pub fn kill_process_group(&mut self, kill_process_group: bool) -> &mut Self {
+        self.killing.takes_group = kill_process_group;
+        self
+    }
 }
 
 /// As in [`std::os::unix::process::CommandExt`].
@@ -226,7 +255,7 @@ impl From<process::Command> for Command {
     fn from(std: process::Command) -> Self {
         Self {
             std,
-            kill_on_drop: false,
+            killing: Killing::default(),
             streams: Streams::unknown(),
         }
     }

@@ -21,6 +21,8 @@
 mod child;
 mod command;
 mod exit;
+#[cfg(unix)]
+mod group;
 mod lines;
 #[cfg(unix)]
 mod orphans;

@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex, Weak};
 use std::thread;
 
 use super::exit;
-use super::running::Running;
+use super::running::{Killing, Running};
 use crate::platform::FreshAfterFork;
 use crate::report::Via;
 use crate::system::channel::{self, Receiver, Sender};
@@ -77,7 +77,7 @@ fn start_thread() -> Option<Arc<Sender<Handover>>> {
 async fn reap_all(mut receiver: Receiver<Handover>) {
     while let Some(Handover(child, sender)) = receiver.recv().await {
         spawn(async {
-            let mut child = Running::new(child, false);
+            let mut child = Running::new(child, Killing::default());
             if child.wait().await.is_err() {
                 // With no descriptor or thread to be had, this is the one way left.
                 _ = child.std().wait();

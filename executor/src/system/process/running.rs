@@ -17,9 +17,17 @@ const PRESENT: &str = "only the drop takes the child";
 /// A child that has been started. Until it is awaited it needs no loop, and takes no descriptor.
 pub(super) struct Running {
     child: Option<Child>,
-    kill_on_drop: bool,
+    killing: Killing,
     is_reaped: bool,
     watch: Option<ExitWatch>,
+}
+
+/// When a child is killed, and what with it.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Killing {
+    pub(super) is_on_drop: bool,
+    #[cfg(unix)]
+    pub(super) takes_group: bool,
 }
 
 enum ExitWatch {
@@ -28,10 +36,10 @@ enum ExitWatch {
 }
 
 impl Running {
-    pub(super) fn new(child: Child, kill_on_drop: bool) -> Self {
+    pub(super) fn new(child: Child, killing: Killing) -> Self {
         Self {
             child: Some(child),
-            kill_on_drop,
+            killing,
             is_reaped: false,
             watch: None,
         }
@@ -45,7 +53,25 @@ impl Running {
         self.child.as_mut().expect(PRESENT)
     }
 
+    pub(super) fn kill(&mut self) -> io::Result<()> {
+        #[cfg(unix)]
+        if self.killing.takes_group {
+            super::group::kill(self.std())?;
+        }
+        self.std().kill()
+    }
+
     pub(super) fn try_wait(&mut self) -> io::Result<Option<ExitStatus>> {
+        #[cfg(unix)]
+        if self.killing.takes_group {
+            let status = super::group::peek_status(self.std());
+            self.watch.take_if(|_| !matches!(status, Ok(None)));
+            return status;
+        }
+        self.try_reap()
+    }
+
+    fn try_reap(&mut self) -> io::Result<Option<ExitStatus>> {
         let status = self.std().try_wait();
         // An error means that something else has reaped it.
         if !matches!(status, Ok(None)) {
@@ -93,11 +119,16 @@ impl Running {
 
 impl Drop for Running {
     fn drop(&mut self) {
-        if self.is_reaped || !matches!(self.try_wait(), Ok(None)) {
+        // The group may outlive the child.
+        #[cfg(unix)]
+        if self.killing.is_on_drop && self.killing.takes_group {
+            _ = super::group::kill(self.std());
+        }
+        if self.is_reaped || !matches!(self.try_reap(), Ok(None)) {
             return;
         }
         self.watch = None;
-        if self.kill_on_drop {
+        if self.killing.is_on_drop {
             // It fails if the child has become another user, and there is nobody to tell.
             _ = self.std().kill();
         }

@@ -60,10 +60,11 @@ impl CloseGuard {
     /// Answers the toolkit's request to close.
     ///
     /// The answer is `true` once for each time that the task has agreed, and always when the thread
-    /// has no loop. Otherwise this spawns the task, unless it is running already, and the task calls
-    /// `request_again` if it agrees.
+    /// has no loop or [a signal is ending the app](super::on_shutdown_signal). Otherwise this spawns
+    /// the task, unless it is running already, and the task calls `request_again` if it agrees.
     pub fn may_close(&self, request_again: impl FnOnce() + 'static) -> bool {
         match self.state.get() {
+            _ if super::shutdown::is_requested() => {}
             State::Confirmed => self.state.set(State::Idle),
             State::Asking => return false,
             State::Idle if !scheduler::exists() => {}

@@ -30,6 +30,7 @@ pub(crate) mod handshake;
 mod helper;
 mod hosted;
 mod modal;
+mod shutdown;
 #[cfg(target_family = "wasm")]
 #[doc(hidden)]
 pub mod wasm;
@@ -43,6 +44,7 @@ pub use descriptor::descriptor;
 use microtick_timers::Instant;
 use microtick_timers::driver as timers;
 pub use modal::{Modal, modal};
+pub use shutdown::on_shutdown_signal;
 
 use crate::browser::with_window;
 use crate::scheduler::{self, Caller, Look, Loop, Macrotask};

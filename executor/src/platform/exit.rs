@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard, Once};
 use std::{mem, ptr};
 
-use super::output::print_error_in_time;
+use super::output::{print_error_in_time, print_held_in_time};
 use super::{FreshAfterFork, exit_guard};
 
 /// The status of a process that has cut work off, and would otherwise have had 0.
@@ -31,6 +31,7 @@ fn lock() -> MutexGuard<'static, Exit> {
 /// Waits for the work that holds up the exit, and prints what is lost. Says whether work was cut off.
 fn finish_jobs() -> bool {
     super::process_is_ending();
+    print_held_in_time();
     let mut lines = exit_guard::wait_for_all();
     let mut has_cut_off = !lines.is_empty();
     let reports = mem::take(&mut lock().reports);
@@ -69,9 +70,16 @@ unsafe extern "C" {
 /// Has [`finish_jobs`] run when `main` returns, and on Unix in `std::process::exit`.
 pub(super) fn install_handler() {
     extern "C" fn handler(status: c_int, _: *mut ()) {
-        if other_threads_live() && finish_jobs() && status == 0 {
-            // SAFETY: a null pointer stands for all of C's streams, which `_exit` does not flush.
-            unsafe { fflush(ptr::null_mut()) };
+        let must_fail = other_threads_live() && finish_jobs() && status == 0;
+        // SAFETY: a null pointer stands for all of C's streams, which only `exit` flushes.
+        let flush = || unsafe { fflush(ptr::null_mut()) };
+        #[cfg(unix)]
+        if let Some(signal) = super::shutdown::deferred_signal() {
+            flush();
+            super::shutdown::die_of(signal);
+        }
+        if must_fail {
+            flush();
             // A handler may not call `exit`, so this is the only way to another status.
             _exit(FAILURE);
         }

@@ -19,6 +19,8 @@ mod exit;
 pub(crate) mod exit_guard;
 #[cfg(not(any(loom, target_family = "wasm")))]
 mod fork;
+#[cfg(not(any(loom, target_family = "wasm")))]
+pub(crate) mod held_reports;
 #[cfg(not(target_family = "wasm"))]
 mod helper_thread;
 mod job;
@@ -31,6 +33,8 @@ pub(crate) mod no_io;
 mod output;
 #[cfg(not(any(loom, target_family = "wasm")))]
 mod pool;
+#[cfg(all(unix, not(loom)))]
+pub(crate) mod shutdown;
 #[cfg_attr(loom, path = "modelled/mod.rs")]
 #[cfg_attr(target_family = "wasm", path = "wasm.rs")]
 #[cfg_attr(not(any(loom, target_family = "wasm")), path = "native.rs")]

@@ -9,6 +9,7 @@ pub(crate) use microtick_io::driver as io;
 
 pub(crate) use super::exit::{ExitReport, exit, fail_at_exit};
 pub(crate) use super::fork::FreshAfterFork;
+pub(crate) use super::output::print_line;
 pub(crate) use super::pool::run_blocking;
 pub(crate) use super::unmodelled::*;
 

@@ -5,4 +5,6 @@
 pub use microtick_io::{Async, Interest, Ready};
 
 #[cfg(not(loom))]
-pub use super::stdio::{Lines, Stderr, Stdin, Stdout, stderr, stdin, stdout};
+pub use super::stdio::{
+    HeldReports, Lines, Stderr, Stdin, Stdout, hold_reports, stderr, stdin, stdout,
+};

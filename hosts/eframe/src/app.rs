@@ -1,5 +1,8 @@
 //! The wrapper round the app's `App`.
 
+use std::cell::Cell;
+use std::io;
+use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -20,10 +23,12 @@ pub(crate) struct Hosted<A> {
     tasks: Option<EventLoop>,
     app: A,
     frames: Arc<Frames>,
+    /// From a signal on, the app gets no pass in which it could cancel the close.
+    is_signalled: Rc<Cell<bool>>,
 }
 
 impl<A> Hosted<A> {
-    pub(crate) fn new<E>(
+    pub(crate) fn new<E: From<io::Error>>(
         context: &Context,
         tasks: Option<EventLoop>,
         frames: Arc<Frames>,
@@ -32,6 +37,7 @@ impl<A> Hosted<A> {
         context.add_plugin(Viewports::new(Arc::clone(&frames)));
         let guard = ForgetGuard;
         Ok(Self {
+            is_signalled: closing::close_on_signal(context)?,
             app: host::dispatch(create)?,
             _guard: guard,
             tasks,
@@ -51,14 +57,20 @@ impl<A: App> App for Hosted<A> {
             host::pump(BUDGET);
         }
         host::dispatch(|| {
-            self.app.logic(context, frame);
-            closing::answer_request(context);
+            if !self.is_signalled.get() {
+                self.app.logic(context, frame);
+                closing::answer_request(context);
+            }
         });
     }
 
     fn ui(&mut self, ui: &mut egui::Ui, frame: &mut Frame) {
         self.frames.before_ui(ui.ctx());
-        host::dispatch(|| self.app.ui(ui, frame));
+        host::dispatch(|| {
+            if !self.is_signalled.get() {
+                self.app.ui(ui, frame);
+            }
+        });
     }
 
     fn raw_input_hook(&mut self, context: &Context, input: &mut egui::RawInput) {

@@ -1,9 +1,11 @@
 //! Holding back the main window's closing until a task has agreed to it.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
+use std::io;
+use std::rc::Rc;
 
 use eframe::egui::{Context, ViewportCommand, ViewportId};
-use microtick::host::CloseGuard;
+use microtick::host::{self, CloseGuard};
 
 thread_local! {
     static GUARD: RefCell<Option<CloseGuard>> = const { RefCell::new(None) };
@@ -25,12 +27,25 @@ pub(crate) fn answer_request(context: &Context) {
         && let Some(guard) = GUARD.with_borrow(Clone::clone)
     {
         let root = context.clone();
-        if !guard
-            .may_close(move || root.send_viewport_cmd_to(ViewportId::ROOT, ViewportCommand::Close))
-        {
+        if !guard.may_close(move || request_close(&root)) {
             context.send_viewport_cmd(ViewportCommand::CancelClose);
         }
     }
+}
+
+fn request_close(context: &Context) {
+    context.send_viewport_cmd_to(ViewportId::ROOT, ViewportCommand::Close);
+}
+
+/// Has a signal close the main window, and set the flag that this gives.
+pub(crate) fn close_on_signal(context: &Context) -> io::Result<Rc<Cell<bool>>> {
+    let is_signalled = Rc::new(Cell::new(false));
+    let (flag, context) = (Rc::clone(&is_signalled), context.clone());
+    host::on_shutdown_signal(move || {
+        flag.set(true);
+        request_close(&context);
+    })?;
+    Ok(is_signalled)
 }
 
 /// Drops the app's guard, so that the thread's next app starts with none.

@@ -65,7 +65,8 @@ pub use crate::native::{run_native, run_native_with};
 ///
 /// The loop is current from `create` on. Each call of [`App::ui`] is a macrotask, follows a frame,
 /// and sees at most one click. The loop is dropped just before the app is, after [`App::on_exit`],
-/// and first finishes its [keep-alive tasks](microtick::spawn_keepalive).
+/// and first finishes its [keep-alive tasks](microtick::spawn_keepalive). On Unix,
+/// [a signal to end](microtick::host::on_shutdown_signal) closes the main window.
 ///
 /// eframe reports an error if `create` fails, or if the thread has a microtick loop already.
 pub fn hosted<'app, A: App + 'app>(

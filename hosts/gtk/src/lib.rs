@@ -36,7 +36,9 @@ mod closing;
 mod frame_clock;
 mod frames;
 mod pumps;
+mod shutdown;
 
+use std::cell::Cell;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
@@ -58,6 +60,11 @@ const CONTEXT_PERIOD: Duration = Duration::from_millis(2);
 /// Makes a microtick loop on this thread, which the thread's default [`MainContext`] then runs.
 ///
 /// On Linux the context watches the loop's descriptor, and no thread is started.
+///
+/// On Unix, if that is the global default context,
+/// [a signal to end](microtick::host::on_shutdown_signal) closes GTK's windows and quits the
+/// application. If a main loop still runs a second later, the adapter drops the attachment's loop
+/// and exits.
 ///
 /// # Errors
 ///
@@ -88,12 +95,18 @@ pub fn attach_with(builder: Builder) -> io::Result<Attachment> {
     });
     let tasks = pumps::build(builder, &pumps).inspect_err(|_| pumps.detach())?;
     frames.make_current();
-    Ok(Attachment {
-        tasks: Some(tasks),
+    let attachment = Attachment(Rc::new(Attached {
+        tasks: Cell::new(Some(tasks)),
         context,
         pumps,
         frames,
-    })
+    }));
+    // A context of a thread's own is not the app's, and must not end it.
+    if attachment.0.context == MainContext::default() {
+        let attached = Rc::downgrade(&attachment.0);
+        microtick::host::on_shutdown_signal(|| shutdown::quit(attached))?;
+    }
+    Ok(attachment)
 }
 
 /// Keeps a loop attached to its main context. Dropping it drops the loop and every task.
@@ -101,8 +114,11 @@ pub fn attach_with(builder: Builder) -> io::Result<Attachment> {
 /// The loop first finishes its [keep-alive tasks](microtick::spawn_keepalive), and runs the context
 /// meanwhile, so that they can await GIO.
 #[must_use = "the loop and its tasks are dropped with this"]
-pub struct Attachment {
-    tasks: Option<EventLoop>,
+pub struct Attachment(Rc<Attached>);
+
+struct Attached {
+    /// `None` once detaching has begun.
+    tasks: Cell<Option<EventLoop>>,
     context: MainContext,
     pumps: Arc<Pumps>,
     frames: Rc<Frames>,
@@ -110,6 +126,15 @@ pub struct Attachment {
 
 impl Drop for Attachment {
     fn drop(&mut self) {
+        self.0.detach();
+    }
+}
+
+impl Attached {
+    fn detach(&self) {
+        let Some(tasks) = self.tasks.take() else {
+            return;
+        };
         self.pumps.detach();
         // This fires only if the loop has such tasks to run for.
         if Handle::try_current().is_some() && !std::thread::panicking() {
@@ -117,7 +142,7 @@ impl Drop for Attachment {
             microtick::time::set_interval(CONTEXT_PERIOD, move |_| _ = context.iteration(false));
         }
         // The tasks' destructors may still call `drive_frames`.
-        self.tasks = None;
+        drop(tasks);
         self.frames.detach();
     }
 }

@@ -1,4 +1,6 @@
-//! Holding back a window's closing until a task has agreed to it.
+//! Holding back a window's closing until a task has agreed to it, and quitting with no such wait.
+
+use std::time::Duration;
 
 use microtick::host::{self, CloseGuard};
 use slint::platform::WindowEvent;
@@ -33,4 +35,12 @@ pub fn confirm_close(
             CloseRequestResponse::KeepWindowShown
         }
     });
+}
+
+/// Quits Slint's event loop, and each later run of it, such as for the window after a log-in.
+pub(crate) fn quit() {
+    const PERIOD: Duration = Duration::from_millis(100);
+    // It fails only if there is no event loop to quit.
+    _ = slint::quit_event_loop();
+    slint::Timer::single_shot(PERIOD, quit);
 }

@@ -50,6 +50,8 @@ use crate::pumps::Pumps;
 /// Call it on Slint's thread, before or after a backend is selected. Frames come at 60 Hz on the
 /// loop's own clock, because Slint announces a paint only with some of its renderers.
 ///
+/// On Unix, [a signal to end](microtick::host::on_shutdown_signal) quits Slint's event loop.
+///
 /// # Errors
 ///
 /// Fails if this thread has a microtick loop already.
@@ -64,6 +66,7 @@ pub fn attach() -> io::Result<Attachment> {
 /// As for [`attach`].
 pub fn attach_with(builder: Builder) -> io::Result<Attachment> {
     let tasks = builder.host(pumps::wake).build()?;
+    microtick::host::on_shutdown_signal(closing::quit)?;
     Ok(Attachment {
         _pumps: Pumps::start(),
         _tasks: tasks,

@@ -72,6 +72,7 @@ pub use crate::web::{run_app, run_app_with};
 ///
 /// The loop is current from the app's first event. Just after [`ApplicationHandler::exiting`] it
 /// finishes its [keep-alive tasks](microtick::spawn_keepalive), and is dropped with all the others.
+/// On Unix, [a signal to end](microtick::host::on_shutdown_signal) makes the app exit in this way.
 ///
 /// # Errors
 ///
@@ -124,6 +125,7 @@ fn host<T: Send + 'static, A: ApplicationHandler<T>>(
             move || frames.request()
         })
         .build()?;
+    microtick::host::on_shutdown_signal(|| with_event_loop(ActiveEventLoop::exit))?;
     Ok(Hosted::new(app, tasks, pumps, frames))
 }
 

@@ -23,6 +23,8 @@ mod readiness;
 mod resources;
 mod sharing;
 #[cfg(unix)]
+mod shutdown_signals;
+#[cfg(unix)]
 mod signals;
 mod sleeping;
 mod support;

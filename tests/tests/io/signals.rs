@@ -17,16 +17,16 @@ use microtick_tests::{Log, in_child_process, ms, watchdog};
 use signal_hook::consts::{SIGKILL, SIGSEGV};
 
 /// Returns once the handler has run.
-fn raise(kind: SignalKind) {
+pub(crate) fn raise(kind: SignalKind) {
     signal_hook::low_level::raise(kind.as_raw()).unwrap();
 }
 
-const SIG_DFL: usize = 0;
-const SIG_IGN: usize = 1;
+pub(crate) const SIG_DFL: usize = 0;
+pub(crate) const SIG_IGN: usize = 1;
 
 /// A shell ignores Ctrl-C in a background job, so a test cannot rely on what it inherits.
 #[allow(unsafe_code)]
-fn set_action(kind: SignalKind, action: usize) {
+pub(crate) fn set_action(kind: SignalKind, action: usize) {
     unsafe extern "C" {
         fn signal(number: c_int, action: usize) -> usize;
     }
@@ -36,10 +36,10 @@ fn set_action(kind: SignalKind, action: usize) {
 }
 
 /// What a process prints when the next signal is to end it.
-const LAST_WORDS: &str = "the process has lived until now";
+pub(crate) const LAST_WORDS: &str = "the process has lived until now";
 
 /// Runs `test` alone in a new process, which `kind` must end once it has printed [`LAST_WORDS`].
-fn assert_killed_by(kind: SignalKind, test: impl FnOnce() + Send + 'static) {
+pub(crate) fn assert_killed_by(kind: SignalKind, test: impl FnOnce() + Send + 'static) {
     const VARIABLE: &str = "MICROTICK_TEST_KILLED";
     if env::var_os(VARIABLE).is_some() {
         set_action(kind, SIG_DFL);
@@ -55,7 +55,7 @@ fn assert_killed_by(kind: SignalKind, test: impl FnOnce() + Send + 'static) {
     assert!(stdout.contains(LAST_WORDS), "it ended too soon: {output:?}");
 }
 
-fn raise_to_kill(kind: SignalKind) {
+pub(crate) fn raise_to_kill(kind: SignalKind) {
     println!("{LAST_WORDS}");
     raise(kind);
 }

@@ -11,9 +11,12 @@ mod differential_files;
 mod differential_streams;
 mod exit;
 mod files;
+mod held_reports;
 #[cfg(target_os = "linux")]
 mod orphans;
 mod paths;
 mod pool;
+#[cfg(unix)]
+mod process_groups;
 mod streams;
 mod support;

@@ -3,13 +3,14 @@
 #![allow(unsafe_code)]
 
 use std::ffi::c_int;
+use std::io;
 use std::sync::Mutex;
-use std::{io, mem, ptr};
 
 use signal_hook::low_level;
 
 use super::listener;
 use crate::platform::SIGNAL_LIMIT;
+use crate::platform::shutdown::has_default_action;
 
 /// Installs the handler unless it is there, and gives the signal's number as an index.
 pub(super) fn install(number: c_int) -> io::Result<usize> {
@@ -21,7 +22,7 @@ pub(super) fn install(number: c_int) -> io::Result<usize> {
     let is_installed = is_installed.ok_or(io::Error::from_raw_os_error(libc::EINVAL))?;
     if !*is_installed {
         // Whoever ignored the signal, or handles it too, does not expect it to end the process.
-        let had_default_action = has_default_action(number)?;
+        let had_default_action = has_default_action(number);
         let handler = move || {
             if listener::deliver(signal) && had_default_action {
                 take_default_action(number, signal);
@@ -32,16 +33,6 @@ pub(super) fn install(number: c_int) -> io::Result<usize> {
         *is_installed = true;
     }
     Ok(signal)
-}
-
-fn has_default_action(number: c_int) -> io::Result<bool> {
-    // SAFETY: all zeros is a valid `sigaction`.
-    let mut action: libc::sigaction = unsafe { mem::zeroed() };
-    // SAFETY: with no new action, the call only writes the present one to `action`.
-    if unsafe { libc::sigaction(number, ptr::null(), &mut action) } != 0 {
-        return Err(io::Error::last_os_error());
-    }
-    Ok(action.sa_sigaction == libc::SIG_DFL)
 }
 
 fn take_default_action(number: c_int, signal: usize) {

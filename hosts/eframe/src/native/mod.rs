@@ -39,6 +39,8 @@ thread_local! {
 /// its [keep-alive tasks](microtick::spawn_keepalive), and is dropped with all the others. This
 /// returns whatever `options.run_and_return` says, and may be called again.
 ///
+/// On Unix, [a signal to end](microtick::host::on_shutdown_signal) closes the main window.
+///
 /// # Errors
 ///
 /// Fails if winit, the renderer or `create` does, or if this thread has a microtick loop already.

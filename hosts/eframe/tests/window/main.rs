@@ -12,10 +12,11 @@ use std::process::ExitCode;
 
 use eframe::egui;
 use microtick_host_support::checks;
-use microtick_host_support::window::{self, Check, Session, Variant};
+use microtick_host_support::window::{self, Check, Session, Signal, Variant};
 
 const CHECKS: &[Check] = checks![
     an_app_can_follow_one_that_failed,
+    an_app_cannot_cancel_the_close_that_a_signal_causes,
     a_child_has_frames_while_the_main_window_is_minimised,
     the_download_manager_saves_its_list_on_close,
     the_download_manager_keeps_its_title_fresh_while_minimised,
@@ -34,6 +35,7 @@ const VARIANTS: &[Variant] = &[
             "closing_drops_every_task_and_ends_every_thread",
             "a_task_refuses_a_close_and_then_delays_one",
             "closing_during_a_slow_save_leaves_whole_files",
+            "a_signal_during_a_slow_save_ends_the_app_in_order",
         ],
     ),
     (
@@ -52,6 +54,7 @@ fn main() -> ExitCode {
         Some("example") => example::main().unwrap(),
         Some("downloads") => downloads::run(".".into()).unwrap(),
         Some("one after another") => run_one_after_another(),
+        Some("cancel") => cancel_every_close(),
         Some(_) => probe::run(),
     }
     ExitCode::SUCCESS
@@ -82,6 +85,29 @@ fn run_one_after_another() {
         Ok(Blank)
     });
     println!("second: {second:?}");
+}
+
+fn an_app_cannot_cancel_the_close_that_a_signal_causes() {
+    let mut app = Session::start("cancel");
+    app.close("stubborn");
+    app.expect("cancelled");
+    app.signal(Signal::TERM);
+    app.expect("returned");
+    app.expect_exit_by(Signal::TERM);
+}
+
+fn cancel_every_close() {
+    struct Stubborn;
+    impl eframe::App for Stubborn {
+        fn ui(&mut self, ui: &mut egui::Ui, _: &mut eframe::Frame) {
+            if ui.input(|input| input.viewport().close_requested()) {
+                ui.send_viewport_cmd(egui::ViewportCommand::CancelClose);
+                println!("cancelled");
+            }
+        }
+    }
+    microtick_eframe::run_native("stubborn", probe::options(), |_| Ok(Stubborn)).unwrap();
+    println!("returned");
 }
 
 fn a_child_has_frames_while_the_main_window_is_minimised() {

@@ -14,7 +14,7 @@ use microtick::time::sleep;
 use microtick::{next_frame, spawn};
 use microtick_gtk::handler;
 use microtick_host_support::checks;
-use microtick_host_support::window::{self, Check, Session, frames_are_paced};
+use microtick_host_support::window::{self, Check, Session, Signal, frames_are_paced};
 
 const CHECKS: &[Check] = checks![
     frames_are_paced,
@@ -27,6 +27,8 @@ const CHECKS: &[Check] = checks![
     frames_go_on_when_the_first_window_is_minimised,
     a_task_that_agrees_at_once_closes_the_window,
     a_keepalive_task_can_await_glib,
+    sigterm_quits_an_application_that_is_held_open,
+    sigterm_ends_a_bare_main_loop_after_its_saves,
 ];
 
 fn main() -> ExitCode {
@@ -37,6 +39,8 @@ fn main() -> ExitCode {
         Some("frame clock") => in_a_window(follow_the_frame_clock),
         Some("slow paint") => in_a_window(sleep_through_slow_paints),
         Some("two windows") => in_a_window(animate_in_a_second_window),
+        Some("held") => run_a_held_application(),
+        Some("bare") => run_a_bare_main_loop(),
         Some("threads") => count_threads(),
         Some("agree") => in_a_window(async |window| {
             microtick_gtk::confirm_close(&window, async || true);
@@ -155,6 +159,44 @@ fn a_task_that_agrees_at_once_closes_the_window() {
     let mut app = Session::start("agree");
     app.close("guarded");
     app.expect_exit();
+}
+
+fn sigterm_quits_an_application_that_is_held_open() {
+    let mut app = Session::start("held");
+    app.expect("ready");
+    app.signal(Signal::TERM);
+    app.expect("shutdown");
+    app.expect("returned");
+    app.expect_exit_by(Signal::TERM);
+}
+
+fn run_a_held_application() {
+    let _tasks = microtick_gtk::attach().unwrap();
+    let application = gtk4::Application::builder().build();
+    let _held = application.hold();
+    application.connect_activate(|_| println!("ready"));
+    application.connect_shutdown(|_| println!("shutdown"));
+    application.run_with_args::<&str>(&[]);
+    println!("returned");
+}
+
+fn sigterm_ends_a_bare_main_loop_after_its_saves() {
+    let mut app = Session::start("bare");
+    app.expect("ready");
+    app.signal(Signal::TERM);
+    app.expect("saved");
+    app.expect_exit_by(Signal::TERM);
+}
+
+fn run_a_bare_main_loop() {
+    let _tasks = microtick_gtk::attach().unwrap();
+    microtick::spawn_keepalive(async {
+        println!("ready");
+        // Longer than the adapter waits for the main loop.
+        sleep(Duration::from_secs(2)).await;
+        println!("saved");
+    });
+    glib::MainLoop::new(None, false).run();
 }
 
 fn a_keepalive_task_can_await_glib() {

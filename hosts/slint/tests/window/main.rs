@@ -12,7 +12,7 @@ use std::time::Duration;
 
 use microtick::EventLoop;
 use microtick_host_support::checks;
-use microtick_host_support::window::{self, Check, Session, frames_are_paced};
+use microtick_host_support::window::{self, Check, Session, Signal, frames_are_paced};
 use slint::ComponentHandle;
 use tokio::io::AsyncReadExt;
 
@@ -20,6 +20,7 @@ const CHECKS: &[Check] = checks![
     frames_are_paced,
     tokio_runs_in_a_task_that_is_older_than_the_backend,
     a_window_that_is_shown_again_asks_again,
+    a_signal_also_quits_the_next_run,
 ];
 
 fn main() -> ExitCode {
@@ -66,6 +67,13 @@ fn a_window_that_is_shown_again_asks_again() {
         assert_eq!(app.expect("asked "), time);
     }
     app.expect_exit();
+}
+
+fn a_signal_also_quits_the_next_run() {
+    let mut app = Session::start("twice");
+    app.wait_for("showing 1");
+    app.signal(Signal::TERM);
+    app.expect_exit_by(Signal::TERM);
 }
 
 fn show_twice() {

@@ -41,14 +41,17 @@ pub(crate) fn run(scenario: &str) {
         slint::Color::from_rgb_u8(frame as u8, 0, 0)
     });
     window.on_clicked(handler!(|| clicked.clicked()));
+    let closed = Rc::clone(&probe);
     match probe.confirmation() {
         Some(confirm) => microtick_slint::confirm_close(&window, confirm),
         None => window.window().on_close_requested(handler!(|| {
-            probe.exiting();
+            closed.exiting();
             CloseRequestResponse::HideWindow
         })),
     }
     window.run().unwrap();
+    // Slint has no callback for a quit.
+    probe.exiting();
     drop(tasks);
     // Nothing that the adapter left in Slint's loop may touch the dropped one.
     let quit = || slint::quit_event_loop().unwrap();

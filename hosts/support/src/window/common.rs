@@ -1,11 +1,12 @@
 //! What every adapter must do.
 
+use std::net::TcpStream;
 use std::time::Duration;
 use std::{fs, thread};
 
 use super::probe::{self, DIALOG_TITLE, TITLE};
 use super::process::poll_until;
-use super::{Check, Session};
+use super::{Check, Session, Signal};
 use crate::checks;
 
 pub(super) const ALL: &[Check] = checks![
@@ -20,6 +21,11 @@ pub(super) const ALL: &[Check] = checks![
     closing_drops_every_task_and_ends_every_thread,
     a_task_refuses_a_close_and_then_delays_one,
     closing_during_a_slow_save_leaves_whole_files,
+    a_signal_during_a_slow_save_ends_the_app_in_order,
+    a_signal_ends_a_minimised_app_in_order,
+    a_signal_after_a_close_waits_for_the_saves,
+    a_signal_does_not_wait_for_the_answer_to_a_close,
+    a_second_signal_ends_the_app_at_once,
     jobs_in_a_row_wait_for_no_paint_and_cause_none,
     a_minimised_app_runs_its_tasks_at_full_speed_and_can_close,
     the_search_example_shows_what_the_server_finds,
@@ -214,9 +220,7 @@ fn a_task_refuses_a_close_and_then_delays_one() {
 }
 
 fn closing_during_a_slow_save_leaves_whole_files() {
-    let mut app = start("save");
-    app.expect("connected");
-    let first_save = app.accept();
+    let (mut app, first_save) = start_saving("save");
     app.close(TITLE);
     app.expect("last callback");
     app.let_go_on();
@@ -225,6 +229,65 @@ fn closing_during_a_slow_save_leaves_whole_files() {
     app.expect_exit();
     assert_saved(&app, "begun before");
     assert_saved(&app, "begun last");
+}
+
+/// Starts an app whose keep-alive save is stuck halfway until a byte is sent on the stream.
+fn start_saving(scenario: &str) -> (Session, TcpStream) {
+    let mut app = start(scenario);
+    app.expect("connected");
+    let save = app.accept();
+    (app, save)
+}
+
+fn assert_ends_in_order(mut app: Session, first_save: &TcpStream, signal: Signal) {
+    app.let_go_on();
+    Session::send_byte(first_save);
+    app.expect("returned");
+    app.expect_exit_by(signal);
+    assert_saved(&app, "begun before");
+    assert_saved(&app, "begun last");
+}
+
+fn a_signal_during_a_slow_save_ends_the_app_in_order() {
+    for signal in [Signal::TERM, Signal::INT, Signal::HUP] {
+        let (mut app, save) = start_saving(probe::REFUSE);
+        app.signal(signal);
+        app.expect("last callback");
+        assert_ends_in_order(app, &save, signal);
+    }
+}
+
+fn a_signal_ends_a_minimised_app_in_order() {
+    let (mut app, save) = start_saving(probe::REFUSE);
+    app.minimise(TITLE);
+    app.signal(Signal::TERM);
+    app.expect("last callback");
+    assert_ends_in_order(app, &save, Signal::TERM);
+}
+
+fn a_signal_after_a_close_waits_for_the_saves() {
+    let (mut app, save) = start_saving("save");
+    app.close(TITLE);
+    app.expect("last callback");
+    app.signal(Signal::TERM);
+    assert_ends_in_order(app, &save, Signal::TERM);
+}
+
+fn a_signal_does_not_wait_for_the_answer_to_a_close() {
+    let (mut app, save) = start_saving(probe::REFUSE);
+    app.close(TITLE);
+    app.expect("asked 1");
+    app.signal(Signal::TERM);
+    app.expect("last callback");
+    assert_ends_in_order(app, &save, Signal::TERM);
+}
+
+fn a_second_signal_ends_the_app_at_once() {
+    let (mut app, _save) = start_saving("save");
+    app.signal(Signal::TERM);
+    app.expect("last callback");
+    app.signal(Signal::INT);
+    app.expect_exit_by(Signal::INT);
 }
 
 fn jobs_in_a_row_wait_for_no_paint_and_cause_none() {

@@ -18,7 +18,7 @@ use libtest_mimic::{Arguments, Trial};
 pub use self::desktop::Desktop;
 use self::desktop::Manager;
 pub use self::dialog::foreign_dialog;
-pub use self::session::{Session, scenario, variant};
+pub use self::session::{Session, Signal, scenario, variant};
 
 /// A test's name, and the code that drives its app.
 pub type Check = (&'static str, fn());

@@ -29,6 +29,9 @@ const NAP: Duration = Duration::from_millis(200);
 /// The scenario in which a task refuses one request to close, and saves before the next.
 pub(super) const CONFIRM: &str = "confirm";
 
+/// The scenario in which a save is under way, and a request to close is never answered.
+pub(super) const REFUSE: &str = "refuse";
+
 /// A whole save is [`LINES`] of these.
 pub(super) const LINE: &str = "saved\n";
 pub(super) const LINES: usize = 20;
@@ -66,6 +69,7 @@ pub struct Probe {
     scenario: String,
     dialog: fn(),
     times_asked: Cell<u32>,
+    is_exiting: Cell<bool>,
     clicks: Cell<u32>,
     chains: Cell<u32>,
     paints: Cell<u32>,
@@ -79,6 +83,7 @@ impl Probe {
             scenario: scenario.to_owned(),
             dialog,
             times_asked: Cell::new(0),
+            is_exiting: Cell::new(false),
             clicks: Cell::new(0),
             chains: Cell::new(0),
             paints: Cell::new(0),
@@ -94,17 +99,18 @@ impl Probe {
             println!("asked {}", this.times_asked.get());
             match (this.scenario.as_str(), this.times_asked.get()) {
                 (CONFIRM, 1) => return false,
+                (REFUSE, _) => future::pending().await,
                 (CONFIRM, _) => save_slowly("confirmed").await,
                 _ => time::sleep(NAP).await,
             }
             true
         };
-        matches!(self.scenario.as_str(), CONFIRM | "jobs").then_some(confirm)
+        matches!(self.scenario.as_str(), CONFIRM | REFUSE | "jobs").then_some(confirm)
     }
 
-    /// Call from the last callback that the toolkit makes.
+    /// Call from the last callback that the toolkit makes. Only the first call counts.
     pub fn exiting(&self) {
-        if self.scenario == "save" {
+        if matches!(self.scenario.as_str(), "save" | REFUSE) && !self.is_exiting.replace(true) {
             println!("last callback");
             spawn_keepalive(save_slowly("begun last"));
         }
@@ -177,7 +183,7 @@ impl Probe {
                 receive_byte().await;
             }
             "close" => leave_work_behind(),
-            "save" => drop(spawn_keepalive(save_slowly("begun before"))),
+            "save" | REFUSE => drop(spawn_keepalive(save_slowly("begun before"))),
             "frames" => {
                 receive_byte().await;
                 for _ in 0..20 {

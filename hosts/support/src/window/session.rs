@@ -4,12 +4,15 @@ use std::cell::Cell;
 use std::io::Write;
 use std::net::{TcpListener, TcpStream};
 use std::ops::Deref;
+use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
-use std::process::{Command, Stdio};
+use std::process::{Command, ExitStatus, Stdio};
 use std::sync::mpsc;
 use std::time::{Duration, Instant};
 use std::{env, fs};
 
+pub use rustix::process::Signal;
+use rustix::process::{Pid, kill_process};
 use tempfile::TempDir;
 
 use super::Desktop;
@@ -53,6 +56,13 @@ impl Deref for Session {
     }
 }
 
+impl Drop for Session {
+    /// `SIGTERM` would wait for the app's saves and dialogs.
+    fn drop(&mut self) {
+        _ = self.app.0.kill();
+    }
+}
+
 /// What a thread has cost so far.
 #[derive(Debug, PartialEq)]
 pub(super) struct Usage {
@@ -70,7 +80,9 @@ impl Session {
     pub fn start_variant(scenario: &str, variant: &str) -> Self {
         let (desktop, folder) = (Desktop::start(), TempDir::new().unwrap());
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let mut app = Command::new(env::current_exe().unwrap());
+        // A shell ignores Ctrl-C in a background job, and the app would inherit that.
+        let mut app = Command::new("env");
+        app.arg("--default-signal").arg(env::current_exe().unwrap());
         desktop.adopt(&mut app);
         app.current_dir(folder.path())
             .env(SCENARIO_VARIABLE, scenario)
@@ -121,8 +133,25 @@ impl Session {
     /// Waits for the app to end, and checks that it ended well.
     #[track_caller]
     pub fn expect_exit(&mut self) {
-        let status = poll_until("the app to exit", || self.app.0.try_wait().unwrap());
+        let status = self.wait_for_exit();
         assert!(status.success(), "the app ended with {status}");
+    }
+
+    /// Waits for the app to end, and checks that its status is that of `signal`.
+    #[track_caller]
+    pub fn expect_exit_by(&mut self, signal: Signal) {
+        let status = self.wait_for_exit();
+        assert_eq!(status.signal(), Some(signal.as_raw()), "{status}");
+    }
+
+    #[track_caller]
+    pub(super) fn wait_for_exit(&mut self) -> ExitStatus {
+        poll_until("the app to exit", || self.app.0.try_wait().unwrap())
+    }
+
+    /// Sends the app a signal.
+    pub fn signal(&self, signal: Signal) {
+        kill_process(Pid::from_child(&self.app.0), signal).unwrap();
     }
 
     /// Ends the app's wait in [`receive_byte`](super::probe::receive_byte), once it has begun.

@@ -20,6 +20,8 @@
 //! | Run a loop | [`block_on`], [`EventLoop`], or [`host`] inside a GUI toolkit |
 //! | Queue a microtask | [`spawn`], [`queue_microtask`], [`next_tick`], [`yield_microtask`] |
 //! | Queue a macrotask | [`set_immediate`], [`post_task`], [`yield_now`], [`with_priority`] |
+//! | Cancel all that a future has started, or pass it a value | [`cancel_scope`], [`AsyncLocal`] |
+//! | Show a task's state in a UI | [`TaskSlot`] |
 //! | Wait for time or a frame | [`time`], [`next_frame`], [`idle`] |
 //! | Write as for a web page | [`Promise`], [`Emitter`], [`Observer`], [`Observable`] |
 //! | Work with other threads | [`channel`], [`Handle`], [`spawn_blocking`] |
@@ -72,8 +74,8 @@ mod models;
 
 pub use browser::{
     Emitter, Events, Idle, IdleDeadline, ListenerId, NextFrame, Observable, Observer, Promise,
-    PromiseFuture, Resolver, idle, next_frame, request_animation_frame, request_idle_callback,
-    request_idle_callback_with_timeout, request_render,
+    PromiseFuture, Resolver, TaskSlot, TaskStatus, idle, next_frame, request_animation_frame,
+    request_idle_callback, request_idle_callback_with_timeout, request_render,
 };
 #[cfg(all(feature = "sim", not(any(loom, target_family = "wasm"))))]
 pub use explore::sim;
@@ -96,11 +98,11 @@ pub use system::{Cooperative, channel, cooperative};
 #[cfg(not(any(loom, target_family = "wasm")))]
 pub use system::{fs, process};
 pub use work::{
-    AbortHandle, AbortOnDrop, Builder, CallbackId, EventLoop, Handle, JoinError, JoinHandle,
-    PostError, RemoteJoinHandle, Spawner, TaskGroup, TaskId, WithPriority, YieldIfBusy,
-    YieldMicrotask, YieldNow, block_on, next_tick, post_task, queue_microtask, set_immediate,
-    spawn, spawn_keepalive, spawn_named, with_priority, yield_at, yield_if_busy, yield_microtask,
-    yield_now,
+    AbortHandle, AbortOnDrop, AsyncLocal, Builder, CallbackId, EventLoop, Handle, JoinError,
+    JoinHandle, PostError, RemoteJoinHandle, Spawner, TaskGroup, TaskId, WithPriority, YieldIfBusy,
+    YieldMicrotask, YieldNow, block_on, cancel_scope, next_tick, outside_scope, post_task,
+    queue_microtask, set_immediate, spawn, spawn_keepalive, spawn_named, with_priority, yield_at,
+    yield_if_busy, yield_microtask, yield_now,
 };
 #[cfg(not(target_family = "wasm"))]
 pub use work::{Cancelled, spawn_blocking, spawn_blocking_daemon, spawn_blocking_with};

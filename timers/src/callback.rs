@@ -3,7 +3,7 @@
 use std::panic::Location;
 use std::time::Duration;
 
-use microtick_common::AsyncContext;
+use microtick_common::{AsyncContext, Membership};
 
 use crate::Instant;
 use crate::interval::Grid;
@@ -39,15 +39,31 @@ pub fn set_interval(period: Duration, f: impl FnMut(TimerId) + 'static) -> Timer
 
 #[track_caller]
 fn set(deadline: Instant, grid: Option<Grid>, closure: Closure) -> TimerId {
+    let context = AsyncContext::current();
+    let is_in_scope = context.scope().is_some();
     let callback = Callback {
         closure: Some(closure),
         grid,
         referenced: true,
         location: Location::caller(),
-        context: AsyncContext::current(),
+        context,
+        membership: None,
     };
-    let action = Action::Call(Box::new(callback));
-    TimerId(timers::set(deadline, action))
+    let key = timers::set(deadline, Action::Call(Box::new(callback)));
+    if is_in_scope {
+        join_scope(key);
+    }
+    TimerId(key)
+}
+
+#[cold]
+fn join_scope(key: TimerKey) {
+    let membership = timers::scheduler().join_scope(key);
+    timers::with(|timers| {
+        if let Some(Action::Call(callback)) = timers.get_mut(key) {
+            callback.membership = membership;
+        }
+    });
 }
 
 /// Names a timer made by [`set_timeout`] or [`set_interval`].
@@ -84,6 +100,7 @@ pub(crate) struct Callback {
     pub(crate) referenced: bool,
     pub(crate) location: &'static Location<'static>,
     pub(crate) context: AsyncContext,
+    membership: Option<Membership>,
 }
 
 /// Runs the macrotask of the callback timer `key`. If its context was cancelled, that only drops it.
@@ -95,7 +112,7 @@ pub(crate) fn run(key: TimerKey) {
     let Some((closure, grid, context)) = taken else {
         return;
     };
-    let is_cancelled = context.is_cancelled();
+    let is_cancelled = !context.is_live();
     let _entered = context.enter();
     let mut running = Running { key, closure };
     match grid.filter(|_| !is_cancelled) {

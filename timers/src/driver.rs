@@ -4,7 +4,7 @@ use std::panic::Location;
 use std::task::Waker;
 use std::time::Duration;
 
-use microtick_common::AsyncContext;
+use microtick_common::{AsyncContext, Membership};
 
 pub use crate::timers::TimerKey;
 use crate::timers::{self, Action};
@@ -18,6 +18,8 @@ pub trait Scheduler {
     fn after_arming(&self, key: TimerKey, ready_at: Instant);
     /// Called when a timer that was armed or queued has been removed.
     fn after_cancelling(&self, key: TimerKey);
+    /// Has the running code's cancel scope [`cancel`] a callback's timer when it ends.
+    fn join_scope(&self, key: TimerKey) -> Option<Membership>;
     /// Called with the latest point of an interval's grid that has passed, as the next is chosen.
     fn after_passing(&self, point: Instant);
     /// Called before [`advance`](crate::advance) moves the virtual clock.
@@ -154,9 +156,9 @@ pub fn is_live(key: TimerKey) -> bool {
     timers::with(|timers| timers.get_mut(key).is_some())
 }
 
-/// Removes a callback's timer, and drops its closure.
-pub fn cancel(key: TimerKey) {
-    timers::cancel(key);
+/// Removes a callback's timer. Dropping the result drops its closure.
+pub fn cancel(key: TimerKey) -> impl Sized {
+    timers::cancel(key)
 }
 
 /// Where a timer's callback was set, and in what context. A sleep has none.

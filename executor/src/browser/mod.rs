@@ -6,6 +6,7 @@ mod idle;
 mod observable;
 mod observer;
 mod promise;
+mod task_slot;
 mod window;
 
 use crate::work::require_loop;
@@ -18,6 +19,7 @@ use microtick_common::Serial;
 pub use observable::Observable;
 pub use observer::Observer;
 pub use promise::{Promise, PromiseFuture, Resolver};
+pub use task_slot::{TaskSlot, TaskStatus};
 pub(crate) use window::with_window;
 
 /// Guards a call that queues a callback which was handed over at `since`.

@@ -5,12 +5,12 @@ use std::fmt;
 use std::panic::Location;
 use std::rc::Rc;
 
-use microtick_common::{AsyncContext, Serial};
+use microtick_common::{AsyncContext, Membership, Serial};
 
 use super::require_loop_unless_gone;
 use crate::scheduler::{self, MicrotaskQueue};
 use crate::support::{Callback, OnDrop};
-use crate::work::IterativeDrop;
+use crate::work::{IterativeDrop, join_scope};
 
 /// Gathers records of changes, and hands them to a callback in batches.
 ///
@@ -38,6 +38,7 @@ struct Shared<R> {
     is_queued: Cell<bool>,
     location: &'static Location<'static>,
     context: AsyncContext,
+    membership: Cell<Option<Membership>>,
     made_at: Serial,
 }
 
@@ -49,14 +50,22 @@ impl<R: 'static> Observer<R> {
         // Only microtasks call it, and they never nest.
         let f = IterativeDrop::new(location, RefCell::new(f));
         let callback = move |records| f.get().borrow_mut()(records);
-        Self(Rc::new(Shared {
+        let shared = Rc::new(Shared {
             records: RefCell::default(),
             callback: RefCell::new(Some(Rc::new(callback))),
             is_queued: Cell::new(false),
             location,
             context: AsyncContext::current(),
+            membership: Cell::new(None),
             made_at: Serial::next(),
-        }))
+        });
+        let weak = Rc::downgrade(&shared);
+        shared.membership.set(join_scope(move || {
+            let it = weak.upgrade()?;
+            let held = (it.callback.take(), it.records.take());
+            Some(Callback::holding(location, it.context.clone(), held))
+        }));
+        Self(shared)
     }
 
     /// Adds a record, and queues the delivery unless it is queued already.
@@ -70,7 +79,7 @@ impl<R: 'static> Observer<R> {
     #[track_caller]
     pub fn record(&self, change: R) {
         let shared = &self.0;
-        if shared.callback.borrow().is_none() || shared.context.is_cancelled() {
+        if shared.callback.borrow().is_none() || !shared.context.is_live() {
             return;
         }
         require_loop_unless_gone(shared.made_at, "reporting a change");
@@ -92,6 +101,7 @@ impl<R: 'static> Observer<R> {
 
     /// Drops the callback and the undelivered records. Later records are dropped too.
     pub fn disconnect(&self) {
+        self.0.membership.take();
         let _dropped_once_both_are_gone = (self.0.callback.take(), self.0.records.take());
     }
 }

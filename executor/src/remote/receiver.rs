@@ -1,7 +1,7 @@
 //! The loop's side of its inbox: posts that wait for their turns, and blocking jobs that are out.
 
 use std::cell::{Cell, Ref, RefCell};
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, VecDeque};
 use std::io;
 use std::panic::Location;
 use std::sync::Arc;
@@ -35,6 +35,8 @@ pub(crate) struct InboxReceiver {
     pub(crate) contexts: RefCell<Slab<AsyncContext>>,
     /// Where each blocking job was started, until its end has had its turn.
     pub(crate) jobs: RefCell<Slab<&'static Location<'static>>>,
+    /// The keys of those whose scope has ended. They no longer keep `run` going.
+    pub(crate) cancelled_jobs: RefCell<BTreeSet<usize>>,
     /// A checkpoint has begun since the oldest post left the inbox.
     has_joined_earlier_wakes: Cell<bool>,
     // These trade places with the shared lists, so that neither side allocates once warm.
@@ -50,6 +52,7 @@ impl InboxReceiver {
             posts: RefCell::new(VecDeque::new()),
             contexts: RefCell::new(Slab::new()),
             jobs: RefCell::new(Slab::new()),
+            cancelled_jobs: RefCell::new(BTreeSet::new()),
             has_joined_earlier_wakes: Cell::new(false),
             spare_wakes: Cell::new(Vec::new()),
             spare_posts: Cell::new(Vec::new()),
@@ -81,6 +84,10 @@ impl InboxReceiver {
 
     pub(crate) fn has_jobs(&self) -> bool {
         !self.jobs.borrow().is_empty()
+    }
+
+    pub(crate) fn has_wanted_jobs(&self) -> bool {
+        self.jobs.borrow().len() > self.cancelled_jobs.borrow().len()
     }
 
     pub(crate) fn job_locations(&self) -> Vec<&'static Location<'static>> {
@@ -159,6 +166,7 @@ impl InboxReceiver {
         self.has_joined_earlier_wakes.set(false);
         if let Some(job) = post.job {
             self.jobs.borrow_mut().remove(job);
+            self.cancelled_jobs.borrow_mut().remove(&job);
         }
         let admitted = post.has_room.then(|| self.shared().free_room()).flatten();
         Some((post.callback, admitted))
@@ -180,6 +188,7 @@ impl InboxReceiver {
         self.shared.take();
         self.is_shared.take();
         self.jobs.take();
+        self.cancelled_jobs.take();
         self.shrink_to_fit();
     }
 }

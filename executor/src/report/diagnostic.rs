@@ -73,6 +73,13 @@ pub enum Diagnostic {
         /// How long the loop runs for such tasks, or [`Duration::MAX`] if that has no limit.
         grace_period: Duration,
     },
+    /// A task from [`spawn_keepalive`](crate::spawn_keepalive) was cut off by the drop of an
+    /// [`AbortOnDrop`](crate::AbortOnDrop), and no later one from the same place has taken over.
+    #[non_exhaustive]
+    KeepAliveAborted {
+        /// The task.
+        task: TaskInfo,
+    },
     /// The loop's end has waited five seconds for keep-alive tasks, and goes on waiting.
     #[non_exhaustive]
     SlowExit {
@@ -195,6 +202,11 @@ impl fmt::Display for Diagnostic {
                 "{task} is a keep-alive task, but is dropped unfinished: it outlasted the grace \
                  period of {grace_period:?}, or was spawned after it. Await it before the loop is \
                  dropped, or raise `Builder::grace_period`"
+            ),
+            Self::KeepAliveAborted { task } => write!(
+                f,
+                "{task} is a keep-alive task, but was cut off when its `AbortOnDrop` was dropped. \
+                 Keep its plain `JoinHandle`, or if it is no longer wanted, call `abort` first"
             ),
             Self::SlowExit { task } => write!(
                 f,

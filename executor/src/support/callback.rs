@@ -20,6 +20,19 @@ impl Callback {
         }
     }
 
+    /// One that only holds `value`, to drop it in `context`.
+    pub(crate) fn holding(
+        location: &'static Location<'static>,
+        context: AsyncContext,
+        value: impl Sized + 'static,
+    ) -> Self {
+        Self {
+            location,
+            context,
+            closure: Box::new(|| drop(value)),
+        }
+    }
+
     /// For the loop's own work, which no context may cancel.
     pub(crate) fn without_context(self) -> Self {
         let context = AsyncContext::default();
@@ -34,7 +47,7 @@ impl Callback {
 
     /// Calls it in its context, or if that has been cancelled, drops it there.
     pub(crate) fn run(self) {
-        if self.context.is_cancelled() {
+        if !self.context.is_live() {
             return self.discard();
         }
         let _entered = self.context.enter();

@@ -14,7 +14,7 @@
 use std::panic::Location;
 use std::task::Waker;
 
-use microtick_common::{AsyncContext, Entered};
+use microtick_common::{AsyncContext, Entered, Membership, Work};
 use slab::Slab;
 
 use super::cell::{Claim, TaskRef};
@@ -81,7 +81,7 @@ pub(crate) struct Tasks {
     /// The microtask queue: indices of slots, and [`CALLBACK`].
     queue: Queue<u32>,
     live: usize,
-    contexts: Slab<AsyncContext>,
+    contexts: Slab<(AsyncContext, Option<Membership>)>,
     /// Other libraries' wakers that wait on join handles. A task's cell has no room for one.
     pub(crate) joiners: Slab<Waker>,
     /// How many tasks only wait for a daemon job, and so do not keep `run` going.
@@ -89,6 +89,13 @@ pub(crate) struct Tasks {
     pub(crate) latest: Latest,
     /// Kept until the next ends, so that a report on a long turn can still name it.
     pub(crate) last_ended: Option<TaskRef>,
+}
+
+/// A task of a scope that has ended joins nothing, and [`Tasks::enter`] aborts it.
+fn join_current_context(index: u32) -> (AsyncContext, Option<Membership>) {
+    let context = AsyncContext::current();
+    let membership = context.scope().map(|it| it.join(Work::Task(index)));
+    (context, membership.and_then(Result::ok))
 }
 
 impl Tasks {
@@ -158,7 +165,7 @@ impl Tasks {
         std::mem::forget(slot.task.replace(task));
         self.live += 1;
         if !AsyncContext::is_current_empty() {
-            let key = out_of_line(|| self.contexts.insert(AsyncContext::current()));
+            let key = out_of_line(|| self.contexts.insert(join_current_context(index)));
             self.slots[index as usize].link = key as u32;
         }
         if is_queued {
@@ -285,13 +292,13 @@ impl Tasks {
     /// The context of a task that has not ended.
     pub(crate) fn context(&self, index: u32) -> AsyncContext {
         let context = self.contexts.get(self.slots[index as usize].link as usize);
-        context.cloned().unwrap_or_default()
+        context.map(|it| it.0.clone()).unwrap_or_default()
     }
 
     /// Makes a task's context the current one. If that has been cancelled, the task is aborted.
     pub(crate) fn enter(&self, index: u32) -> Entered {
         let context = self.context(index);
-        if let Some(task) = self.get(index).filter(|_| context.is_cancelled()) {
+        if let Some(task) = self.get(index).filter(|_| !context.is_live()) {
             task.mark_aborted();
         }
         context.enter()

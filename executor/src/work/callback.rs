@@ -4,7 +4,7 @@ use std::panic::Location;
 
 use crate::scheduler::{self, Action, ActionKey, Loop, Macrotask, Priority};
 use crate::support::Callback;
-use crate::work::require_loop;
+use crate::work::{keep_in_scope, require_loop};
 
 /// Calls `f` in a macrotask of its own, behind those that are ready now.
 ///
@@ -37,8 +37,15 @@ pub(crate) fn request_callback(
     request: impl FnOnce(&Loop, Action) -> ActionKey,
 ) -> CallbackId {
     require_loop(what);
-    let action = Action::Call(Callback::new(Location::caller(), f));
-    CallbackId(scheduler::with(|state| request(state, action)))
+    let keep = |callback| scheduler::with(|state| request(state, Action::Call(callback)));
+    let take_back = |key| {
+        move || match scheduler::with(|state| state.cancel(key))? {
+            Action::Call(callback) => Some(callback),
+            Action::Wake(_) => None,
+        }
+    };
+    let callback = Callback::new(Location::caller(), f);
+    CallbackId(keep_in_scope(callback, keep, take_back))
 }
 
 /// Gives `action` a macrotask, behind those of `priority` that are ready now.

@@ -7,6 +7,8 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 use std::task::{Context, Poll, ready};
 use std::{fmt, io};
 
+use microtick_common::AsyncContext;
+
 use super::gate::Gate;
 use super::{Cancelled, Handle, UncollectedPanic};
 use crate::observe::{view, with_waker_via};
@@ -44,6 +46,8 @@ pub(crate) struct Job<T> {
     end: oneshot::Receiver<()>,
     /// Taken when the job has ended, after which there is nothing to cancel.
     flags: Option<(JobKind, Arc<JobFlags>)>,
+    /// The loop's number for it, until `end` is ready.
+    number: Option<usize>,
     via: Via,
 }
 
@@ -58,6 +62,8 @@ impl<T: Send + 'static> Job<T> {
         let (end, mut job) = Self::new(location, kind != JobKind::Daemon || is_simulated())?;
         let flags = Arc::<JobFlags>::default();
         job.flags = Some((kind, flags.clone()));
+        let is_unwanted = matches!(kind, JobKind::User | JobKind::Daemon) && has_scope_ended();
+        flags.is_aborted.store(is_unwanted, Release);
         #[cfg(not(loom))]
         let guard = match kind {
             JobKind::Query | JobKind::Daemon => None,
@@ -66,7 +72,7 @@ impl<T: Send + 'static> Job<T> {
         }
         .map(|work| ExitGuard::new(work, super::keepalive::grace_period()));
         // A job that a simulation keeps back stands for one that has begun, and is slow.
-        let may_be_skipped = !is_simulated();
+        let may_be_skipped = is_unwanted || !is_simulated();
         give_to_pool(location, gate, move || {
             #[cfg(not(loom))]
             let _guard = guard.inspect(ExitGuard::enter);
@@ -104,6 +110,7 @@ impl<T: Send + 'static> Job<T> {
             handle: end.handle.clone(),
             end: end_receiver,
             flags: None,
+            number: end.number,
             via: Via::File,
         };
         Ok((end, job))
@@ -221,17 +228,27 @@ impl<T> Drop for Job<T> {
         let Some((kind, flags)) = &self.flags else {
             return;
         };
+        let has_scope_ended = has_scope_ended();
         let is_aborted = match kind {
             JobKind::Query => true,
             JobKind::Change => false,
             // The loop's end drops the task too, without having aborted it.
             JobKind::User | JobKind::Daemon => {
-                view(|view| view.running_task().is_some_and(|it| it.is_aborted()))
+                has_scope_ended
+                    || view(|view| view.running_task().is_some_and(|it| it.is_aborted()))
             }
         };
         flags.is_aborted.store(is_aborted, Release);
         flags.is_cancelled.store(true, Release);
+        let is_out = || self.handle.is_current() && !self.end.is_ready();
+        if has_scope_ended && is_aborted && is_out() {
+            scheduler::with(|it| it.inbox().cancelled_jobs.borrow_mut().extend(self.number));
+        }
     }
+}
+
+fn has_scope_ended() -> bool {
+    AsyncContext::current().has_scope_ended()
 }
 
 impl<T> fmt::Debug for Job<T> {

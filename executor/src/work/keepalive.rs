@@ -10,14 +10,15 @@ use std::time::Duration;
 use microtick_timers::Instant;
 use microtick_timers::driver as timers;
 
-use super::AbortHandle;
+use super::{AbortHandle, TaskId};
 use crate::platform::{self, CAN_SLEEP, GracePeriod, SILENT_WAIT};
 use crate::report::Diagnostic;
-use crate::scheduler::{self, Extension, Loop};
-use crate::support::push_and_retain;
+use crate::scheduler::{self, Extension, Loop, MicrotaskQueue};
+use crate::support::{Callback, push_and_retain};
+use crate::task::cell::TaskRef;
 
 pub(super) struct KeepAlive {
-    /// Some may have ended.
+    /// In the order of their ids. Some may have ended.
     tasks: RefCell<VecDeque<AbortHandle>>,
     /// Shared with the loop's blocking jobs.
     grace_period: Arc<GracePeriod>,
@@ -33,6 +34,34 @@ pub(super) fn keep_alive_for(task: AbortHandle) {
     push_and_retain(&mut keepalive.tasks.borrow_mut(), task, |it| {
         !it.is_finished()
     });
+}
+
+/// `task` is about to be aborted because its handle is dropped. If it is a keep-alive task, that is
+/// reported, unless by the next microtask a later one from the same place has taken over.
+pub(super) fn note_abort_by_drop(task: &TaskRef) {
+    if task.has_ended() || task.is_aborted() {
+        return;
+    }
+    let keepalive = KeepAlive::with_limit(Duration::MAX);
+    let tasks = keepalive.tasks.borrow();
+    let id = || TaskId::of(task).0;
+    if tasks.binary_search_by(|it| it.id().0.cmp(&id())).is_err() {
+        return;
+    }
+    drop(tasks);
+    let (id, task) = (id(), task.info());
+    let location = task.location();
+    let report = Callback::new(location, move || {
+        let tasks = keepalive.tasks.borrow();
+        let mut later = tasks.range(tasks.partition_point(|it| it.id().0 <= id)..);
+        let has_successor = later.any(|it| it.info().location() == location);
+        drop(tasks);
+        if !has_successor {
+            let diagnostic = Diagnostic::KeepAliveAborted { task };
+            scheduler::with(|state| state.reporter().report(diagnostic));
+        }
+    });
+    scheduler::with(|state| state.queue_microtask(MicrotaskQueue::Main, report.without_context()));
 }
 
 impl KeepAlive {

@@ -6,6 +6,7 @@ pub(crate) mod blocking_wait;
 pub(crate) mod budget;
 mod builder;
 mod callback;
+mod context;
 mod event_loop;
 #[cfg(not(target_family = "wasm"))]
 mod gate;
@@ -34,6 +35,8 @@ pub use builder::Builder;
 pub(crate) use builder::Part;
 pub use callback::{CallbackId, post_task, set_immediate};
 pub(crate) use callback::{queue_action, request_callback};
+pub use context::{AsyncLocal, cancel_scope, outside_scope};
+pub(crate) use context::{join_scope, keep_in_scope};
 pub(crate) use event_loop::run_test_at;
 pub use event_loop::{EventLoop, block_on, run_main, run_test};
 #[cfg(not(any(loom, target_family = "wasm")))]

@@ -11,7 +11,8 @@ use crate::task::cell::{Joiner, Outcome, OutcomeRef, TaskRef};
 
 /// Runs this thread's loop until `root` has finished.
 pub(super) fn run_root<T>(root: &OutcomeRef<T>) -> T {
-    let context = AsyncContext::current();
+    // Nothing may cancel the root, whose caller needs its output.
+    let context = AsyncContext::current().outside_scope();
     let outcome = scheduler::with(|state| {
         state.enter(Caller::BlockOn, || {
             drive(state, root.task(), context);
@@ -54,7 +55,7 @@ pub(super) fn run_to_completion(state: &Loop) {
         tasks.live() > tasks.daemons
             || timers::any_referenced()
             || state.macrotasks().has_actions()
-            || inbox.has_jobs()
+            || inbox.has_wanted_jobs()
             || has_posts()
             || has_frame()
     };

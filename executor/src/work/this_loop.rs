@@ -1,5 +1,6 @@
 //! What timers and sources ask of this thread's loop.
 
+use microtick_common::Membership;
 use microtick_timers::Instant;
 use microtick_timers::driver::{self as timers, TimerKey};
 
@@ -9,6 +10,7 @@ use crate::platform::io;
 #[cfg(target_family = "wasm")]
 use crate::platform::look_up;
 use crate::scheduler::{self, Event, Loop, Macrotask, Priority, Work};
+use crate::support::Callback;
 
 pub(super) struct ThisLoop;
 
@@ -30,6 +32,13 @@ impl timers::Scheduler for ThisLoop {
     fn after_cancelling(&self, key: TimerKey) {
         let event = move || Some(Event::Cancelled(Macrotask::Timer(key)));
         scheduler::with(|state| state.add_work(Work::Cancelled, event));
+    }
+
+    fn join_scope(&self, key: TimerKey) -> Option<Membership> {
+        super::join_scope(move || {
+            let (location, context) = timers::callback(key)?;
+            Some(Callback::holding(location, context, timers::cancel(key)))
+        })
     }
 
     fn after_passing(&self, point: Instant) {

@@ -2,6 +2,7 @@
 
 mod allocations;
 mod bursts;
+mod scopes;
 // seccompiler knows only 64-bit processors.
 #[cfg(all(target_os = "linux", target_pointer_width = "64"))]
 mod system_calls;

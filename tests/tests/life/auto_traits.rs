@@ -25,7 +25,7 @@ macro_rules! of_any_thread {
 of_the_loop_s_thread! {
     AbortHandle, Builder, EventLoop, Spawner,
     JoinHandle<PhantomPinned>, AbortOnDrop<PhantomPinned>, TaskGroup<PhantomPinned>,
-    CallbackId, TimerId, Sleep, Interval, YieldNow, NextFrame, Idle,
+    TaskSlot<()>, CallbackId, TimerId, Sleep, Interval, YieldNow, NextFrame, Idle,
     Timeout<Ready<()>>, WithPriority<Ready<()>>,
     Promise<PhantomPinned, PhantomPinned>, PromiseFuture<PhantomPinned, PhantomPinned>,
     Resolver<PhantomPinned, PhantomPinned>,
@@ -42,7 +42,7 @@ of_the_loop_s_thread!(UnixListener, UnixStream, UnixDatagram, signal::Signal);
 of_any_thread! {
     Handle, PostError<fn()>, RemoteJoinHandle<PhantomPinned>, JoinError, TaskId, TaskInfo,
     Diagnostic, Origin, OnPanic, OnStarvation, Priority, Instant, Elapsed, YieldMicrotask,
-    host::Pumped, IdleDeadline, Explorer, TcpSocket,
+    AsyncLocal<std::rc::Rc<()>>, host::Pumped, IdleDeadline, Explorer, TcpSocket,
     Recording, Run, RunId, Mark, Cause, Kind, Queue, Counters, TaskDump, LiveTask, TaskState,
 }
 

@@ -196,3 +196,45 @@ fn a_keepalive_task_that_starves_a_loop_which_an_unwind_drops_aborts_no_process(
         assert_eq!(message, "the first");
     });
 }
+
+/// The spawn line of each task that `reports` say was aborted by a drop.
+fn aborted(reports: &Log<Diagnostic>) -> Vec<u32> {
+    let lines = reports.take().into_iter().map(|report| match report {
+        Diagnostic::KeepAliveAborted { task, .. } => task.location().line(),
+        other => panic!("{other}"),
+    });
+    lines.collect()
+}
+
+#[test]
+fn a_save_that_the_drop_of_its_handle_cuts_off_is_reported() {
+    for is_dropped_by_the_loop in [false, true] {
+        let ((event_loop, reports), log) = (reporting_loop(virtual_time()), Log::new());
+        let (app, line) = (spawn_keepalive(save(log.clone())).abort_on_drop(), line!());
+        if is_dropped_by_the_loop {
+            event_loop.block_on(async move { drop(app) });
+        } else {
+            drop(app);
+        }
+        drop(event_loop);
+        assert_eq!((aborted(&reports), log.take()), (vec![line], vec![]));
+    }
+}
+
+#[test]
+fn a_save_that_has_ended_was_aborted_by_hand_or_has_a_successor_is_not_reported() {
+    let ((event_loop, reports), log) = (reporting_loop(virtual_time()), Log::new());
+    let autosave = || spawn_keepalive(save(log.clone())).abort_on_drop();
+    event_loop.block_on(async {
+        let mut latest = Some(autosave());
+        latest.replace(autosave());
+        latest.take();
+        latest.replace(autosave());
+        sleep(ms(5)).await;
+        drop(latest);
+        spawn_keepalive(pending::<()>()).abort_on_drop().abort();
+        drop(spawn(pending::<()>()).abort_on_drop());
+    });
+    drop(event_loop);
+    assert_eq!((aborted(&reports), log.take()), (vec![], vec!["saved"]));
+}

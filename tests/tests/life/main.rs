@@ -5,6 +5,7 @@ mod auto_traits;
 mod groups;
 mod ids;
 mod keepalive;
+mod locals;
 mod misuse;
 #[cfg(target_pointer_width = "32")]
 mod narrow_wakers;
@@ -12,7 +13,10 @@ mod outliving;
 mod panics;
 mod reexports;
 mod remote_spawn;
+mod scopes;
 mod spawning;
 mod stack;
+mod task_slots;
 mod teardown;
 mod wakes;
+mod ways;

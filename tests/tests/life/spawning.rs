@@ -88,3 +88,18 @@ fn a_library_can_ask_whether_there_is_a_loop() {
     block_on(async { assert!(Handle::try_current().is_some()) });
     assert!(Handle::try_current().is_none());
 }
+
+#[test]
+fn try_join_gives_each_kind_of_result_once_and_never_waits() {
+    microtick::block_on(async {
+        let (mut returns, mut panics) = (spawn(async { 7 }), spawn(async { panic!("on purpose") }));
+        let mut aborted = spawn(std::future::pending::<()>()).abort_on_drop();
+        aborted.abort();
+        assert!(returns.try_join().is_none() && aborted.try_join().is_none());
+        microtick::yield_now().await;
+        assert_eq!(returns.try_join().unwrap().unwrap(), 7);
+        assert!(panics.try_join().unwrap().is_err_and(|it| it.is_panic()));
+        assert!(aborted.try_join().unwrap().unwrap_err().is_cancelled());
+        assert!(returns.try_join().is_none() && panics.try_join().is_none());
+    });
+}

@@ -15,12 +15,12 @@ use microtick_tests::ms;
 use crate::support::{assert_has, outcomes, output_with, plain, simulator, story};
 
 /// A search with no delays.
-fn search(deviations: u32) -> Explorer {
+pub(crate) fn search(deviations: u32) -> Explorer {
     simulator().max_delay(Duration::ZERO).exhaustive(deviations)
 }
 
 /// The machine `store`, and its disk.
-async fn store() -> (Machine, PathBuf) {
+pub(crate) async fn store() -> (Machine, PathBuf) {
     let machine = sim::machine("store", || async {});
     let disk = machine.spawn(async { sim::disk() }).await.unwrap();
     (machine, disk)
@@ -35,7 +35,7 @@ async fn sync_directory(path: &Path) -> io::Result<()> {
 }
 
 /// As `a=text d/ d/b=text`.
-fn listing(directory: &Path) -> String {
+pub(crate) fn listing(directory: &Path) -> String {
     let mut items = Vec::new();
     for entry in directory.read_dir().unwrap().map(Result::unwrap) {
         let (name, path) = (entry.file_name().into_string().unwrap(), entry.path());

@@ -16,6 +16,8 @@ mod jobs;
 mod machines;
 mod network;
 mod refusals;
+mod replace;
+mod scopes;
 mod shrinking;
 mod silence;
 mod support;
@@ -23,3 +25,5 @@ mod tokens;
 #[cfg(unix)]
 mod unix;
 mod verdicts;
+#[path = "../life/ways.rs"]
+mod ways;

@@ -18,5 +18,6 @@ mod paths;
 mod pool;
 #[cfg(unix)]
 mod process_groups;
+mod replace;
 mod streams;
 mod support;

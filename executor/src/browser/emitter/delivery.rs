@@ -60,7 +60,7 @@ impl<E: 'static> Delivery<E> {
             return false;
         };
         self.last_called = Some(serial);
-        let is_cancelled = context.is_cancelled();
+        let is_cancelled = !context.is_live();
         let (_entered, callback) = (context.enter(), callback);
         if is_once || is_cancelled {
             self.emitter.off(ListenerId(serial));

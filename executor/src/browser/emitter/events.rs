@@ -9,6 +9,7 @@ use std::rc::Rc;
 use std::task::{Context, Poll, Waker};
 
 use futures_core::{FusedStream, Stream};
+use microtick_common::AsyncContext;
 
 use super::Emitter;
 
@@ -75,6 +76,8 @@ impl<E> Events<E> {
             reader: Cell::new(None),
             is_closed: Cell::new(false),
         });
+        // A stream is its holder's to drop, as a future is.
+        let _entered = AsyncContext::current().outside_scope().enter();
         let id = source.on(listener(Feed(unread.clone())));
         let source = Rc::downgrade(&source.0);
         let stop_listening = move || {

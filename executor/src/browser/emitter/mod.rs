@@ -10,10 +10,10 @@ use std::rc::Rc;
 
 use delivery::Delivery;
 pub use events::Events;
-use microtick_common::{AsyncContext, Serial};
+use microtick_common::{AsyncContext, Membership, Serial};
 
-use crate::support::List;
-use crate::work::{IterativeDrop, require_loop, set_immediate};
+use crate::support::{Callback, List};
+use crate::work::{IterativeDrop, join_scope, require_loop, set_immediate};
 
 /// Calls listeners with events of one type, such as a button's clicks.
 ///
@@ -50,6 +50,7 @@ struct Listener<E> {
     callback: Rc<dyn Fn(&E)>,
     location: &'static Location<'static>,
     context: AsyncContext,
+    membership: Option<Membership>,
     is_once: bool,
 }
 
@@ -84,12 +85,22 @@ impl<E: 'static> Emitter<E> {
     fn add(&self, f: impl Fn(&E) + 'static, is_once: bool) -> ListenerId {
         let location = Location::caller();
         let f = IterativeDrop::new(location, f);
-        ListenerId(self.0.borrow_mut().push(Listener {
+        let place = self.0.borrow_mut().push(Listener {
             callback: Rc::new(move |event| f.get()(event)),
             location,
             context: AsyncContext::current(),
+            membership: None,
             is_once,
-        }))
+        });
+        let listeners = Rc::downgrade(&self.0);
+        let membership = join_scope(move || {
+            let it = listeners.upgrade()?.borrow_mut().remove(place)?;
+            Some(Callback::holding(it.location, it.context, it.callback))
+        });
+        if let Some(listener) = self.0.borrow_mut().get_mut(place) {
+            listener.membership = membership;
+        }
+        ListenerId(place)
     }
 
     /// Removes a listener.
@@ -127,6 +138,8 @@ impl<E: 'static> Emitter<E> {
     pub fn post(&self, event: E) {
         require_loop("`Emitter::post`");
         let emitter = self.clone();
+        // The event has happened, even if the scope that posts it ends first.
+        let _entered = AsyncContext::current().outside_scope().enter();
         set_immediate(|| Delivery::begin(emitter, event).run_in_turns());
     }
 

@@ -20,7 +20,7 @@ use super::cycle::{Edge, Vertex};
 use crate::report::Diagnostic;
 use crate::scheduler::{self, Loop, MicrotaskQueue};
 use crate::support::{Callback, List};
-use crate::work::{drop_iteratively, require_loop};
+use crate::work::{drop_iteratively, keep_in_scope, require_loop};
 
 pub(super) enum Reaction<T, E> {
     /// A handler, and the promise that it is to settle.
@@ -60,7 +60,15 @@ impl<T: Clone + 'static, E: Clone + 'static> Node<T, E> {
         let (node, location) = (self.clone(), Location::caller());
         let handler = Callback::new(location, move || f(node.into_outcome()));
         if self.is_pending() {
-            return Some(self.add_reaction(Reaction::Handler(handler, dependent)));
+            let keep = |handler| self.add_reaction(Reaction::Handler(handler, dependent));
+            let take_back = |place| {
+                let node = Rc::downgrade(self);
+                move || match node.upgrade()?.reactions.borrow_mut().remove(place)? {
+                    Reaction::Handler(handler, _) => Some(handler),
+                    Reaction::Adopt(_) | Reaction::Await(_) => None,
+                }
+            };
+            return Some(keep_in_scope(handler, keep, take_back));
         } else if self.is_abandoned.get() {
             drop_iteratively(location, handler);
         } else {

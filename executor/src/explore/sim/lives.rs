@@ -136,7 +136,7 @@ impl Run {
             if let Some((location, context)) =
                 timers::callback(key).filter(|it| it.1.is_cancelled())
             {
-                let cancel = OnDrop(move || timers::cancel(key));
+                let cancel = OnDrop(move || drop(timers::cancel(key)));
                 let closure = Box::new(|| drop(cancel));
                 dead.push(Callback {
                     location,

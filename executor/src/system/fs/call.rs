@@ -68,7 +68,7 @@ mod simulated {
     use std::rc::Rc;
     use std::{fs, io};
 
-    use super::{Call, Location, Operand};
+    use super::{Call, Location, Operand, Path};
     use crate::platform::descriptor::{self, AsDescriptor};
 
     thread_local! {
@@ -101,7 +101,11 @@ mod simulated {
             real: &mut dyn FnMut(&[u8]) -> io::Result<usize>,
         ) -> io::Result<usize>;
 
-        /// The file that `perform` has opened.
+        /// Gives it other paths, for a call that learns its own only on the pool. It may then be made
+        /// again. A sync is of the file or directory at its path.
+        fn aim(&mut self, paths: &[&Path]);
+
+        /// The file that `perform` has opened, or that a sync is aimed at.
         fn opened(&self) -> Tag;
     }
 
@@ -167,6 +171,12 @@ mod simulated {
             operation.write(&file, bytes, &mut |bytes| real(to, bytes))
         }
 
+        pub(in crate::system) fn aim(&mut self, paths: &[&Path]) {
+            if let Some(operation) = &mut self.0 {
+                operation.aim(paths);
+            }
+        }
+
         pub(in crate::system) fn opened(&self) -> Tag {
             self.0.as_ref().map_or(Tag(None), |it| it.opened())
         }
@@ -178,7 +188,7 @@ mod simulated {
 mod unsimulated {
     use std::{fs, io};
 
-    use super::{Call, Location, Operand};
+    use super::{Call, Location, Operand, Path};
 
     #[derive(Clone, Copy, Default)]
     pub(crate) struct Tag(());
@@ -216,6 +226,8 @@ mod unsimulated {
         ) -> io::Result<usize> {
             real(to, bytes)
         }
+
+        pub(in crate::system) fn aim(&mut self, _: &[&Path]) {}
 
         #[inline]
         pub(in crate::system) fn opened(&self) -> Tag {

@@ -139,6 +139,8 @@ fn read_whole<T: Send + 'static>(
 
 /// Replaces a file's contents, and creates it if need be. See [`std::fs::write`].
 ///
+/// It empties the file first, so a crash can leave part of it. To save, use [`replace`](super::replace()).
+///
 /// If the future is dropped, the write goes on, and its error is a
 /// [`LostWrite`](crate::Diagnostic::LostWrite).
 #[track_caller]

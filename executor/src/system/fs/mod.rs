@@ -29,6 +29,7 @@ mod lost_write;
 mod open_options;
 pub(super) mod order;
 pub(super) mod readiness;
+mod replace;
 pub(super) mod writer;
 
 #[doc(no_inline)]
@@ -38,3 +39,4 @@ pub use dir::{DirBuilder, DirEntry, ReadDir, read_dir};
 pub use file::File;
 pub use functions::*;
 pub use open_options::OpenOptions;
+pub use replace::replace;

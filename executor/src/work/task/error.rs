@@ -32,7 +32,7 @@ impl JoinError {
         Self(Box::new(Details { id, task, panic }))
     }
 
-    /// Whether the task was aborted, or its loop was dropped.
+    /// Whether the task was aborted, its scope ended, or its loop was dropped.
     pub fn is_cancelled(&self) -> bool {
         self.0.panic.is_none()
     }

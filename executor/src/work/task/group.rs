@@ -135,11 +135,8 @@ impl<T> TaskGroup<T> {
     /// The result of the next task that has ended, or `None` if none has. It never waits.
     pub fn try_join_next(&mut self) -> Option<Result<T, JoinError>> {
         let member = *self.ended.borrow().members.front()?;
-        let mut cx = Context::from_waker(Waker::noop());
-        // It is pending only to a joiner's waker that the task's own `Notice` is calling.
-        let Poll::Ready(result) = Pin::new(&mut self.members[member]).poll(&mut cx) else {
-            return None;
-        };
+        // It has none yet only for a joiner's waker that the task's own `Notice` is calling.
+        let result = self.members[member].try_join()?;
         self.ended.borrow_mut().members.pop_front();
         drop(self.members.remove(member));
         Some(result)

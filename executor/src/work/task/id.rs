@@ -89,7 +89,7 @@ impl AbortHandle {
 }
 
 /// Has the task's next microtask drop it.
-pub(super) fn abort(task: &TaskRef) {
+pub(in crate::work) fn abort(task: &TaskRef) {
     if !task.has_ended() {
         task.mark_aborted();
         scheduler::with(|state| {

@@ -10,6 +10,7 @@ use crate::report::TaskInfo;
 use crate::scheduler::{self, key_of};
 use crate::task::cell::{Joiner, Outcome, OutcomeRef, TaskRef};
 use crate::work::drop_iteratively;
+use crate::work::keepalive::note_abort_by_drop;
 
 /// A future for a task's output.
 ///
@@ -43,6 +44,22 @@ impl<T> JoinHandle<T> {
         self.0.task().has_ended()
     }
 
+    /// The task's result, if it has ended and has not given that yet. It never waits.
+    ///
+    /// Once this has given the result, the handle must not be awaited.
+    pub fn try_join(&mut self) -> Option<Result<T, JoinError>> {
+        self.0.take_outcome().map(|it| self.result_of(it))
+    }
+
+    #[inline]
+    fn result_of(&self, outcome: Outcome<T>) -> Result<T, JoinError> {
+        match outcome {
+            Outcome::Returned(output) => Ok(output),
+            Outcome::Panicked(payload) => Err(JoinError::of(self.0.task(), Some(payload))),
+            Outcome::Cancelled => Err(JoinError::of(self.0.task(), None)),
+        }
+    }
+
     /// The task's name and spawn location.
     pub fn info(&self) -> TaskInfo {
         self.0.task().info()
@@ -59,6 +76,9 @@ impl<T> JoinHandle<T> {
     }
 
     /// Ties the task's life to the handle's.
+    ///
+    /// If the drop cuts off a [keep-alive task](crate::spawn_keepalive), that is
+    /// [reported](crate::Diagnostic::KeepAliveAborted).
     pub fn abort_on_drop(self) -> AbortOnDrop<T> {
         AbortOnDrop(Some(self))
     }
@@ -79,9 +99,7 @@ impl<T> Future for JoinHandle<T> {
             return Poll::Pending;
         }
         Poll::Ready(match self.0.take_outcome() {
-            Some(Outcome::Returned(output)) => Ok(output),
-            Some(Outcome::Panicked(payload)) => Err(JoinError::of(task, Some(payload))),
-            Some(Outcome::Cancelled) => Err(JoinError::of(task, None)),
+            Some(outcome) => self.result_of(outcome),
             None => panic!(
                 "a `JoinHandle` was polled after it gave its result: keep the result, or use \
                  `FutureExt::fuse`"
@@ -162,6 +180,11 @@ impl<T> AbortOnDrop<T> {
     pub fn detach(mut self) -> JoinHandle<T> {
         self.0.take().expect(ATTACHED)
     }
+
+    /// As [`JoinHandle::try_join`].
+    pub fn try_join(&mut self) -> Option<Result<T, JoinError>> {
+        self.0.as_mut().expect(ATTACHED).try_join()
+    }
 }
 
 impl<T> Deref for AbortOnDrop<T> {
@@ -184,6 +207,7 @@ impl<T> Future for AbortOnDrop<T> {
 impl<T> Drop for AbortOnDrop<T> {
     fn drop(&mut self) {
         if let Some(handle) = &self.0 {
+            note_abort_by_drop(handle.0.task());
             handle.abort();
         }
     }

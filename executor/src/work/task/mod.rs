@@ -8,6 +8,7 @@ mod spawn;
 
 pub use error::JoinError;
 pub use group::TaskGroup;
+pub(super) use id::abort;
 pub use id::{AbortHandle, TaskId};
 pub use join::{AbortOnDrop, JoinHandle};
 pub(crate) use spawn::spawn_at;

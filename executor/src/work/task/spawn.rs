@@ -14,7 +14,7 @@ use crate::scheduler;
 use crate::support::Guarded;
 use crate::task::cell;
 use crate::work::keepalive::keep_alive_for;
-use crate::work::require_loop;
+use crate::work::{outside_scope, require_loop};
 
 /// Starts a task, at the back of the microtask queue.
 ///
@@ -54,6 +54,7 @@ pub fn spawn_named<F: IntoFuture + 'static>(
 ///
 /// Dropping the loop first runs it until every such task has ended. Other tasks, timers, frames and
 /// I/O run meanwhile too. Only a [grace period](crate::Builder::grace_period) limits that wait.
+/// The task, and what it starts, belong to no [`cancel_scope`](crate::cancel_scope) round the call.
 ///
 /// `process::exit` drops no loop, and so cuts the task off. It then names it, and its status is
 /// not 0.
@@ -83,7 +84,8 @@ pub fn spawn_keepalive<F: IntoFuture + 'static>(future: F) -> JoinHandle<F::Outp
         future: future.into_future(),
         guard: ExitReport::new(CutOffByExit(location), true),
     };
-    let handle = JoinHandle::start(cell::new(task, location));
+    let task = cell::new(task, location);
+    let handle = outside_scope(|| JoinHandle::start(task));
     keep_alive_for(handle.abort_handle());
     handle
 }

@@ -412,6 +412,13 @@ impl Operation for FileOperation {
         Ok(count)
     }
 
+    fn aim(&mut self, paths: &[&Path]) {
+        self.paths = Vec::from_iter(paths.iter().map(PathBuf::from));
+        if let Call::Sync(_) = self.call {
+            self.file = Tag(real::follow(self.target()).and_then(|path| self.tag_of(&path)));
+        }
+    }
+
     fn opened(&self) -> Tag {
         self.file
     }

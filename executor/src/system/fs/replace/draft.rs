@@ -1,0 +1,164 @@
+//! The temporary file that takes the old one's place.
+//!
+//! Drafts have numbered names, and the system shows which are in use. So one that a killed process has
+//! left is removed by the next save of that file, and they never pile up.
+
+use std::fs::{self, File, Metadata};
+use std::io::{self, ErrorKind};
+use std::path::{Path, PathBuf};
+
+use crate::system::fs::call::Watch;
+
+/// Of the file's own name. At four bytes each, the draft's still fits in 255.
+const MOST_CHARACTERS: usize = 48;
+
+pub(super) fn path_for(target: &Path, number: u64) -> PathBuf {
+    let name = target.file_name().unwrap_or_default().to_string_lossy();
+    let name = String::from_iter(name.chars().take(MOST_CHARACTERS));
+    super::directory_of(target).join(format!(".{name}.microtick-{number}.tmp"))
+}
+
+/// Dropping it removes the file, unless that has been renamed.
+pub(super) struct Draft {
+    path: PathBuf,
+    file: File,
+    is_renamed: bool,
+}
+
+impl Draft {
+    /// Makes one beside `target`, has `fill` write it, and gives it the permissions of `old`.
+    pub(super) fn create(
+        target: &Path,
+        old: Option<&Metadata>,
+        watch: &mut Watch,
+        fill: impl Fn(&File) -> io::Result<()>,
+    ) -> io::Result<Self> {
+        let mut number = 0;
+        loop {
+            let (path, mut draft) = (path_for(target, number), None);
+            system::remove_if_abandoned(&path);
+            watch.aim(&[&path]);
+            let result = watch.perform(|| {
+                let file = system::create(&path, old.is_some())?;
+                let Self { file, .. } = draft.insert(Self {
+                    path,
+                    file,
+                    is_renamed: false,
+                });
+                fill(file)?;
+                old.map_or(Ok(()), |old| take_after(file, old))
+            });
+            match result {
+                Err(error) if error.kind() == ErrorKind::AlreadyExists => number += 1,
+                result => return result.map(|()| draft.expect("it has been written")),
+            }
+        }
+    }
+
+    pub(super) fn path(&self) -> &Path {
+        &self.path
+    }
+
+    pub(super) fn file(&self) -> &File {
+        &self.file
+    }
+
+    pub(super) fn rename(&mut self, target: &Path) -> io::Result<()> {
+        // Another host that does not see the lock may have put its own draft there, half written.
+        if !system::is_at(&self.file, &self.path) {
+            let why = format!("something else has removed {:?} during the save", self.path);
+            return Err(io::Error::new(ErrorKind::NotFound, why));
+        }
+        fs::rename(&self.path, target).inspect(|()| self.is_renamed = true)
+    }
+}
+
+impl Drop for Draft {
+    fn drop(&mut self) {
+        if !self.is_renamed && system::is_at(&self.file, &self.path) {
+            _ = fs::remove_file(&self.path);
+        }
+    }
+}
+
+/// It comes last, since a write and a change of owner each clear the set-user-ID bit.
+fn take_after(file: &File, old: &Metadata) -> io::Result<()> {
+    #[cfg(unix)]
+    {
+        use std::os::unix::fs::{MetadataExt, fchown};
+        // Only root may give a file away, but a member of its group may keep that.
+        let keep = |owner| fchown(file, owner, Some(old.gid()));
+        _ = keep(Some(old.uid())).or_else(|_| keep(None));
+    }
+    // A file system with no permissions of its own shows the same for all, and refuses to set them.
+    if file.metadata()?.permissions() == old.permissions() {
+        return Ok(());
+    }
+    file.set_permissions(old.permissions())
+}
+
+/// A draft is in use while it is locked, and only who holds the lock takes its name away.
+#[cfg(unix)]
+mod system {
+    use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+
+    use rustix::fs::{FlockOperation, flock};
+    use rustix::io::Errno;
+
+    use super::*;
+
+    /// With `is_private` nobody else can open it yet, since the old file may be secret.
+    pub(super) fn create(path: &Path, is_private: bool) -> io::Result<File> {
+        let mode = if is_private { 0o600 } else { 0o666 };
+        let file = (File::options().write(true).create_new(true).mode(mode)).open(path)?;
+        // Until it is locked, another save may take it for abandoned. With no locks, none does.
+        if lock(&file) == Err(Errno::WOULDBLOCK) || !is_at(&file, path) {
+            return Err(ErrorKind::AlreadyExists.into());
+        }
+        Ok(file)
+    }
+
+    pub(super) fn remove_if_abandoned(path: &Path) {
+        let flags = libc::O_NOFOLLOW | libc::O_NONBLOCK;
+        if let Ok(file) = File::options().read(true).custom_flags(flags).open(path)
+            && lock(&file).is_ok()
+            && is_at(&file, path)
+        {
+            _ = fs::remove_file(path);
+        }
+    }
+
+    pub(super) fn is_at(file: &File, path: &Path) -> bool {
+        let identity = |it: io::Result<Metadata>| it.map(|it| (it.dev(), it.ino())).ok();
+        identity(file.metadata()).is_some_and(|it| Some(it) == identity(path.symlink_metadata()))
+    }
+
+    fn lock(file: &File) -> Result<(), Errno> {
+        flock(file, FlockOperation::NonBlockingLockExclusive)
+    }
+}
+
+/// A draft is in use while it is open.
+#[cfg(windows)]
+mod system {
+    use std::os::windows::fs::OpenOptionsExt;
+
+    use windows_sys::Win32::Storage::FileSystem::FILE_FLAG_DELETE_ON_CLOSE;
+
+    use super::*;
+
+    pub(super) fn create(path: &Path, _is_private: bool) -> io::Result<File> {
+        File::create_new(path)
+    }
+
+    pub(super) fn remove_if_abandoned(path: &Path) {
+        let options = &mut File::options();
+        let alone = options.read(true).share_mode(0);
+        _ = alone.custom_flags(FILE_FLAG_DELETE_ON_CLOSE).open(path);
+    }
+
+    /// No other save can remove a draft that is open.
+    pub(super) fn is_at(_: &File, _: &Path) -> bool {
+        true
+    }
+}

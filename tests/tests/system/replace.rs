@@ -1,0 +1,197 @@
+//! `fs::replace` on real files. The simulation's suite cuts the power.
+
+use std::io::ErrorKind;
+use std::path::Path;
+use std::process::{Command, Stdio};
+use std::{env, thread};
+
+use futures::FutureExt;
+use microtick::{Diagnostic, EventLoop, block_on, fs};
+use microtick_tests::{reporting_loop, watchdog};
+
+use crate::support::{run, wait_until};
+
+fn names(directory: &Path) -> Vec<String> {
+    let entries = directory.read_dir().unwrap().map(Result::unwrap);
+    let mut names = Vec::from_iter(entries.map(|it| it.file_name().into_string().unwrap()));
+    names.sort();
+    names
+}
+
+fn text(path: impl AsRef<Path>) -> String {
+    std::fs::read_to_string(path).unwrap()
+}
+
+#[test]
+fn it_creates_or_replaces_a_file_of_any_name_and_leaves_nothing_else() {
+    run(async || {
+        let longest = "é".repeat(if cfg!(unix) { 127 } else { 60 });
+        for name in ["a", ".hidden", &longest] {
+            let directory = tempfile::tempdir().unwrap();
+            let path = directory.path().join(name);
+            for contents in ["a long first text", "short", ""] {
+                fs::replace(&path, contents).await.unwrap();
+                assert_eq!(text(&path), contents);
+                assert_eq!(names(directory.path()), [name]);
+            }
+        }
+    });
+}
+
+#[test]
+fn what_is_no_file_is_an_error_that_leaves_nothing() {
+    run(async || {
+        let directory = tempfile::tempdir().unwrap();
+        let error = async |path: &Path| fs::replace(path, "text").await.unwrap_err().kind();
+        let inside = |name| directory.path().join(name);
+        assert_eq!(error(directory.path()).await, ErrorKind::IsADirectory);
+        assert_eq!(error(&inside("missing/a")).await, ErrorKind::NotFound);
+        assert_eq!(error(Path::new("")).await, ErrorKind::InvalidInput);
+        error(&inside("missing/")).await;
+        assert_eq!(names(directory.path()), [""; 0]);
+        #[cfg(target_os = "linux")]
+        assert_eq!(
+            error(&crate::support::fifo(&directory)).await,
+            ErrorKind::InvalidInput
+        );
+    });
+    let error = fs::replace("a", "text")
+        .now_or_never()
+        .unwrap()
+        .unwrap_err();
+    assert!(error.to_string().contains("needs an event loop"), "{error}");
+}
+
+#[test]
+#[cfg(unix)]
+fn it_keeps_permissions_and_owner_and_gives_a_new_file_the_usual_ones() {
+    use std::os::unix::fs::{MetadataExt, PermissionsExt, chown};
+
+    run(async || {
+        let directory = tempfile::tempdir().unwrap();
+        let [path, usual] = ["a", "usual"].map(|name| directory.path().join(name));
+        let access = |path: &Path| {
+            path.metadata()
+                .map(|it| (it.mode(), it.uid(), it.gid()))
+                .unwrap()
+        };
+        std::fs::write(&usual, "").unwrap();
+        fs::replace(&path, "new").await.unwrap();
+        assert_eq!(access(&path), access(&usual));
+        // Only root may do this.
+        _ = chown(&path, Some(12), Some(34));
+        for mode in [0o600, 0o666, 0o444, 0o4750] {
+            std::fs::set_permissions(&path, PermissionsExt::from_mode(mode)).unwrap();
+            let before = access(&path);
+            fs::replace(&path, mode.to_string()).await.unwrap();
+            assert_eq!((access(&path), text(&path)), (before, mode.to_string()));
+        }
+    });
+}
+
+#[test]
+#[cfg(unix)]
+fn it_follows_links_even_to_a_file_that_is_missing() {
+    use std::os::unix::fs::symlink;
+
+    run(async || {
+        let directory = tempfile::tempdir().unwrap();
+        let inside = |name| directory.path().join(name);
+        std::fs::create_dir(inside("d")).unwrap();
+        for (target, link) in [("d/second", "first"), ("a", "d/second"), ("loop", "loop")] {
+            symlink(target, inside(link)).unwrap();
+        }
+        for contents in ["created", "replaced"] {
+            fs::replace(inside("first"), contents).await.unwrap();
+            assert_eq!(text(inside("d/a")), contents);
+        }
+        assert!(fs::replace(inside("loop"), "text").await.is_err());
+        assert!(
+            ["first", "d/second", "loop"]
+                .map(inside)
+                .iter()
+                .all(|it| it.is_symlink())
+        );
+        assert_eq!(names(&inside("d")), ["a", "second"]);
+    });
+}
+
+#[test]
+fn saves_that_are_dropped_go_on_in_order_and_a_later_read_waits_for_them() {
+    run(async || {
+        let directory = tempfile::tempdir().unwrap();
+        let path = directory.path().join("a");
+        for length in [4 << 20, 1000, 3] {
+            assert!(
+                fs::replace(&path, "x".repeat(length))
+                    .now_or_never()
+                    .is_none()
+            );
+        }
+        assert_eq!(fs::read_to_string(&path).await.unwrap(), "xxx");
+        assert_eq!(names(directory.path()), ["a"]);
+    });
+}
+
+#[test]
+fn the_error_of_a_dropped_save_is_reported_once() {
+    watchdog(|| {
+        let (event_loop, reports) = reporting_loop(EventLoop::builder());
+        let directory = tempfile::tempdir().unwrap();
+        let path = directory.path().join("missing/a");
+        assert!(fs::replace(&path, "text").now_or_never().is_none());
+        event_loop.run();
+        let reports = reports.take();
+        assert!(
+            matches!(&reports[..], [Diagnostic::LostWrite { path: Some(it), .. }] if *it == path)
+        );
+    });
+}
+
+const LENGTH: usize = 300_000;
+const PATH_VARIABLE: &str = "MICROTICK_TEST_SAVES_TO";
+
+#[track_caller]
+fn assert_whole(path: &Path) -> u8 {
+    let bytes = std::fs::read(path).unwrap();
+    assert!(bytes == vec![bytes[0]; LENGTH + usize::from(bytes[0])]);
+    bytes[0]
+}
+
+/// Two processes save at once, so each also meets the other's drafts, live and abandoned.
+#[test]
+fn killed_processes_leave_a_whole_file_and_no_pile_of_drafts() {
+    let version = |number: u8| vec![number; LENGTH + usize::from(number)];
+    if let Some(path) = env::var_os(PATH_VARIABLE) {
+        // It is killed long before the end, unless the test has gone.
+        for number in (1..=255).cycle().take(10_000) {
+            block_on(fs::replace(&path, version(number))).unwrap();
+        }
+        return;
+    }
+    let name = thread::current().name().unwrap().to_owned();
+    watchdog(move || {
+        let (directory, mut random) = (tempfile::tempdir().unwrap(), fastrand::Rng::with_seed(1));
+        let (path, mut has_left_draft) = (directory.path().join("a"), false);
+        let mut saver = Command::new(env::current_exe().unwrap());
+        saver
+            .args([&name, "--exact"])
+            .env(PATH_VARIABLE, &path)
+            .stdout(Stdio::null());
+        for _ in 0..25 {
+            std::fs::write(&path, version(0)).unwrap();
+            let children = [(); 2].map(|()| saver.spawn().unwrap());
+            wait_until(|| assert_whole(&path) != 0);
+            for mut child in children {
+                thread::sleep(std::time::Duration::from_micros(random.u64(..5000)));
+                assert!(child.try_wait().unwrap().is_none(), "a save has failed");
+                child.kill().and_then(|()| child.wait()).unwrap();
+                assert_whole(&path);
+            }
+            let names = names(directory.path());
+            assert!(names.len() <= 5, "{names:?}");
+            has_left_draft |= names.len() > 1;
+        }
+        assert!(has_left_draft, "no kill came during a save");
+    });
+}

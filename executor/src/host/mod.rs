@@ -100,7 +100,7 @@ fn dispatch_at<R>(location: &'static Location<'static>, f: impl FnOnce() -> R) -
         if !scheduler::exists() || state.status().is_busy() {
             return f();
         }
-        state.enter(Caller::Host, || {
+        enter_for_turn(state, || {
             state.run_pending_microtasks();
             let mut result = None;
             state.run_turn(Macrotask::Dispatch(location), || {
@@ -128,11 +128,16 @@ pub fn frame(at: Instant) {
         if state.status().is_busy() {
             return window.miss_frame();
         }
-        state.enter(Caller::Host, || {
+        enter_for_turn(state, || {
             state.run_pending_microtasks();
             window.run_host_frame(state, at);
         });
     });
+}
+
+#[inline]
+fn enter_for_turn<R>(state: &Loop, turn: impl FnOnce() -> R) -> R {
+    state.enter(Caller::Host, || guest::run_host_turn(state, turn))
 }
 
 fn run_for(state: &Loop, budget: Duration) -> Pumped {

@@ -36,6 +36,7 @@ struct State {
     entries: BTreeMap<u64, Entry>,
     /// Notifying is a system call, so it is left out while nobody waits.
     waiters: usize,
+    is_exiting: bool,
 }
 
 struct Entry {
@@ -48,9 +49,10 @@ struct Entry {
 pub(crate) enum Work {
     Change(&'static Location<'static>),
     Job(&'static Location<'static>, Arc<JobFlags>),
-    /// A thread of the guest's pool. The function has a thread that is between jobs drop its guard.
+    /// A thread of the guest's pool. The function has a thread that is between jobs drop its guard. It
+    /// is told whether the process is exiting, and then lets off those that wait for standard input.
     #[cfg_attr(not(feature = "tokio"), expect(dead_code))]
-    Tokio(Arc<dyn Fn() + Send + Sync>),
+    Tokio(Arc<dyn Fn(bool) + Send + Sync>),
 }
 
 impl Work {
@@ -130,6 +132,7 @@ pub(crate) fn unguarded<R>(f: impl FnOnce() -> R) -> R {
 pub(super) fn wait_for_all() -> Vec<String> {
     // This thread's own work will never end, and another thread may be waiting for it.
     CURRENT.get().map(remove);
+    lock().is_exiting = true;
     let mut lines = wait_and_give_up(|_| true);
     while lock().entries.values().any(|entry| entry.is_nested) {
         lines.extend(wait_and_give_up(|entry| entry.is_nested));
@@ -192,8 +195,11 @@ fn wait(is_awaited: impl Fn(&Entry) -> bool) -> Vec<u64> {
                 }
                 let waited = GUARDS.get().released.wait_timeout(state, timeout);
                 let (relocked, outcome) = waited.expect(UNPOISONED);
+                let is_exiting = relocked.is_exiting;
                 drop(relocked);
-                release.filter(|_| outcome.timed_out()).inspect(|it| it());
+                release
+                    .filter(|_| outcome.timed_out())
+                    .inspect(|it| it(is_exiting));
                 state = lock();
             } else {
                 let (work, remedy) = (&entry.work, entry.work.remedy());

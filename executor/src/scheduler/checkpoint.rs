@@ -97,7 +97,8 @@ impl Loop {
         let next = tasks.take_next(self.status().id);
         drop(tasks);
         match next {
-            Next::Task(claim, key) if !self.seams.is_active() => self.poll_task(claim, key),
+            Next::Task(claim, key) if !self.seams.wraps_polls.get() => self.poll_task(claim, key),
+            Next::Task(claim, key) if !self.seams.is_active() => self.poll_within_guest(claim, key),
             Next::Task(claim, key) | Next::TaskWithContext(claim, key) => {
                 self.poll_within_seams(claim, key);
             }

@@ -54,7 +54,7 @@ impl Loop {
 
     /// Queues a macrotask right behind those that are queued.
     #[inline]
-    pub(crate) fn push_macrotask(&self, priority: Priority, macrotask: Macrotask) {
+    pub(super) fn push_macrotask(&self, priority: Priority, macrotask: Macrotask) {
         self.macrotasks.push(priority, macrotask);
         self.add_work(Work::Macrotask, || {
             Some(Event::MacrotaskQueued(priority, macrotask))

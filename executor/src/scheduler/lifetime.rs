@@ -109,7 +109,7 @@ impl Loop {
     }
 
     /// Gives back the memory of a burst. Call it when the loop has nothing to run.
-    pub(super) fn shrink_if_sparse(&self) {
+    pub(crate) fn shrink_if_sparse(&self) {
         let (tasks, macrotasks) = (&self.tasks, &self.macrotasks);
         let queues =
             || macrotasks.actions().capacity() + self.microtasks.capacity() + self.inbox.capacity();

@@ -147,7 +147,7 @@ impl Macrotasks {
     }
 
     #[inline]
-    pub(super) fn push(&self, priority: Priority, macrotask: Macrotask) {
+    pub(crate) fn push(&self, priority: Priority, macrotask: Macrotask) {
         let queue = &mut self.queues.borrow_mut()[priority as usize];
         queue.push_and_retain(macrotask, |&queued| self.is_live(queued));
     }
@@ -170,8 +170,9 @@ impl Macrotasks {
 
     /// The highest priority that has a macrotask to run. Cancelled ones ahead of that are dropped.
     pub(crate) fn next_priority(&self) -> Option<Priority> {
+        let queues = &mut *self.queues.borrow_mut();
         Priority::HIGHEST_FIRST.into_iter().find(|&priority| {
-            let queue = &mut self.queues.borrow_mut()[priority as usize];
+            let queue = &mut queues[priority as usize];
             while queue.first().is_some_and(|front| !self.is_live(front)) {
                 queue.pop();
             }
@@ -184,10 +185,23 @@ impl Macrotasks {
     }
 
     /// Shows `f` up to `limit` macrotasks of `priority`, the oldest first. It must not call the loop.
-    pub(crate) fn for_each(&self, priority: Priority, limit: usize, f: impl FnMut(Macrotask)) {
+    #[inline(always)]
+    pub(crate) fn for_each(
+        &self,
+        priority: Priority,
+        mut limit: usize,
+        mut f: impl FnMut(Macrotask),
+    ) {
         let queue = &self.queues.borrow()[priority as usize];
-        let all = queue.as_slice().iter().copied();
-        all.filter(|&it| self.is_live(it)).take(limit).for_each(f);
+        let mut all = queue.as_slice().iter();
+        while limit > 0
+            && let Some(&macrotask) = all.next()
+        {
+            if self.is_live(macrotask) {
+                limit -= 1;
+                f(macrotask);
+            }
+        }
     }
 
     pub(super) fn shrink_to_fit(&self) {

@@ -30,6 +30,7 @@ pub(crate) use macrotasks::{Action, ActionKey, Macrotask, Macrotasks};
 pub(crate) use microtasks::{Microtask, MicrotaskQueue, Microtasks};
 use microtick_common::per_thread;
 pub(crate) use seams::*;
+pub(crate) use tasks::TaskPoll;
 pub(crate) use waker::{key_of, waker_of};
 
 use crate::platform::Clock;

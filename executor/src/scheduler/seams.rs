@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use microtick_timers::Instant;
 
-use super::{Caller, Event, Loop, Priority, Work};
+use super::{Caller, Event, Loop, Priority, TaskPoll, Work};
 use crate::report::Via;
 use crate::support::RcCell;
 use crate::task::{LoopId, TaskKey};
@@ -72,12 +72,13 @@ pub(crate) trait Host {
 
 /// Another runtime on the loop's thread.
 pub(crate) trait Guest: Any {
-    /// Gets each wake on this thread, whatever its loop. `true` means that it has seen to it.
+    /// Gets each wake on this thread, whatever its loop, while it [listens](Seams::set_guest_listens).
+    /// `true` means that it has seen to it.
     fn route_wake(&self, state: &Loop, key: TaskKey) -> bool;
 
-    /// Must call `poll`, which polls a task, once.
-    fn wrap_poll(&self, _state: &Loop, poll: &mut dyn FnMut()) {
-        poll();
+    /// Must run `poll`. It owns `self`, so that its caller's frame need not stay on the stack.
+    fn wrap_poll(self: Rc<Self>, state: &Loop, poll: TaskPoll) {
+        poll.run(state);
     }
 
     fn notice_work(&self, _work: Work) {}
@@ -165,6 +166,11 @@ pub(crate) struct Seams {
     is_observed: Cell<bool>,
     /// Whether any seam wants to hear of work or of microtasks, so that one test does for all.
     is_active: Cell<bool>,
+    /// Whether any does but the guest.
+    is_active_anyway: Cell<bool>,
+    guest_listens: Cell<bool>,
+    /// Whether any is active, or there is a guest.
+    pub(super) wraps_polls: Cell<bool>,
     pub(super) loop_id: Cell<LoopId>,
     /// The loop's id while no seam is active, and otherwise none. So one comparison tells a wake that
     /// its task is this loop's, and that no seam has to hear of it.
@@ -187,6 +193,9 @@ impl Seams {
             host_has_control: Cell::new(false),
             is_observed: Cell::new(false),
             is_active: Cell::new(false),
+            is_active_anyway: Cell::new(false),
+            guest_listens: Cell::new(true),
+            wraps_polls: Cell::new(false),
             loop_id: Cell::new(LoopId::NONE),
             direct_id: Cell::new(LoopId::NONE),
             has_routed_wake: Cell::new(false),
@@ -198,6 +207,7 @@ impl Seams {
         self.extensions.take();
         self.chooser.replace(None);
         self.guest.replace(None);
+        self.guest_listens.set(true);
         self.driver.replace(None);
         self.loop_id.set(LoopId::NONE);
         self.refresh();
@@ -206,9 +216,18 @@ impl Seams {
     /// Takes note of a change of seams, and asks the observers whether they are enabled.
     pub(crate) fn refresh(&self) {
         let is_observed = self.observers.with(|it| it.is_any_enabled());
-        let is_steered = self.guest.is_set() || self.chooser.is_set();
-        let is_active = is_observed || is_steered || self.host_has_control.get();
+        let is_active = is_observed || self.chooser.is_set() || self.host_has_control.get();
         self.is_observed.set(is_observed);
+        self.is_active_anyway.set(is_active);
+        self.wraps_polls.set(is_active || self.guest.is_set());
+        self.set_guest_listens(self.guest_listens.get());
+    }
+
+    /// While a guest does not listen, wakes and new work may pass it by, and cost no more than usual.
+    #[inline]
+    pub(crate) fn set_guest_listens(&self, listens: bool) {
+        let is_active = listens & self.guest.is_set() | self.is_active_anyway.get();
+        self.guest_listens.set(listens);
         self.is_active.set(is_active);
         self.direct_id.set(self.loop_id.get());
         if is_active {

@@ -11,6 +11,16 @@ use crate::report::Origin;
 use crate::task::cell::{Claim, Joiner, TaskRef, Uncollected};
 use crate::task::{Latest, TaskKey, Woken};
 
+/// One poll of a task. A closure would add a frame, and after a system call each return is mispredicted.
+pub(crate) struct TaskPoll(Claim, TaskKey);
+
+impl TaskPoll {
+    #[inline(always)]
+    pub(crate) fn run(self, state: &Loop) {
+        state.poll_task(self.0, self.1);
+    }
+}
+
 impl Loop {
     /// Puts a new task at the back of the microtask queue.
     #[inline(always)]
@@ -64,12 +74,11 @@ impl Loop {
         self.announce_microtask(Microtask::Task(key.index()), poll);
     }
 
-    fn poll_within_guest(&self, claim: Claim, key: TaskKey) {
-        let mut claim = Some(claim);
-        let mut poll = || self.poll_task(claim.take().expect("a guest polls once"), key);
+    #[inline(never)]
+    pub(super) fn poll_within_guest(&self, claim: Claim, key: TaskKey) {
         match self.seams.guest.get() {
-            Some(guest) => guest.wrap_poll(self, &mut poll),
-            None => poll(),
+            Some(guest) => guest.wrap_poll(self, TaskPoll(claim, key)),
+            None => self.poll_task(claim, key),
         }
     }
 

@@ -26,6 +26,11 @@ pub(crate) trait GuestRuntime {
     /// one turn, or calls [`Loop::wait`], whose wait then comes after the step.
     fn run(&self, state: &Loop, waits: Waits, step: &mut dyn FnMut() -> bool);
 
+    /// Calls `turn`, which runs a host's handler or frame, as it would a step.
+    fn run_host_turn(&self, _state: &Loop, turn: &mut dyn FnMut()) {
+        turn();
+    }
+
     /// Has it run all its ready tasks after this step, and not sleep.
     fn request_settling(&self);
 
@@ -79,6 +84,17 @@ pub(crate) fn run_steps(state: &Loop, mut step: impl FnMut() -> bool) {
         Some(guest) => guest.run(state, Waits::InSteps, &mut step),
         None => while step() {},
     }
+}
+
+/// As [`GuestRuntime::run_host_turn`], with or without a guest.
+#[inline]
+pub(crate) fn run_host_turn<R>(state: &Loop, turn: impl FnOnce() -> R) -> R {
+    let Some(guest) = current() else {
+        return turn();
+    };
+    let (mut turn, mut result) = (Some(turn), None);
+    guest.run_host_turn(state, &mut || result = turn.take().map(|turn| turn()));
+    result.expect("a guest calls it once")
 }
 
 /// For a future whose documentation promises that its task goes on in the same checkpoint.

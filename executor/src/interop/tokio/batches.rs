@@ -13,6 +13,7 @@ use microtick_timers::Instant;
 use super::Tokio;
 use crate::report::Origin;
 use crate::scheduler::{Event, Loop, Macrotask};
+use crate::support::out_of_line;
 
 /// Well under the second that is a long turn by default.
 const PULSE: Duration = Duration::from_millis(100);
@@ -42,14 +43,16 @@ impl Tokio {
     pub(super) fn begin_batch(&self, state: &Loop, may_sleep: bool) {
         match self.context.live_tasks() {
             0 => {}
-            live => self.open_batch(state, may_sleep, u32::try_from(live).unwrap_or(u32::MAX)),
+            live => self.open_batch(state, live, may_sleep.then(|| state.clock().read())),
         }
     }
 
-    fn open_batch(&self, state: &Loop, may_sleep: bool, live: u32) {
+    #[inline(never)]
+    fn open_batch(&self, state: &Loop, live: usize, pulse_from: Option<Instant>) {
+        let live = u32::try_from(live).unwrap_or(u32::MAX);
         self.batches.live.set(Some(live));
-        if may_sleep {
-            self.poller.with(|it| it.set_pulse(Some(pulse(state))));
+        if let (Some(poller), Some(now)) = (&self.poller, pulse_from) {
+            poller.set_pulse(Some(pulse(state)), now);
         }
         state.announce(|| Event::MacrotaskStarted(Macrotask::Guest(live)));
     }
@@ -62,6 +65,7 @@ impl Tokio {
             .is_some()
     }
 
+    #[inline(never)]
     fn close_batch(state: &Loop, live: u32) {
         let (monitor, clock) = (state.monitor(), state.clock());
         monitor.after_macrotask(
@@ -80,18 +84,37 @@ impl Tokio {
 
     /// Stops the pulse for a sleep, so that an idle loop does not wake. Between short sleeps it is
     /// left running, which saves two system calls each.
+    #[inline(never)]
     pub(super) fn rest_pulse(&self, state: &Loop) {
-        self.batches.parked_at.set(Some(state.clock().read()));
-        if self.batches.was_sleep_long.get() {
-            self.poller.with(|it| it.set_pulse(None));
+        let now = state.clock().read();
+        self.batches.parked_at.set(Some(now));
+        if let (Some(poller), true) = (&self.poller, self.batches.was_sleep_long.get()) {
+            poller.set_pulse(None, now);
         }
     }
 
+    /// Call it after a sleep. If the pass `goes_on`, tokio's tasks are next.
     #[inline]
-    pub(super) fn note_end_of_sleep(&self, state: &Loop) {
-        if let Some(parked_at) = self.batches.parked_at.take() {
-            let sleep = state.clock().read() - parked_at;
-            self.batches.was_sleep_long.set(sleep >= pulse(state) / 2);
+    pub(super) fn resume_batches(&self, state: &Loop, goes_on: bool) {
+        let parked_at = self.batches.parked_at.take();
+        let live = if goes_on {
+            self.context.live_tasks()
+        } else {
+            0
+        };
+        if parked_at.is_none() && live == 0 {
+            return;
         }
+        out_of_line(move || {
+            let now = state.clock().read();
+            if let Some(parked_at) = parked_at {
+                let is_long = now - parked_at >= pulse(state) / 2;
+                self.batches.was_sleep_long.set(is_long);
+            }
+            if live > 0 {
+                state.monitor().restart(now);
+                self.open_batch(state, live, Some(now));
+            }
+        });
     }
 }

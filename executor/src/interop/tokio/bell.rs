@@ -34,9 +34,11 @@ impl Bell {
     /// if it has come already, and then so does this.
     #[inline]
     pub(super) fn arm(&self, target: &Waker, register: impl FnOnce(Waker) -> bool) -> bool {
-        if self.is_armed() {
-            return true;
-        }
+        self.is_armed() || self.arm_again(target, register)
+    }
+
+    #[inline(never)]
+    fn arm_again(&self, target: &Waker, register: impl FnOnce(Waker) -> bool) -> bool {
         *self.0.target() = Some(target.clone());
         self.0.is_armed.store(true, SeqCst);
         let is_registered = register(self.0.clone().into());

@@ -4,22 +4,23 @@
 //! dropped, the budget from before it took its unit. So a guard that was taken from a whole budget
 //! can renew it, at any later time.
 
-use std::cell::Cell;
-use std::future::poll_fn;
+use std::cell::RefCell;
 use std::pin::pin;
 use std::task::{Context, Poll, Waker};
 
 use tokio::task::coop::{RestoreOnPending, poll_proceed, unconstrained};
 
+use super::inline::poll_fn;
+
 #[derive(Default)]
 pub(super) struct Budget {
     /// For the first poll since tokio polled the loop. That gets all 128 units, as it would on tokio.
-    first: Cell<Option<RestoreOnPending>>,
+    first: RefCell<Option<RestoreOnPending>>,
     /// For the others. Each gets 127, since one unit pays for the next guard.
-    spare: Cell<Option<RestoreOnPending>>,
+    spare: RefCell<Option<RestoreOnPending>>,
 }
 
-#[inline]
+#[inline(always)]
 fn take_guard() -> Option<RestoreOnPending> {
     match poll_proceed(&mut Context::from_waker(Waker::noop())) {
         Poll::Ready(guard) => Some(guard),
@@ -31,28 +32,38 @@ impl Budget {
     /// Call it in a poll by tokio, before anything has spent the budget.
     pub(super) fn new() -> Self {
         Self {
-            first: Cell::new(None),
-            spare: Cell::new(take_guard()),
+            first: RefCell::new(None),
+            spare: RefCell::new(take_guard()),
         }
     }
 
     /// Call it whenever tokio polls the loop, before anything has spent the budget.
-    #[inline]
+    #[inline(always)]
     pub(super) fn restock(&self) {
-        self.first.set(self.first.take().or_else(take_guard));
+        let mut first = self.first.borrow_mut();
+        if first.is_none() {
+            *first = take_guard();
+        }
     }
 
     /// Calls `poll` with a new budget, and then puts back the caller's.
-    #[inline]
-    pub(super) fn lend(&self, poll: &mut dyn FnMut()) {
-        let scope = unconstrained(poll_fn(|_| {
-            if self.first.take().is_none() {
-                drop(self.spare.take());
-                self.spare.set(take_guard());
-            }
-            poll();
-            Poll::Ready(())
-        }));
+    #[inline(always)]
+    pub(super) fn lend(&self, poll: impl FnOnce()) {
+        let poll = &mut Some(poll);
+        let scope = unconstrained(poll_fn(
+            #[inline(always)]
+            |_| {
+                if self.first.take().is_none() {
+                    let mut spare = self.spare.borrow_mut();
+                    *spare = None;
+                    *spare = take_guard();
+                }
+                if let Some(poll) = poll.take() {
+                    poll();
+                }
+                Poll::Ready(())
+            },
+        ));
         _ = pin!(scope).poll(&mut Context::from_waker(Waker::noop()));
     }
 }

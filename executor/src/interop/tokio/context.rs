@@ -1,29 +1,35 @@
 //! What tokio keeps in thread-locals: the current runtime, and the budget of a poll.
 
 use std::cell::Cell;
-use std::pin::{Pin, pin};
+use std::future::poll_fn;
+use std::io;
+use std::pin::pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::task::{self, Wake, Waker};
-use std::{future, io, mem};
+use std::task::{self, Poll, Wake, Waker};
 
 use tokio::runtime::{self, Handle, Runtime, RuntimeMetrics};
+use tokio::task::JoinHandle;
 
 use super::budget::Budget;
-use crate::support::OnDrop;
+use super::entered::{Entered, explain_held_guard};
+
+/// How many polls tokio makes between two looks. It is tokio's default.
+pub(super) const BATCH: u32 = 61;
 
 pub(super) struct Context {
     pub(super) handle: Handle,
     metrics: RuntimeMetrics,
     pub(super) budget: Budget,
     /// A runtime with no driver and no task, whose `block_on` goes round each poll that is made
-    /// outside the guest's: under a host, behind a dialog, or in a host's handler or frame.
+    /// outside the guest's: beside the helper thread, or as a dialog opens.
     ///
     /// `Handle::block_on` would give a budget too. But it allows `block_in_place`, and wakes a task
     /// that yields at once, like any other wake. The guest's own runtime may be on another thread.
     wrapper: Option<Runtime>,
-    /// Holds the guard that keeps the handle entered. That borrows the handle, which a future may do.
-    _entered: Pin<Box<dyn Future<Output = ()>>>,
+    /// Each probe that is among tokio's tasks has a clone.
+    probes: Arc<()>,
+    _entered: Entered,
     /// Not once the thread is ending, and has destroyed tokio's thread-locals.
     is_usable: Cell<bool>,
 }
@@ -38,24 +44,13 @@ impl Context {
                 Budget::new()
             })
         })?;
-        let owned = handle.clone();
-        let mut entered = Box::pin(async move {
-            let mut guard = Some(owned.enter());
-            // Dropping the guard panics unless its runtime is the current one.
-            let _on_drop = OnDrop(|| {
-                if !Handle::try_current().is_ok_and(|current| current.id() == owned.id()) {
-                    mem::forget(guard.take());
-                }
-            });
-            future::pending().await
-        });
-        _ = (entered.as_mut()).poll(&mut task::Context::from_waker(Waker::noop()));
         Ok(Self {
             handle: handle.clone(),
             metrics: handle.metrics(),
             budget,
             wrapper: Some(wrapper),
-            _entered: entered,
+            probes: Arc::new(()),
+            _entered: Entered::new(handle),
             is_usable: Cell::new(true),
         })
     }
@@ -80,15 +75,35 @@ impl Context {
     pub(super) fn poll_outside(&self, poll: impl FnOnce()) {
         self.check();
         match self.wrapper.as_ref().filter(|_| self.is_usable()) {
-            Some(wrapper) => wrapper.block_on(async { self.with_handle(poll) }),
+            Some(wrapper) => block_on(wrapper, async { self.with_handle(poll) }),
             None => poll(),
         }
     }
 
     #[inline]
     pub(super) fn live_tasks(&self) -> usize {
-        self.metrics.num_alive_tasks()
+        let alive = self.metrics.num_alive_tasks();
+        alive.saturating_sub(Arc::strong_count(&self.probes) - 1)
     }
+
+    /// tokio does not say whether a task is ready. This one needs every poll of a batch, so it ends
+    /// in the next one only if no other is.
+    pub(super) fn spawn_probe(&self) -> JoinHandle<()> {
+        let (probe, mut polls) = (self.probes.clone(), 0);
+        self.handle.spawn(poll_fn(move |cx| {
+            let _held = &probe;
+            polls += 1;
+            if polls == BATCH {
+                return Poll::Ready(());
+            }
+            cx.waker().wake_by_ref();
+            Poll::Pending
+        }))
+    }
+}
+
+pub(super) fn block_on<F: Future>(runtime: &Runtime, future: F) -> F::Output {
+    explain_held_guard(|| runtime.block_on(future))
 }
 
 /// `yield_and_return` polls a yield with the waker, in a `block_on` that then returns. If that

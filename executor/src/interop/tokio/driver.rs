@@ -5,7 +5,7 @@
 //! loop's [`Driver`] never waits: it says what the next pass has to be.
 
 use std::cell::{Cell, RefCell};
-use std::future::{self, poll_fn};
+use std::mem;
 use std::pin::pin;
 use std::rc::Rc;
 use std::task::{Context, Poll, Waker};
@@ -17,9 +17,10 @@ use tokio::runtime::Runtime;
 use tokio::task::coop::unconstrained;
 
 use super::bell::Bell;
-use super::poller::NestedPoller;
-use super::{Phase, Tokio, poller};
-use crate::scheduler::{Driver, Look, Loop, Priority};
+use super::inline::poll_fn;
+use super::{Phase, Tokio, context, poller};
+use crate::platform::job_control;
+use crate::scheduler::{self, Driver, Look, Loop, Priority};
 use crate::support::OnDrop;
 use crate::work::guest::Waits;
 
@@ -33,15 +34,19 @@ const READING_LASTS_NANOS: u64 = 400_000;
 
 #[derive(Clone, Copy)]
 enum Pass {
-    /// One batch, and a look.
-    Look,
     /// A look, and then batches until no task is ready.
     Settle,
+    /// One batch and a look, and more until the loop has work or this time has passed.
     Sleep(Option<Duration>),
+    /// A sleep in which the virtual clock stands still.
+    #[cfg(feature = "tokio-virtual-time")]
+    Hold(Option<Duration>),
     /// Moves the virtual clock towards this deadline.
     #[cfg(feature = "tokio-virtual-time")]
     Jump(Instant),
 }
+
+const LOOK: Pass = Pass::Sleep(Some(Duration::ZERO));
 
 /// When the next pass comes, and what the one under way has seen.
 #[derive(Default)]
@@ -51,14 +56,11 @@ pub(super) struct Passes {
     /// the last pass ended. Any turn may wake a task of tokio's or yield to it, and tokio does not
     /// tell. So a pass goes ahead of whatever those turns queue.
     round: Cell<usize>,
-    has_stepped: Cell<bool>,
     /// That of tokio's `block_on`.
     waker: RefCell<Option<Waker>>,
     /// A pass is under way, and goes on until that is woken.
     is_open_ended: Cell<bool>,
     pub(super) inbox_bell: Bell,
-    /// The wait under way has no limit, and is on the real clock.
-    is_plain_wait: Cell<bool>,
     /// The pass ends, and this is cleared, once tokio has no task ready.
     awaits_idleness: Cell<bool>,
     /// The loop's counts of turns and polls, when tokio last had no task ready.
@@ -86,34 +88,31 @@ impl Passes {
         self.settled_at.get() == Some(progress(state))
     }
 
-    /// The pass that has to come before the next step.
-    #[inline]
-    fn take_due(&self, state: &Loop, waits: Waits) -> Option<Pass> {
-        if let Some(pass) = self.wanted.take() {
-            return Some(pass);
+    /// Call it after a step, to find the pass that has to come before the next.
+    #[inline(always)]
+    fn plan(&self, state: &Loop, waits: Waits) {
+        if self.wanted.get().is_some() {
+            return;
         }
-        if !self.has_stepped.get() {
-            return None;
-        }
+        self.round.update(|steps| steps.saturating_sub(1));
         let is_look_due = self.round.get() == 0
             || is_time_for(state, |now| state.looks().is_due(state.status().turns, now));
         // Data beats its own timeout, by rule 5. With nothing to run, the sleep will do for a look.
-        if is_time_for(state, timers::may_be_due) || is_look_due && state.find_ready_work() {
-            return Some(Pass::Look);
+        if is_time_for(state, timers::may_be_due) || is_look_due && has_more_turns(state) {
+            self.wanted.set(Some(LOOK));
+        } else if is_look_due && waits == Waits::WithoutLimit && !scheduler::is_virtual() {
+            // A step would search for work once more, and `wait` would come to this.
+            state.shrink_if_sparse();
+            job_control::start_counting();
+            let timeout = state.next_deadline().map(|it| it - state.clock().read());
+            self.wanted.set(Some(Pass::Sleep(timeout)));
         }
-        if is_look_due && waits == Waits::WithoutLimit {
-            // A step would search for work once more, and then do this.
-            self.is_plain_wait.set(timers::virtual_now().is_none());
-            state.wait(None);
-        }
-        self.wanted.take()
     }
 
     #[inline]
     fn begin_round(&self, steps: usize) {
-        self.wanted.take();
-        self.round.set(steps.max(1));
-        self.has_stepped.set(false);
+        self.wanted.set(None);
+        self.round.set(steps);
     }
 }
 
@@ -126,6 +125,15 @@ fn is_time_for(state: &Loop, is_due: impl Fn(Instant) -> bool) -> bool {
     }
 }
 
+/// As `find_ready_work`, for just after a checkpoint and with no timer due.
+#[inline(always)]
+fn has_more_turns(state: &Loop) -> bool {
+    state.queue_posts();
+    state.macrotasks().has_queued()
+        || state.inbox().has_wakes()
+        || state.seams().window.with(|it| it.has_ready_work(state))
+}
+
 fn progress(state: &Loop) -> (u64, u64) {
     (state.status().turns, state.status().polls)
 }
@@ -136,38 +144,50 @@ impl Tokio {
         let passes = &self.passes;
         passes.begin_round(1);
         passes.settled_at.take();
-        let mut step = || {
-            passes.round.update(|steps| steps.saturating_sub(1));
-            passes.has_stepped.set(true);
-            self.wakes.begin_step();
-            step()
-        };
         // A dialog runs the loop from a macrotask, and `block_on` cannot be called inside itself.
-        let may_stay_inside = || self.runs_tokio() && Rc::strong_count(&self.dialogs) == 1;
+        let may_stay_inside = move || self.runs_tokio() && Rc::strong_count(&self.dialogs) == 1;
         let mut goes_on = true;
         while goes_on {
-            if may_stay_inside() {
-                self.inside_tokio(async {
-                    while goes_on && may_stay_inside() {
-                        match passes.take_due(state, waits) {
-                            Some(pass) => self.make_pass(state, pass).await,
-                            None => goes_on = step(),
+            if may_stay_inside() || self.runs_tokio() && passes.wanted.get().is_some() {
+                let step = &mut *step;
+                goes_on = self.inside_tokio(state, async move {
+                    let passes = &self.passes;
+                    loop {
+                        if let Some(pass) = passes.wanted.take() {
+                            passes.settled_at.set(None);
+                            match pass {
+                                Pass::Sleep(timeout) => self.sleep(state, timeout).await,
+                                Pass::Settle => self.settle_for_pump(state).await,
+                                #[cfg(feature = "tokio-virtual-time")]
+                                Pass::Hold(timeout) => self.hold_clocks(state, timeout).await,
+                                #[cfg(feature = "tokio-virtual-time")]
+                                Pass::Jump(deadline) => self.move_clocks(state, deadline).await,
+                            }
+                            self.end_pass(state);
+                        } else if !may_stay_inside() {
+                            return true;
+                        } else if !self.take_step(state, waits, step) {
+                            return false;
                         }
                     }
                 });
-            } else if let Some(pass) = self
-                .runs_tokio()
-                .then(|| passes.take_due(state, waits))
-                .flatten()
-            {
-                self.inside_tokio(self.make_pass(state, pass));
             } else {
-                goes_on = step();
+                goes_on = self.take_step(state, waits, step);
             }
         }
     }
 
-    fn inside_tokio(&self, future: impl Future<Output = ()>) {
+    #[inline(always)]
+    fn take_step(&self, state: &Loop, waits: Waits, step: &mut dyn FnMut() -> bool) -> bool {
+        self.wakes.begin_step();
+        let goes_on = step();
+        if goes_on && self.runs_tokio() {
+            self.passes.plan(state, waits);
+        }
+        goes_on
+    }
+
+    pub(super) fn inside_tokio<F: Future>(&self, state: &Loop, future: F) -> F::Output {
         let runtime = self.runtime.borrow().clone();
         let runtime: &Runtime = runtime.as_ref().expect("the loop is running tokio");
         // Only polls get a budget, so a callback cannot find it spent.
@@ -175,49 +195,43 @@ impl Tokio {
         self.is_inside.set(true);
         let _on_return = OnDrop(|| {
             self.is_inside.set(false);
-            self.phase.set(Phase::Loop);
+            self.set_phase(state, Phase::Loop);
         });
         // Each call of `block_on` may have a waker of its own.
         self.passes.waker.take();
         self.passes.inbox_bell.disarm();
-        self.poller.with(NestedPoller::forget_waker);
-        runtime.block_on(poll_fn(|cx| {
-            self.context.budget.restock();
-            let poll = future.as_mut().poll(cx);
-            // If this is the end, tokio still wakes whatever has yielded since the last pass.
-            self.phase.set(Phase::Tokio);
-            poll
-        }));
+        self.poller.iter().for_each(|it| it.forget_waker());
+        let future = poll_fn(
+            #[inline(always)]
+            |cx| {
+                self.context.budget.restock();
+                let poll = future.as_mut().poll(cx);
+                if poll.is_ready() {
+                    // tokio still wakes whatever has yielded since the last pass.
+                    self.set_phase(state, Phase::Tokio);
+                }
+                poll
+            },
+        );
+        context::block_on(runtime, future)
     }
 
-    async fn make_pass(&self, state: &Loop, pass: Pass) {
-        self.passes.settled_at.take();
-        match pass {
-            Pass::Look => self.hand_over(state, |_| false).await,
-            Pass::Settle => {
-                self.hand_over(state, |_| false).await;
-                let slice = (self.context.live_tasks() > 0).then_some(SETTLING_SLICE);
-                if !self.has_work(state) && self.settle(state, slice).await {
-                    self.passes.settled_at.set(Some(progress(state)));
-                }
-            }
-            Pass::Sleep(timeout) => match &self.clock {
-                #[cfg(feature = "tokio-virtual-time")]
-                Some(clock) if state.inbox().has_jobs() => clock.hold(self, state, timeout).await,
-                _ => self.sleep(state, timeout, future::pending()).await,
-            },
-            #[cfg(feature = "tokio-virtual-time")]
-            Pass::Jump(deadline) => {
-                let clock = self.clock.as_ref().expect("only a virtual clock jumps");
-                clock.jump(self, state, deadline).await;
-            }
-        }
+    #[inline(always)]
+    fn end_pass(&self, state: &Loop) {
         let (queues, mut round) = (state.macrotasks(), 0);
         queues.for_each(Priority::UserVisible, LONGEST_ROUND, |_| round += 1);
         self.passes.begin_round(round);
         // Rule 1: tokio's batch stands for a macrotask, so its microtasks go before the next.
         if self.passes.needs_checkpoint.take() {
             state.run_pending_microtasks();
+        }
+    }
+
+    async fn settle_for_pump(&self, state: &Loop) {
+        self.look_once(state).await;
+        let slice = (self.context.live_tasks() > 0).then_some(SETTLING_SLICE);
+        if !self.has_work(state) && self.settle(state, slice).await {
+            self.passes.settled_at.set(Some(progress(state)));
         }
     }
 
@@ -231,57 +245,76 @@ impl Tokio {
     /// Says whether it came to that.
     pub(super) async fn settle(&self, state: &Loop, limit: Option<Duration>) -> bool {
         self.passes.awaits_idleness.set(true);
-        self.sleep(state, limit, future::pending()).await;
-        !self.passes.awaits_idleness.take() && !self.has_work(state)
+        self.sleep(state, limit).await;
+        if self.passes.awaits_idleness.take() || self.has_work(state) {
+            return false;
+        }
+        if self.context.live_tasks() == 0 {
+            return true;
+        }
+        // tokio has looked once more since it was idle, and that may have woken a task.
+        let probe = self.context.spawn_probe();
+        self.look_once(state).await;
+        probe.abort();
+        probe.is_finished() && !self.has_work(state)
     }
 
-    /// Runs tokio until the loop has work, `timeout` has passed or `end` has finished.
-    pub(super) async fn sleep(
+    /// Gives tokio the thread for one batch and a look.
+    #[inline(always)]
+    fn look_once(&self, state: &Loop) -> impl Future<Output = ()> {
+        self.sleep(state, Some(Duration::ZERO))
+    }
+
+    /// Gives tokio the thread until the loop has work or `timeout` has passed, and at least for one
+    /// batch and a look. As an `async fn` it would cost each pass a hundred instructions more.
+    #[inline(always)]
+    pub(super) fn sleep(
         &self,
         state: &Loop,
         timeout: Option<Duration>,
-        end: impl Future<Output = ()>,
-    ) {
-        let mut end = pin!(end);
-        let set_unparker = |waker| state.inbox().shared().set_unparker(waker);
-        let may_sleep = |cx: &mut Context<'_>| {
-            timeout != Some(Duration::ZERO)
-                && end.as_mut().poll(cx).is_pending()
-                && poller::watch(self.poller.get().as_deref(), cx, timeout)
-                && self.passes.inbox_bell.arm(cx.waker(), set_unparker)
-        };
-        self.hand_over(state, may_sleep).await;
+    ) -> impl Future<Output = ()> {
+        let (mut has_begun, mut may_sleep) = (false, false);
+        poll_fn(
+            #[inline(always)]
+            move |cx| {
+                if mem::replace(&mut has_begun, true) {
+                    self.take_back(state, may_sleep);
+                    return Poll::Ready(());
+                }
+                may_sleep = self.hand_over(state, cx, timeout);
+                Poll::Pending
+            },
+        )
     }
 
-    /// Gives tokio the thread. `may_sleep` gets the waker that takes it back. If it says no, that
-    /// comes after one batch and a look.
-    async fn hand_over(&self, state: &Loop, may_sleep: impl FnOnce(&mut Context<'_>) -> bool) {
-        let mut may_sleep = Some(may_sleep);
-        let mut may_have_slept = false;
-        poll_fn(|cx| {
-            let Some(may_sleep) = may_sleep.take() else {
-                return Poll::Ready(());
-            };
-            self.phase.set(Phase::Tokio);
-            self.passes.has_collected.set(false);
-            may_have_slept = may_sleep(cx);
-            self.passes.is_open_ended.set(may_have_slept);
-            if may_have_slept {
-                let mut waker = self.passes.waker.borrow_mut();
-                waker.get_or_insert_with(|| cx.waker().clone());
-            } else {
-                cx.waker().wake_by_ref();
-            }
-            self.begin_batch(state, may_have_slept);
-            Poll::Pending
-        })
-        .await;
+    /// Has `cx` woken when the loop is to get the thread back. Says whether tokio may sleep till then.
+    #[inline(always)]
+    fn hand_over(&self, state: &Loop, cx: &Context<'_>, timeout: Option<Duration>) -> bool {
+        self.set_phase(state, Phase::Tokio);
+        self.passes.has_collected.set(false);
+        let set_unparker = |waker| state.inbox().shared().set_unparker(waker);
+        let may_sleep = timeout != Some(Duration::ZERO)
+            && poller::watch(self.poller.as_ref(), cx.waker(), timeout)
+            && self.passes.inbox_bell.arm(cx.waker(), set_unparker);
+        self.passes.is_open_ended.set(may_sleep);
+        if may_sleep {
+            let mut waker = self.passes.waker.borrow_mut();
+            waker.get_or_insert_with(|| cx.waker().clone());
+        } else {
+            cx.waker().wake_by_ref();
+        }
+        self.begin_batch(state, may_sleep);
+        may_sleep
+    }
+
+    #[inline(always)]
+    fn take_back(&self, state: &Loop, may_have_slept: bool) {
         self.passes.is_open_ended.set(false);
         self.end_batch(state);
-        self.phase.set(Phase::Loop);
+        self.set_phase(state, Phase::Loop);
         self.keep_clocks_together();
 
-        match self.poller.get() {
+        match &self.poller {
             Some(poller) => _ = poller.collect(state),
             None => self.inner.look(state, Look::Routine),
         }
@@ -292,7 +325,7 @@ impl Tokio {
     }
 
     /// A real time that has passed, and not long ago. Has the monitor forget any sleep that matters.
-    #[inline]
+    #[inline(always)]
     fn time_after_pass(&self, state: &Loop, may_have_slept: bool) -> Instant {
         let bound = state.clock().update_bound();
         if let Some(reading) = self.passes.reading.get()
@@ -313,7 +346,7 @@ impl Tokio {
     #[inline]
     pub(super) fn collect_sources_once(&self, state: &Loop) {
         if !self.passes.has_collected.get() {
-            let has_collected = self.poller.with(|poller| poller.collect(state));
+            let has_collected = self.poller.as_ref().is_some_and(|it| it.collect(state));
             self.passes.has_collected.set(has_collected);
         }
     }
@@ -333,11 +366,7 @@ impl Tokio {
     #[inline]
     pub(super) fn after_park(&self, state: &Loop) {
         self.keep_clocks_together();
-        self.note_end_of_sleep(state);
-        if self.passes.is_open_ended.get() && self.context.live_tasks() > 0 {
-            state.monitor().restart(state.clock().read());
-            self.begin_batch(state, true);
-        }
+        self.resume_batches(state, self.passes.is_open_ended.get());
     }
 }
 
@@ -348,28 +377,20 @@ impl Driver for Tokio {
         } else if look == Look::Required {
             // It may come in the middle of a turn, where tokio's tasks must not run.
             self.inner.look(state, look);
-            self.passes.wanted.update(|it| it.or(Some(Pass::Look)));
+            self.passes.wanted.update(|it| it.or(Some(LOOK)));
         }
         // A routine look is left to the next pass.
     }
 
-    /// This spares `wait` a reading of the clock, for a sleep that has not begun.
-    fn before_wait(&self, state: &Loop) -> Option<Duration> {
-        self.passes.is_plain_wait.take().then(|| {
-            self.park(
-                state,
-                state.next_deadline().map(|it| it - state.clock().read()),
-            );
-            Duration::ZERO
-        })
-    }
-
     fn park(&self, state: &Loop, timeout: Option<Duration>) {
-        if self.runs_tokio() {
-            self.passes.wanted.set(Some(Pass::Sleep(timeout)));
-        } else {
-            self.inner.park(state, timeout);
+        if !self.runs_tokio() {
+            return self.inner.park(state, timeout);
         }
+        self.passes.wanted.set(Some(match self.clock {
+            #[cfg(feature = "tokio-virtual-time")]
+            Some(_) if state.inbox().has_jobs() => Pass::Hold(timeout),
+            _ => Pass::Sleep(timeout),
+        }));
     }
 
     #[cfg(feature = "tokio-virtual-time")]

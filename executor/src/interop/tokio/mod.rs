@@ -13,19 +13,23 @@ mod budget;
 mod clock;
 mod context;
 mod driver;
+mod entered;
 mod helper;
+mod inline;
 mod poller;
 mod shutdown;
+mod stdin;
 mod streams;
 mod wakes;
 
-use std::any::Any;
 use std::cell::{Cell, RefCell};
 use std::io;
+use std::mem::ManuallyDrop;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::task::Waker;
 
+use microtick_common::per_thread;
 use tokio::runtime::{self, Handle, Runtime};
 
 use self::batches::Batches;
@@ -39,8 +43,8 @@ use self::shutdown::Shutdown;
 use self::wakes::Wakes;
 use crate::platform::io as reactor;
 use crate::report::Origin;
-use crate::scheduler::{self, Guest, Loop, Work};
-use crate::support::{OnDrop, RcCell};
+use crate::scheduler::{self, Guest, Loop, TaskPoll, Work};
+use crate::support::{OnDrop, RcCell, out_of_line};
 use crate::task::TaskKey;
 use crate::work::guest::{self, GuestRuntime, Waits};
 use crate::work::{Builder, Part, PollerDriver, grace_period};
@@ -53,6 +57,11 @@ type Clock = std::convert::Infallible;
 /// Linux's own limit on a process's descriptors. The buffer takes memory only as far as it is filled.
 #[cfg(unix)]
 const EVENTS_IN_A_LOOK: usize = if usize::BITS < 64 { 1 << 16 } else { 1 << 20 };
+
+per_thread! {
+    // The guest that this thread runs, for tokio's hooks, which have to be `Send`.
+    static RUNNING: ManuallyDrop<RcCell<Tokio>> = ManuallyDrop::new(RcCell::new());
+}
 
 impl Builder {
     /// Gives the loop a current-thread tokio runtime, so that crates written for tokio work unchanged
@@ -100,7 +109,7 @@ struct Tokio {
     /// For when the loop does not wait in tokio.
     inner: PollerDriver,
     /// Only the virtual clock lets the loop's thread run tokio without one.
-    poller: RcCell<NestedPoller>,
+    poller: Option<NestedPoller>,
     helper: Cell<Option<Helper>>,
     /// Until its tasks have been dropped.
     runtime: RefCell<Option<Arc<Runtime>>>,
@@ -124,6 +133,7 @@ struct Tokio {
 
 impl Tokio {
     fn attach(state: &Loop) -> io::Result<()> {
+        entered::leave_former_runtime();
         if Handle::try_current().is_ok() {
             return Err(io::Error::new(
                 io::ErrorKind::AlreadyExists,
@@ -143,6 +153,7 @@ impl Tokio {
         let mut builder = runtime::Builder::new_current_thread();
         builder
             .enable_all()
+            .event_interval(context::BATCH)
             .on_thread_park(|| Self::with_current(Self::before_park))
             .on_thread_unpark(|| Self::with_current(Self::after_park));
         #[cfg(unix)]
@@ -156,7 +167,7 @@ impl Tokio {
 
         let guest = Rc::new(Self {
             inner: PollerDriver::default(),
-            poller: RcCell::new(),
+            poller,
             helper: Cell::new(None),
             runtime: RefCell::new(Some(Arc::new(runtime))),
             is_on_this_thread: Cell::new(true),
@@ -174,26 +185,33 @@ impl Tokio {
             shutdown,
             context,
         });
-        guest.poller.replace(poller.map(Rc::new));
+        RUNNING.with(|it| it.replace(Some(guest.clone())));
         reactor::set_always_watched(true);
         guest::install(state, guest.clone());
         state.seams().driver.replace(Some(guest.clone()));
         state.seams().guest.replace(Some(guest.clone()));
         state.seams().refresh();
+        guest.set_phase(state, Phase::Loop);
         if needs_helper {
             guest.make_way_for_host(state)?;
         }
         Ok(())
     }
 
-    /// For tokio's hooks, which have to be `Send`. On the helper thread it does nothing.
+    /// On the helper thread it does nothing.
+    #[inline(always)]
     fn with_current(f: impl FnOnce(&Self, &Loop)) {
-        scheduler::with(|state| {
-            state
-                .seams()
-                .guest
-                .with(|guest| (guest as &dyn Any).downcast_ref().map(|it| f(it, state)));
-        });
+        if let Some(guest) = RUNNING.with(|it| it.get()) {
+            scheduler::with(|state| f(&guest, state));
+        }
+    }
+
+    /// The loop's own code is none of the guest's business, unless it can move the clock.
+    #[inline(always)]
+    fn set_phase(&self, state: &Loop, phase: Phase) {
+        self.phase.set(phase);
+        let listens = phase != Phase::Loop || self.clock.is_some();
+        state.seams().set_guest_listens(listens);
     }
 
     #[inline]
@@ -203,7 +221,8 @@ impl Tokio {
 
     fn stop_running_tokio(&self) {
         reactor::set_always_watched(false);
-        self.poller.replace(None);
+        RUNNING.with(|it| it.replace(None));
+        self.poller.iter().for_each(NestedPoller::deregister);
         self.is_on_this_thread.set(false);
     }
 
@@ -230,22 +249,30 @@ impl Guest for Tokio {
         }
     }
 
-    fn wrap_poll(&self, state: &Loop, poll: &mut dyn FnMut()) {
-        let on_return = OnDrop(|| self.phase.set(Phase::Loop));
-        self.phase.set(Phase::Polling);
+    fn wrap_poll(self: Rc<Self>, state: &Loop, poll: TaskPoll) {
+        let on_return = OnDrop(|| self.set_phase(state, Phase::Loop));
+        self.set_phase(state, Phase::Polling);
         self.wants_microtask.set(false);
         if self.is_inside.get() {
-            self.context.budget.lend(poll);
+            self.context.budget.lend(
+                #[inline(always)]
+                || poll.run(state),
+            );
         } else {
-            self.context.poll_outside(|| {
-                poll();
-                self.phase.set(Phase::Yielding);
+            out_of_line(|| {
+                self.context.poll_outside(|| {
+                    poll.run(state);
+                    self.phase.set(Phase::Yielding);
+                });
             });
         }
         drop(on_return);
         // The task may have called tokio's `advance`.
         self.keep_clocks_together();
-        if self.is_inside.get() && !self.wants_microtask.get() {
+        if state.tasks().borrow().has_queued()
+            && self.is_inside.get()
+            && !self.wants_microtask.get()
+        {
             self.yield_if_root_is_alone(state);
         }
     }
@@ -275,6 +302,15 @@ impl Guest for Tokio {
 impl GuestRuntime for Tokio {
     fn run(&self, state: &Loop, waits: Waits, step: &mut dyn FnMut() -> bool) {
         self.run_steps(state, waits, step);
+    }
+
+    fn run_host_turn(&self, state: &Loop, turn: &mut dyn FnMut()) {
+        self.context.check();
+        if self.runs_tokio() {
+            self.inside_tokio(state, async { turn() });
+        } else {
+            turn();
+        }
     }
 
     fn request_settling(&self) {

@@ -1,6 +1,6 @@
 //! The loop's poller as a source of tokio's, so that one sleep serves both.
 
-use std::task::Context;
+use std::task::Waker;
 use std::thread;
 use std::time::Duration;
 
@@ -11,19 +11,24 @@ use crate::platform::io as reactor;
 /// How long the loop's sources may go unseen while tokio sleeps, if the pollers cannot be nested.
 const BLIND_SLEEP: Duration = Duration::from_millis(1);
 
-/// Has a source of the loop's, or the end of `timeout`, wake `cx`. Says whether tokio may sleep.
+/// Has a source of the loop's, or the end of `timeout`, wake `waker`. Says whether tokio may sleep.
 #[inline]
 pub(super) fn watch(
     poller: Option<&NestedPoller>,
-    cx: &mut Context<'_>,
+    waker: &Waker,
     timeout: Option<Duration>,
 ) -> bool {
-    if let Some(poller) = poller {
-        return poller.watch(cx, timeout);
+    match poller {
+        Some(poller) => poller.watch(waker, timeout),
+        None => watch_blindly(waker, timeout),
     }
+}
+
+#[cold]
+fn watch_blindly(waker: &Waker, timeout: Option<Duration>) -> bool {
     // Only tests come here, with a virtual clock. tokio's timers are then of no use for this.
     if timeout.is_some() || reactor::count() > 0 {
-        let waker = cx.waker().clone();
+        let waker = waker.clone();
         thread::spawn(move || {
             thread::sleep(BLIND_SLEEP);
             waker.wake();
@@ -37,7 +42,8 @@ mod platform {
     use std::cell::Cell;
     use std::io::{self, ErrorKind};
     use std::os::fd::OwnedFd;
-    use std::task::Context;
+    use std::rc::Rc;
+    use std::task::{Context, Waker};
     use std::time::Duration;
 
     use microtick_timers::Instant;
@@ -48,11 +54,12 @@ mod platform {
     use super::super::bell::Bell;
     use crate::platform::io::SharedPoller;
     use crate::scheduler::Loop;
-    use crate::support::least;
+    use crate::support::{RcCell, least};
 
     pub(crate) struct NestedPoller {
         poller: SharedPoller,
-        descriptor: AsyncFd<OwnedFd>,
+        /// Until the loop's thread stops running tokio.
+        descriptor: RcCell<AsyncFd<OwnedFd>>,
         bell: Bell,
         /// On the real clock. tokio's own timers would round it to a millisecond.
         alarm: Cell<Option<Instant>>,
@@ -73,22 +80,29 @@ mod platform {
             #[allow(unsafe_code)]
             let descriptor =
                 unsafe { AsyncFd::register_with_interest(descriptor, Interest::READABLE)? };
-            Ok(Some(Self {
+            let nested = Self {
                 poller,
-                descriptor,
+                descriptor: RcCell::new(),
                 bell: Bell::default(),
                 alarm: Cell::new(None),
                 deadline: Cell::new(None),
-            }))
+            };
+            nested.descriptor.replace(Some(Rc::new(descriptor)));
+            Ok(Some(nested))
+        }
+
+        pub(crate) fn deregister(&self) {
+            self.descriptor.replace(None);
         }
 
         #[inline]
-        pub(super) fn watch(&self, cx: &mut Context<'_>, timeout: Option<Duration>) -> bool {
+        pub(super) fn watch(&self, waker: &Waker, timeout: Option<Duration>) -> bool {
             let register = |waker| {
                 let cx = &mut Context::from_waker(&waker);
-                self.descriptor.poll_read_ready(cx).is_pending()
+                self.descriptor
+                    .with(|it| it.poll_read_ready(cx).is_pending())
             };
-            if !self.bell.arm(cx.waker(), register) {
+            if !self.bell.arm(waker, register) {
                 return false;
             }
             self.deadline.set(timeout.map(|timeout| {
@@ -104,8 +118,7 @@ mod platform {
         }
 
         /// Has the sleep end within `pulse`, or with `None`, no sooner than the loop asked.
-        pub(crate) fn set_pulse(&self, pulse: Option<Duration>) {
-            let now = timers::real_now();
+        pub(crate) fn set_pulse(&self, pulse: Option<Duration>, now: Instant) {
             let deadline = least(self.deadline.get(), pulse.map(|pulse| now + pulse));
             match deadline {
                 Some(deadline) if pulse.is_some() => self.end_sleep_by(deadline, now),
@@ -126,21 +139,19 @@ mod platform {
             self.alarm.set(deadline);
         }
 
-        /// The loop's own sleep may have moved it.
-        #[cfg(feature = "tokio-virtual-time")]
-        pub(crate) fn forget_alarm(&self) {
-            self.alarm.take();
-        }
-
         /// Queues the loop's sources if tokio has found that any is ready, and says whether it had.
         #[inline]
         pub(crate) fn collect(&self, state: &Loop) -> bool {
             !self.bell.is_armed() && self.collect_if_ready(state)
         }
 
+        #[inline(never)]
         fn collect_if_ready(&self, state: &Loop) -> bool {
+            let Some(descriptor) = self.descriptor.get() else {
+                return false;
+            };
             let mut was_ready = false;
-            _ = self.descriptor.try_io(Interest::READABLE, |_| {
+            _ = descriptor.try_io(Interest::READABLE, |_| {
                 was_ready = true;
                 state.poll_reactor(Some(Duration::ZERO));
                 // tokio hears only of changes, and a source that was found may stay ready.
@@ -157,8 +168,10 @@ mod platform {
 #[cfg(not(unix))]
 mod platform {
     use std::io;
-    use std::task::Context;
+    use std::task::Waker;
     use std::time::Duration;
+
+    use microtick_timers::Instant;
 
     use crate::scheduler::Loop;
 
@@ -170,16 +183,15 @@ mod platform {
             Ok(None)
         }
 
-        pub(super) fn watch(&self, _: &mut Context<'_>, _: Option<Duration>) -> bool {
+        pub(super) fn watch(&self, _: &Waker, _: Option<Duration>) -> bool {
             match *self {}
         }
 
-        #[cfg(feature = "tokio-virtual-time")]
-        pub(crate) fn forget_alarm(&self) {}
+        pub(crate) fn deregister(&self) {}
 
         pub(crate) fn forget_waker(&self) {}
 
-        pub(crate) fn set_pulse(&self, _: Option<Duration>) {}
+        pub(crate) fn set_pulse(&self, _: Option<Duration>, _: Instant) {}
 
         pub(crate) fn collect(&self, _: &Loop) -> bool {
             match *self {}

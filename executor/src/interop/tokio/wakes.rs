@@ -45,7 +45,7 @@ impl Wakes {
         self.steps.update(|steps| steps + 1);
     }
 
-    #[inline]
+    #[inline(always)]
     fn entry(&self, key: TaskKey) -> RefMut<'_, Entry> {
         RefMut::map(self.entries.borrow_mut(), |entries| {
             let index = key.index() as usize;
@@ -74,18 +74,36 @@ impl Wakes {
         count.1 <= WAKES_IN_A_CHECKPOINT
     }
 
-    /// Has `queue` make a macrotask of the wake, unless the task has one. A second would poll it
+    /// Makes the action of a macrotask for the wake, unless the task has one. A second would poll it
     /// once more than tokio does, which ends a `yield_now` before tokio's tasks have run.
-    #[inline]
-    fn queue(&self, state: &Loop, key: TaskKey, queue: impl FnOnce(&Loop, Action) -> ActionKey) {
+    #[inline(always)]
+    fn new_macrotask(&self, state: &Loop, key: TaskKey) -> Option<Macrotask> {
+        let (queued, macrotasks) = (&mut self.entry(key).action, state.macrotasks());
+        if queued.is_some_and(|action| macrotasks.contains(action)) {
+            return None;
+        }
+        let action = macrotasks.insert(Action::Wake(waker_of(key)));
+        Some(Macrotask::Wake(*queued.insert(action)))
+    }
+
+    /// Ahead of the timers that are due, as a source is. Only observers are told: no host has control.
+    #[inline(always)]
+    fn queue_as_found(&self, state: &Loop, key: TaskKey) {
+        if let Some(macrotask) = self.new_macrotask(state, key) {
+            state.macrotasks().push(Priority::UserVisible, macrotask);
+            if state.seams().is_observed() {
+                let event = move || Event::MacrotaskQueued(Priority::UserVisible, macrotask);
+                out_of_line(move || macrotasks_via(Via::Tokio, || state.announce(event)));
+            }
+        }
+    }
+
+    /// Behind them, as `yield_now` is.
+    fn queue_as_yield(&self, state: &Loop, key: TaskKey) {
         let queued = self.entry(key).action;
         if !queued.is_some_and(|action| state.macrotasks().contains(action)) {
-            let queue = || queue(state, Action::Wake(waker_of(key)));
-            let action = if state.seams().is_observed() {
-                out_of_line(|| macrotasks_via(Via::Tokio, queue))
-            } else {
-                queue()
-            };
+            let queue = || queue_action(state, Priority::UserVisible, Action::Wake(waker_of(key)));
+            let action = macrotasks_via(Via::Tokio, queue);
             self.entry(key).action = Some(action);
         }
     }
@@ -93,19 +111,25 @@ impl Wakes {
 
 impl Tokio {
     /// Says whether the wake has been made a macrotask.
-    #[inline(never)]
+    #[inline(always)]
     pub(super) fn divert_wake(&self, state: &Loop, key: TaskKey) -> bool {
-        let phase = self.phase.get();
         // Any other key is stale, is another loop's, or makes a macrotask as it is.
         if !state.tasks().borrow().contains(state.status().id, key) {
             return false;
         }
-        if phase == Phase::Tokio {
-            // Rule 5: data for the loop's own sockets beats a timeout of tokio's.
-            self.collect_sources_once(state);
-            self.wakes.queue(state, key, queue_as_found);
-            return true;
+        if self.phase.get() != Phase::Tokio {
+            return self.divert_wake_by_poll(state, key);
         }
+        // Rule 5: data for the loop's own sockets beats a timeout of tokio's.
+        self.collect_sources_once(state);
+        self.wakes.queue_as_found(state, key);
+        self.passes.interrupt();
+        true
+    }
+
+    #[inline(never)]
+    fn divert_wake_by_poll(&self, state: &Loop, key: TaskKey) -> bool {
+        let phase = self.phase.get();
         if phase == Phase::Polling {
             if state.tasks().borrow().is_queued(key.index()) || self.wakes.try_count(state, key) {
                 return false;
@@ -115,12 +139,13 @@ impl Tokio {
             // it holds, which would undo that.
             withdraw(state, key);
         }
-        self.wakes.queue(state, key, queue_as_yield);
+        self.wakes.queue_as_yield(state, key);
         true
     }
 
     /// Call it after a poll. tokio runs its tasks between any two polls of `block_on`'s future, and
     /// so does the loop if that has woken itself, and has nothing else whose order could change.
+    #[inline(never)]
     pub(super) fn yield_if_root_is_alone(&self, state: &Loop) {
         let tasks = state.tasks().borrow();
         let &[index] = tasks.queued() else { return };
@@ -143,7 +168,7 @@ impl Tokio {
             || state.seams().window.with(|it| it.is_frame_requested(state));
         if !has_company {
             withdraw(state, key);
-            self.wakes.queue(state, key, queue_as_found);
+            self.wakes.queue_as_found(state, key);
         }
     }
 }
@@ -151,17 +176,4 @@ impl Tokio {
 fn withdraw(state: &Loop, key: TaskKey) {
     let place = state.tasks().borrow_mut().withdraw(key.index());
     place.inspect(|&place| state.announce(|| Event::MicrotaskWithdrawn(place)));
-}
-
-/// Behind the timers that are due, as `yield_now` is.
-fn queue_as_yield(state: &Loop, action: Action) -> ActionKey {
-    queue_action(state, Priority::UserVisible, action)
-}
-
-/// Ahead of them, as a source is.
-#[inline]
-fn queue_as_found(state: &Loop, action: Action) -> ActionKey {
-    let key = state.macrotasks().insert(action);
-    state.push_macrotask(Priority::UserVisible, Macrotask::Wake(key));
-    key
 }

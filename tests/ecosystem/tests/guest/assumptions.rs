@@ -223,3 +223,54 @@ fn a_look_finds_sockets_before_it_fires_timers() {
         assert_eq!(events.take(), ["socket", "look"]);
     });
 }
+
+/// A pump would never be idle, or would be while a task is ready.
+#[test]
+fn a_task_that_wakes_itself_gets_a_whole_batch_unless_another_is_ready() {
+    on_tokio(|tokio, _| {
+        for is_alone in [true, false] {
+            tokio.block_on(async {
+                let _other = (!is_alone).then(|| tokio::spawn(async {}));
+                let task = tokio::spawn(async {
+                    for _ in 1..61 {
+                        wake_self().await;
+                    }
+                });
+                wake_self().await;
+                assert_eq!(task.is_finished(), is_alone);
+            });
+        }
+    });
+}
+
+/// The loop's end would drop a job that the destructor of a task has started.
+#[test]
+fn a_runtimes_drop_fires_timers_after_its_tasks_have_gone_and_before_its_pool_closes() {
+    on_tokio(|tokio, events| {
+        let held = microtick_tests::OnDrop::new(events.pusher("task"));
+        tokio.spawn(async move {
+            let _held = held;
+            pending::<()>().await;
+        });
+        let (handle, sink) = (tokio.handle().clone(), events.clone());
+        let waker = waker_fn(move || {
+            futures::executor::block_on(handle.spawn_blocking(sink.pusher("job"))).unwrap();
+        });
+        let mut timer = (tokio.enter(), Box::pin(sleep(std::time::Duration::MAX))).1;
+        poll_once(&mut timer, &waker);
+        drop(tokio);
+        assert_eq!(events.take(), ["task", "job"]);
+    });
+}
+
+/// Dropping the loop under a guard of the program's would panic.
+#[test]
+fn guards_of_one_handle_differ_in_their_debug_output() {
+    on_tokio(|tokio, _| {
+        let (_first, next) = (tokio.enter(), || format!("{:?}", tokio.enter()));
+        let (before, second) = (next(), tokio.enter());
+        assert_ne!(next(), before);
+        drop(second);
+        assert_eq!(next(), before);
+    });
+}

@@ -158,3 +158,35 @@ fn a_pump_moves_neither_clock_and_runs_what_an_advance_made_due() {
         assert!(task.is_finished());
     });
 }
+
+#[test]
+#[cfg(unix)]
+fn the_clock_waits_for_spawned_tasks_whose_sockets_are_ready() {
+    run(async || {
+        let (elapsed, task) = (stopwatch(), crate::spawn_rally(20));
+        timeout(Duration::from_nanos(1), task)
+            .await
+            .unwrap()
+            .unwrap();
+        assert_eq!(elapsed(), ms(0));
+    });
+}
+
+#[test]
+fn both_clocks_go_on_together_once_tokios_is_resumed() {
+    run(async || {
+        let (ours, theirs) = (Instant::now(), tokio::time::Instant::now());
+        let real = std::time::Instant::now();
+        tokio::time::resume();
+        sleep(Duration::from_micros(20_900)).await;
+        assert!(real.elapsed() >= ms(20));
+        time::advance(HOUR);
+        let real = std::time::Instant::now();
+        tokio::time::sleep(ms(20)).await;
+        assert!(real.elapsed() >= ms(20));
+        tokio::time::pause();
+        sleep(HOUR).await;
+        assert!(ours.elapsed() >= 2 * HOUR + ms(40));
+        assert_eq!(ours.elapsed(), theirs.elapsed());
+    });
+}

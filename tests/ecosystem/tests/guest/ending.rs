@@ -259,17 +259,107 @@ fn exit_does_not_wait_for_a_loop_that_goes_on_starting_jobs() {
     });
 }
 
+fn spawn_with_destructor(destructor: impl FnOnce() + Send + 'static) {
+    let held = OnDrop::new(destructor);
+    tokio::spawn(async move {
+        let _held = held;
+        pending::<()>().await;
+    });
+}
+
 #[test]
 fn a_job_that_the_destructor_of_a_task_starts_runs() {
     watchdog(|| {
-        let (event_loop, (saved, saves)) = (builder().build().unwrap(), mpsc::channel());
-        let save = OnDrop::new(|| drop(tokio::task::spawn_blocking(move || saved.send(()))));
-        tokio::spawn(async move {
-            let _held = save;
-            pending::<()>().await;
+        let limited: fn() -> Builder = || builder().grace_period(HOUR);
+        for (round, builder) in [builder, builder, limited, limited]
+            .repeat(10)
+            .iter()
+            .enumerate()
+        {
+            let (event_loop, (saved, saves)) = (builder().build().unwrap(), mpsc::channel());
+            if round % 2 == 1 {
+                // tokio drops the job of an idle thread that has not woken yet.
+                event_loop
+                    .block_on(tokio::task::spawn_blocking(|| {}))
+                    .unwrap();
+                thread::sleep(ms(1));
+            }
+            spawn_with_destructor(|| drop(tokio::task::spawn_blocking(move || saved.send(()))));
+            drop(event_loop);
+            assert_eq!(saves.try_recv(), Ok(()), "{round}");
+        }
+    });
+}
+
+#[test]
+fn a_destructors_job_gets_no_more_than_the_grace_period_and_the_destructor_any_time() {
+    watchdog(|| {
+        let event_loop = builder().grace_period(ms(1)).build().unwrap();
+        let ((_release, released), (step, steps)) = (mpsc::channel::<()>(), mpsc::channel());
+        spawn_with_destructor(move || {
+            tokio::task::spawn_blocking(move || released.recv());
+            thread::sleep(ms(20));
+            step.send("dropped").unwrap();
         });
         drop(event_loop);
-        assert_eq!(saves.try_recv(), Ok(()));
+        assert_eq!(steps.try_recv(), Ok("dropped"));
+    });
+}
+
+#[test]
+fn with_a_grace_period_the_destructor_of_a_task_may_call_microtick() {
+    watchdog(|| {
+        let event_loop = builder().grace_period(HOUR).build().unwrap();
+        let (saved, saves) = mpsc::channel();
+        spawn_with_destructor(|| drop(microtick::spawn_blocking(move || saved.send(()))));
+        drop(event_loop);
+        assert_eq!(saves.recv(), Ok(()));
+    });
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn exit_waits_for_jobs_but_not_for_reads_of_standard_input() {
+    use std::io::Read;
+
+    let output = in_child_process(|| {
+        let ((silent, _writer), (mut other, writer)) =
+            (std::io::pipe().unwrap(), std::io::pipe().unwrap());
+        rustix::stdio::dup2_stdin(silent).unwrap();
+        builder().build().unwrap().block_on(async {
+            // One reads, and the others wait for its lock.
+            for _ in 0..3 {
+                let mut stdin = tokio::io::stdin();
+                tokio::time::timeout(ms(5), stdin.read_u8())
+                    .await
+                    .unwrap_err();
+            }
+            // These make the same two system calls, on other things.
+            let (sender, receiver) = mpsc::channel();
+            tokio::task::spawn_blocking(move || sender.send(other.read(&mut [0]).unwrap()));
+            // The harness will not get to say it.
+            tokio::task::spawn_blocking(move || {
+                println!("{} passed", 1 + receiver.recv().unwrap())
+            });
+            thread::spawn(move || (thread::sleep(ms(300)), drop(writer)));
+            std::process::exit(0);
+        });
+    });
+    assert_eq!(String::from_utf8_lossy(&output.unwrap().stderr), "");
+}
+
+#[test]
+fn a_guard_of_the_handle_may_outlive_the_loop() {
+    watchdog(|| {
+        for _ in 0..2 {
+            let (event_loop, handle) = (builder().build().unwrap(), Handle::current());
+            let guard = handle.enter();
+            event_loop.block_on(tokio::task::yield_now());
+            drop(event_loop);
+            drop(guard);
+        }
+        drop(builder().build().unwrap());
+        assert!(Handle::try_current().is_err());
     });
 }
 

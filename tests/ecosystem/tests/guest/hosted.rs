@@ -115,6 +115,19 @@ fn a_game_loop_needs_no_thread_and_one_pump_runs_all_that_is_ready() {
 }
 
 #[test]
+#[cfg(unix)]
+fn a_pump_is_not_idle_while_a_look_has_woken_a_task() {
+    watchdog(|| {
+        let _event_loop = builder().build().unwrap();
+        let task = crate::spawn_rally(20);
+        tokio::spawn(std::future::pending::<()>());
+        assert_eq!(host::pump(AMPLE), Pumped::Idle);
+        assert!(task.is_finished());
+        assert_eq!(microtick::inspect::tasks().tokio_tasks(), 1);
+    });
+}
+
+#[test]
 #[cfg(target_os = "linux")]
 fn the_descriptor_tells_of_tokios_events() {
     use rustix::event::{PollFd, PollFlags, Timespec, poll};

@@ -96,3 +96,22 @@ fn traders() -> (impl Future<Output = ()>, impl Future<Output = ()>) {
         async move { while receiver.recv().await.is_some() {} },
     )
 }
+
+/// Two tasks of tokio's, each of which only a look can wake, pass a byte to and fro.
+#[cfg(unix)]
+fn spawn_rally(trips: u8) -> tokio::task::JoinHandle<()> {
+    use tokio::io::{AsyncReadExt, AsyncWriteExt};
+
+    let (mut near, mut far) = tokio::net::UnixStream::pair().unwrap();
+    tokio::spawn(async move {
+        while let Ok(byte) = far.read_u8().await {
+            far.write_u8(byte).await.unwrap();
+        }
+    });
+    tokio::spawn(async move {
+        for byte in 0..trips {
+            near.write_u8(byte).await.unwrap();
+            assert_eq!(near.read_u8().await.unwrap(), byte);
+        }
+    })
+}

@@ -2,7 +2,7 @@
 
 use std::io::ErrorKind;
 
-use microtick::{EventLoop, spawn};
+use microtick::{EventLoop, host, spawn};
 use microtick_tests::{ms, panic_message, watchdog};
 use tokio::runtime::{self, Handle};
 
@@ -59,6 +59,43 @@ fn blocking_in_a_task_or_callback_panics_there_and_the_loop_goes_on() {
         }
         tokio::time::sleep(ms(1)).await;
     });
+}
+
+#[test]
+#[cfg(unix)]
+fn blocking_in_a_games_handler_or_frame_panics_there() {
+    watchdog(|| {
+        let (_event_loop, log) = (builder().build().unwrap(), microtick_tests::Log::new());
+        let sink = log.clone();
+        let block = move || {
+            let message = panic_message(|| Handle::current().block_on(tokio::time::sleep(ms(1))));
+            sink.push(message.contains("Cannot start a runtime from within a runtime"));
+        };
+        host::dispatch(block.clone());
+        microtick::request_animation_frame(move |_| block());
+        host::frame(microtick::time::Instant::now());
+        assert_eq!(log.take(), [true, true]);
+    });
+}
+
+#[test]
+fn holding_a_guard_of_the_handle_from_one_pump_to_the_next_panics_with_the_remedy() {
+    for has_host in [false, true] {
+        watchdog(move || {
+            let builder = if has_host {
+                builder().host(|| {})
+            } else {
+                builder()
+            };
+            let (_event_loop, handle) = (builder.build().unwrap(), Handle::current());
+            spawn(async move {
+                let _guard = handle.enter();
+                std::future::pending::<()>().await;
+            });
+            let message = panic_message(|| host::pump(ms(1)));
+            assert!(message.contains("drop the guard first"), "{message}");
+        });
+    }
 }
 
 #[test]

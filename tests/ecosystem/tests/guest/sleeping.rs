@@ -46,6 +46,16 @@ fn an_idle_loop_has_no_wake_ups_and_anything_ends_its_sleep() {
     });
 }
 
+#[test]
+#[cfg(unix)]
+fn a_job_that_holds_the_virtual_clock_causes_no_wake_ups() {
+    crate::run_paused(async || {
+        let (watch, _theirs) = (ThreadWatch::current(), spawn(tokio::time::sleep(HOUR)));
+        let job = microtick::spawn_blocking(move || watch.until_asleep_for(150));
+        job.await.unwrap();
+    });
+}
+
 /// Rounded as tokio's are, every one of these would take over a millisecond. Load can only delay
 /// them, so this goes on until it has seen one that was not.
 #[test]

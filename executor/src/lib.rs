@@ -120,5 +120,13 @@ pub mod time {
 /// What the macros expand to. Not a public API.
 #[doc(hidden)]
 pub mod __private {
+    #[cfg(all(
+        feature = "sim",
+        target_os = "linux",
+        target_env = "gnu",
+        target_pointer_width = "64",
+        not(loom)
+    ))]
+    pub use crate::explore::isolate::libc;
     pub use crate::work::{run_main, run_test};
 }

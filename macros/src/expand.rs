@@ -52,12 +52,13 @@ fn try_expand(role: Role, options: TokenStream, function: TokenStream) -> syn::R
         },
         (Role::Test, true) => {
             let simulate = options.simulate.then(|| quote!(.simulate()));
+            let isolate = options.isolate.then(|| quote!(.isolate()));
             let runs = options.runs.map(|runs| quote!(.runs(#runs)));
             let exhaustive = options.exhaustive.map(|most| quote!(.exhaustive(#most)));
             // An error must fail inside its run, to be reported with that run's seed.
             output = TokenStream::new();
             quote_spanned! {name.span()=>
-                #microtick::Explorer::new() #simulate #runs #exhaustive .run(|| async {
+                #microtick::Explorer::new() #simulate #isolate #guest #runs #exhaustive .run(|| async {
                     let code = ::std::process::Termination::report(#name().await);
                     ::std::assert!(
                         code == ::std::process::ExitCode::SUCCESS,
@@ -73,10 +74,19 @@ fn try_expand(role: Role, options: TokenStream, function: TokenStream) -> syn::R
         return Ok(quote!(#(#attrs)* #vis #sig { #run }));
     }
     let test = (role == Role::Test).then(|| quote!(#[::core::prelude::v1::test]));
+    let ignore = (options.isolate || options.tokio && options.is_search()).then(|| {
+        quote! {
+            #[cfg_attr(
+                not(all(target_os = "linux", target_env = "gnu", target_pointer_width = "64")),
+                ignore = "an isolated simulation needs 64-bit Linux with glibc",
+            )]
+        }
+    });
     // An inner function, unlike an `async` block, gives `?` and `return` the declared type.
     Ok(quote! {
         #test
         #(#attrs)*
+        #ignore
         #vis fn #name() #output {
             #sig #block
             #run
@@ -138,7 +148,8 @@ mod tests {
             (Role::Test, "explore = 18446744073709551616", "from 1 to"),
             (Role::Test, "explore = \"many\"", "expected integer"),
             (Role::Test, "explore, tokio", "cannot be combined"),
-            (Role::Test, "simulate, tokio", "cannot be combined"),
+            (Role::Test, "runs = 2, tokio", "add `simulate`"),
+            (Role::Test, "isolate = true", "write it alone"),
             (Role::Test, "simulate = 3", "write it alone"),
             (Role::Test, "explore = 2, runs = 2", "given twice"),
             (Role::Test, "runs = 0", "from 1 to"),

@@ -43,9 +43,10 @@ pub fn main(options: TokenStream, function: TokenStream) -> TokenStream {
 /// | `virtual_time` | The clock jumps to the next deadline instead of waiting for it |
 /// | `explore`, `explore = N` | Runs the test 100 or N times under `microtick::explore` |
 /// | `simulate` | The same on a simulated network, as `Explorer::simulate`. It needs the feature `sim` |
+/// | `isolate` | The same with a process for each run, as `Explorer::isolate`. The test is ignored elsewhere than on Linux |
 /// | `runs = N` | Makes N random runs |
 /// | `exhaustive = N` | Makes every run with at most N deviations, in place of random ones |
-/// | `tokio` | Gives the loop a tokio runtime. It needs the feature `tokio`, or with `virtual_time`, `tokio-virtual-time`. Not with a search |
+/// | `tokio` | Gives the loop a tokio runtime. It needs the feature `tokio`, or with `virtual_time`, `tokio-virtual-time`. With `simulate`, it is `Explorer::tokio`, and is ignored as `isolate` is |
 /// | `crate = path` | Names the crate, if it is not `microtick` |
 ///
 /// ```

@@ -32,6 +32,7 @@ pub(crate) struct Options {
     pub(crate) tokio: bool,
     explore: bool,
     pub(crate) simulate: bool,
+    pub(crate) isolate: bool,
     pub(crate) runs: Option<u64>,
     pub(crate) exhaustive: Option<u32>,
     crate_path: Option<Path>,
@@ -48,22 +49,28 @@ impl Options {
     }
 
     pub(crate) fn is_search(&self) -> bool {
-        self.explore || self.simulate || self.runs.is_some() || self.exhaustive.is_some()
+        self.explore
+            || self.simulate
+            || self.isolate
+            || self.runs.is_some()
+            || self.exhaustive.is_some()
     }
 
     fn obstacle(&self) -> Option<&'static str> {
-        Some(if self.tokio && self.is_search() {
-            "`tokio` cannot be combined with a search, whose runs must repeat: tokio's order and \
-             randomness are its own. Use `virtual_time`, or leave out `tokio`"
-        } else if self.runs.is_some() && self.exhaustive.is_some() {
-            "a search is either random or `exhaustive`: leave out that, or the number of runs"
-        } else if self.tokio && !cfg!(feature = "tokio") {
-            "this option needs microtick's feature `tokio`"
-        } else if self.simulate && !cfg!(feature = "sim") {
-            "`simulate` needs microtick's feature `sim`"
-        } else {
-            return None;
-        })
+        Some(
+            if self.tokio && self.is_search() && !self.simulate && !self.isolate {
+                "`tokio` cannot be combined with a search on the real network, whose runs would not \
+             repeat: add `simulate`"
+            } else if self.runs.is_some() && self.exhaustive.is_some() {
+                "a search is either random or `exhaustive`: leave out that, or the number of runs"
+            } else if self.tokio && !cfg!(feature = "tokio") {
+                "this option needs microtick's feature `tokio`"
+            } else if (self.simulate || self.isolate) && !cfg!(feature = "sim") {
+                "a simulation needs microtick's feature `sim`"
+            } else {
+                return None;
+            },
+        )
     }
 
     pub(crate) fn crate_path(&self) -> Path {
@@ -85,14 +92,15 @@ impl Options {
                 self.exhaustive.replace(deviations(&option)?).is_some()
             }
             (Some(name @ "simulate"), Role::Test) => set_flag(&mut self.simulate, name, &option)?,
+            (Some(name @ "isolate"), Role::Test) => set_flag(&mut self.isolate, name, &option)?,
             (Some(name @ "virtual_time"), Role::Test) => {
                 set_flag(&mut self.virtual_time, name, &option)?
             }
             (Some(name @ "tokio"), _) => set_flag(&mut self.tokio, name, &option)?,
             (_, Role::Test) => {
                 return Err(option.error(
-                    "unknown option: use `virtual_time`, `explore`, `simulate`, `runs = N`, \
-                     `exhaustive = N`, `tokio` or `crate = path`",
+                    "unknown option: use `virtual_time`, `explore`, `simulate`, `isolate`, \
+                     `runs = N`, `exhaustive = N`, `tokio` or `crate = path`",
                 ));
             }
             (_, Role::Main) => {

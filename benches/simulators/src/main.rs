@@ -4,7 +4,7 @@
 
 use std::collections::BTreeMap;
 use std::env;
-use std::process::{Command, ExitCode};
+use std::process::{Command, ExitCode, Stdio};
 
 const SIMULATORS: [&str; 3] = ["microtick", "turmoil", "madsim"];
 /// The rows before the bugs'.
@@ -42,7 +42,36 @@ fn main() -> ExitCode {
         }
         println!();
     }
+    compare_stock_tokio(rounds);
     ExitCode::SUCCESS
+}
+
+/// Each row has its clients, their requests and the runs, and what it counts in one run.
+fn compare_stock_tokio(rounds: usize) {
+    println!(
+        "| A tokio program, in a second of CPU | microtick | turmoil | Lead |\n|---|--:|--:|--:|"
+    );
+    for (name, [clients, requests, runs], count) in [
+        ("messages, 1 client", [1, 16_000, 10], 32_000),
+        ("messages, 16 clients", [16, 1_000, 10], 32_000),
+        ("runs of a short test", [1, 5, 300], 1),
+    ] {
+        let mut seconds = [0.0; 2];
+        for turn in 0..2 * rounds {
+            let output = Command::new(env::current_exe().unwrap().with_file_name("stock-tokio"))
+                .arg(SIMULATORS[turn % 2])
+                .args([clients, requests, runs].map(|it: u64| it.to_string()))
+                .stderr(Stdio::inherit())
+                .output();
+            let text = String::from_utf8(output.unwrap().stdout).unwrap();
+            seconds[turn % 2] += text.trim().parse::<f64>().expect("it prints its time");
+        }
+        let [ours, turmoil] = seconds.map(|it| (count * runs * rounds as u64) as f64 / it);
+        println!(
+            "| {name} | {ours:.0} | {turmoil:.0} | {:.2}× |",
+            ours / turmoil
+        );
+    }
 }
 
 fn measure(simulator: usize, round: usize, millis: u64, rows: &mut Vec<(String, Row)>) {

@@ -200,6 +200,33 @@ impl Explorer {
         self
     }
 
+    /// As [`simulate`](Self::simulate), with a process for each run, in which std's clocks, all entropy
+    /// and std's non-blocking sockets are the simulation's. So `HashMap`, `rand`, `select!`, `Instant` and
+    /// `SystemTime` repeat. Random runs vary the entropy, and runs use every core.
+    ///
+    /// The test binary needs [`intercept_libc!`](crate::sim::intercept_libc). The search is made in a
+    /// fresh copy of it, which runs the test from its start, so what comes before the search runs again.
+    /// What a run changes in memory is lost with its process.
+    ///
+    /// A run fails if it starts a thread or a process, blocks on a socket, uses a real address, aborts,
+    /// or keeps the loop's thread for the [`patience`](Self::patience). Elsewhere than on 64-bit Linux
+    /// with glibc, the search fails.
+    pub fn isolate(mut self) -> Self {
+        self.limits.is_isolated = true;
+        self.simulate()
+    }
+
+    /// As [`isolate`](Self::isolate), and each machine, `test` too, has a stock tokio runtime as its
+    /// guest. tokio's sockets, timers, tasks, look-ups and blocking jobs are then simulated, and so are
+    /// the crates that are built on them.
+    ///
+    /// A panic in a task of tokio's fails the run, even if it is caught.
+    #[cfg(feature = "tokio")]
+    pub fn tokio(mut self) -> Self {
+        self.limits.has_tokio = true;
+        self.isolate()
+    }
+
     /// Sets how long a packet or a blocking job can take. The default is 5 s, and zero allows no
     /// delay. More than a day counts as a day.
     pub fn max_delay(mut self, limit: Duration) -> Self {

@@ -69,9 +69,24 @@ pub struct Failure {
     pub(super) token: String,
     #[cfg(feature = "trace")]
     pub(super) recording: Option<std::sync::Arc<Recording>>,
+    /// An isolated run's, since its recording cannot leave its process.
+    #[cfg(feature = "trace")]
+    pub(super) page: Option<String>,
 }
 
 impl Failure {
+    pub(super) fn without_run(token: &str, story: String) -> Self {
+        Self {
+            story,
+            deviations: 0,
+            token: token.to_owned(),
+            #[cfg(feature = "trace")]
+            recording: None,
+            #[cfg(feature = "trace")]
+            page: None,
+        }
+    }
+
     /// How many deviations the run needs.
     pub fn deviations(&self) -> u32 {
         self.deviations
@@ -89,15 +104,18 @@ impl Failure {
     /// # Errors
     ///
     /// If `out` fails, or with [`NotFound`](io::ErrorKind::NotFound) if the run could not be made
-    /// again to record it.
+    /// again to record it, or its process died.
     #[cfg(feature = "trace")]
-    pub fn write_page(&self, out: impl io::Write) -> io::Result<()> {
-        let message = "there is no page, because the run was not made again";
+    pub fn write_page(&self, mut out: impl io::Write) -> io::Result<()> {
+        if let Some(page) = &self.page {
+            return out.write_all(page.as_bytes());
+        }
+        let message = "there is no page, because the run was not recorded to its end";
         let missing = || io::Error::new(io::ErrorKind::NotFound, message);
         self.recording().ok_or_else(missing)?.write_page(out)
     }
 
-    /// What ran, unless the run could not be made again to record it.
+    /// What ran, unless the run could not be made again to record it, or was isolated.
     #[cfg(feature = "trace")]
     pub fn recording(&self) -> Option<&Recording> {
         self.recording.as_deref()

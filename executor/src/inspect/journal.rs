@@ -102,7 +102,7 @@ pub(super) struct Journal {
     ids: u64,
 
     tasks: Tasks,
-    macrotasks: HashMap<Macrotask, Run>,
+    macrotasks: HashMap<Macrotask, Run, super::FixedKeys>,
     // These mirror the loop's queues, entry for entry.
     posts: VecDeque<Run>,
     microtasks: VecDeque<Run>,

@@ -47,6 +47,10 @@ mod traffic;
 #[cfg(not(target_family = "wasm"))]
 mod watchdog;
 
+/// For a recorder's maps. Taking random keys would change the order of the program's own maps, in the one
+/// run of a search that is recorded.
+type FixedKeys = std::hash::BuildHasherDefault<std::hash::DefaultHasher>;
+
 pub use counters::{Counters, counters};
 pub use dump::{LiveTask, TaskDump, TaskState, tasks};
 pub use recorder::{Recorder, mark};

@@ -77,7 +77,7 @@ impl PollUnderway {
 /// The live tasks, by their index in the loop's table.
 #[derive(Default)]
 pub(super) struct Tasks {
-    live: HashMap<u32, Task>,
+    live: HashMap<u32, Task, super::FixedKeys>,
     count: u64,
 }
 

@@ -5,6 +5,7 @@ use std::collections::{HashMap, HashSet, VecDeque};
 use microtick_common::Key;
 use microtick_io::sim::calls::{Call, Usage, Verb};
 
+use super::FixedKeys;
 use super::recording::SocketCall;
 use super::run::{RunId, Timestamp};
 use super::text::clip;
@@ -46,11 +47,11 @@ pub(super) struct Traffic {
     /// When the latest call began.
     pub(super) began: Option<Timestamp>,
     /// By the socket that reads.
-    unread: HashMap<Key, Unread>,
+    unread: HashMap<Key, Unread, FixedKeys>,
     /// The `connect` of each client that has not been accepted.
-    connects: HashMap<Key, u64>,
+    connects: HashMap<Key, u64, FixedKeys>,
     /// The clients that have yet to learn how their `connect` went.
-    connecting: HashSet<Key>,
+    connecting: HashSet<Key, FixedKeys>,
 }
 
 impl Traffic {

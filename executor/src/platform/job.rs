@@ -39,12 +39,17 @@ impl GracePeriod {
     }
 }
 
+/// What gives a job its thread.
+pub(crate) type JobRunner = fn(Box<dyn FnOnce() + Send>) -> std::io::Result<()>;
+
 /// A blocking job that has no thread yet, because a simulation chooses when it runs.
 #[cfg(all(feature = "sim", not(loom)))]
 pub(crate) struct HeldJob {
-    pub(crate) location: &'static std::panic::Location<'static>,
+    /// tokio does not say where its jobs come from.
+    pub(crate) location: Option<&'static std::panic::Location<'static>>,
     /// It cannot begin until some earlier job has ended.
     pub(crate) is_gated: bool,
-    /// Gives it to the pool. The argument is dropped once the job has posted its end.
-    pub(crate) start: Box<dyn FnOnce(std::sync::mpsc::Sender<()>) -> std::io::Result<()>>,
+    /// Gives it to the runner. The sender is dropped once the job has posted its end.
+    pub(crate) start:
+        Box<dyn FnOnce(std::sync::mpsc::Sender<()>, JobRunner) -> std::io::Result<()>>,
 }

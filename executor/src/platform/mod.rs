@@ -49,7 +49,7 @@ pub(crate) use ending::*;
 pub(crate) use helper_thread::HelperThread;
 #[cfg(all(feature = "sim", not(loom)))]
 pub(crate) use job::HeldJob;
-pub(crate) use job::{GracePeriod, JobFlags, SILENT_WAIT};
+pub(crate) use job::{GracePeriod, JobFlags, JobRunner, SILENT_WAIT};
 #[cfg(any(loom, target_family = "wasm"))]
 pub(crate) use no_exit::{ExitReport, fail_at_exit};
 pub(crate) use output::{print_error, show_panics};

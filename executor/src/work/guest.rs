@@ -9,7 +9,7 @@ use crate::scheduler::{self, Extension, Loop};
 use crate::support::RcCell;
 
 /// Calls its argument once, with the guest current on that thread.
-type JobWrapper = Box<dyn FnOnce(&mut dyn FnMut()) + Send>;
+pub(crate) type JobWrapper = Box<dyn FnOnce(&mut dyn FnMut()) + Send>;
 
 /// Who calls [`Loop::wait`] when nothing is ready.
 #[derive(Clone, Copy, PartialEq, Eq)]

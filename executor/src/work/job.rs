@@ -14,7 +14,7 @@ use super::{Cancelled, Handle, UncollectedPanic};
 use crate::observe::{view, with_waker_via};
 #[cfg(not(loom))]
 use crate::platform::exit_guard::{ExitGuard, Work};
-use crate::platform::{self, JobFlags, Payload, catch};
+use crate::platform::{self, JobFlags, JobRunner, Payload, catch};
 use crate::remote::Post;
 use crate::report::Via;
 use crate::scheduler;
@@ -173,21 +173,23 @@ fn give_to_pool(
         && let Some(chooser) = scheduler::with(|state| state.seams().chooser.get())
     {
         chooser.hold_job(platform::HeldJob {
-            location,
+            location: Some(location),
             is_gated: gate.is_some(),
-            start: Box::new(|guard| run_behind(gate, Box::new(|| (job(), drop(guard)).0))),
+            start: Box::new(|guard, run| {
+                run_behind(gate, Box::new(|| (job(), drop(guard)).0), run)
+            }),
         });
         return Ok(());
     }
-    run_behind(gate, Box::new(job))
+    run_behind(gate, Box::new(job), platform::run_blocking)
 }
 
-fn run_behind(gate: Option<Gate>, job: Box<dyn FnOnce() + Send>) -> io::Result<()> {
+fn run_behind(gate: Option<Gate>, job: Box<dyn FnOnce() + Send>, run: JobRunner) -> io::Result<()> {
     let Some(gate) = gate else {
-        return platform::run_blocking(job);
+        return run(job);
     };
     // What holds the gate is a job too, so the pool has a thread, and cannot refuse.
-    gate.then(|| _ = platform::run_blocking(job));
+    gate.then(move || _ = run(job));
     Ok(())
 }
 

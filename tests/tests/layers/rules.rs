@@ -69,6 +69,10 @@ pub(crate) fn faults(files: &[(&str, &str)]) -> Vec<String> {
             let Some(path) = absolute(within, written) else {
                 continue;
             };
+            // Rust puts an exported macro at the root, though only `explore/` has or uses this one.
+            if folder == "explore" && path == ["__intercept_libc"] {
+                continue;
+            }
             if folder == "inspect" && reaches_the_loop(&path) {
                 fault(&format!(
                     "could change the loop, by `{}`",

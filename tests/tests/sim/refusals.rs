@@ -100,3 +100,19 @@ fn misuse_names_its_remedy() {
         );
     }
 }
+
+#[test]
+fn isolation_without_the_macro_is_refused_with_the_remedy() {
+    let story = crate::support::story(microtick::Explorer::new().isolate(), async || {});
+    let is_supported = cfg!(all(
+        target_os = "linux",
+        target_env = "gnu",
+        target_pointer_width = "64"
+    ));
+    let remedy = if is_supported {
+        "write `microtick::sim::intercept_libc!();`"
+    } else {
+        "need 64-bit Linux"
+    };
+    assert!(story.contains(remedy), "{story}");
+}

@@ -14,6 +14,10 @@ pub(in crate::explore) type Answer = u128;
 /// A short length that means the same in each run, though TLS varies the whole by a byte or two.
 pub(in crate::explore) const ALL_BUT_ONE: Answer = u32::MAX as Answer;
 
+/// The ids of what an isolated run is given as it begins: the seed of its entropy, and its date.
+const ENTROPY_ID: u64 = 1;
+pub(in crate::explore) const DATE_ID: u64 = 0;
+
 /// An answer that is not the plain one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(in crate::explore) struct Deviation {
@@ -112,7 +116,7 @@ pub(in crate::explore) struct Choices {
     numbered: Vec<(usize, Turning)>,
     pub(super) met: usize,
     random: Option<Random>,
-    pub(super) taken: Vec<(Choice, Answer)>,
+    pub(in crate::explore) taken: Vec<(Choice, Answer)>,
     counts: BTreeMap<u64, u64>,
     /// Every choice from now on gets its plain answer.
     pub(super) is_calm: bool,
@@ -160,8 +164,29 @@ impl Choices {
     }
 
     /// The answer that a plan has for the choice `id`.
-    pub(super) fn planned_answer(&self, id: u64) -> Option<Answer> {
+    pub(in crate::explore) fn planned_answer(&self, id: u64) -> Option<Answer> {
         self.plan.get(&id).copied()
+    }
+
+    /// The seed of an isolated run's entropy. Every random run deviates here, and no exhaustive one.
+    #[allow(dead_code, reason = "only Linux isolates runs")]
+    pub(in crate::explore) fn choose_entropy(&mut self) -> u32 {
+        let (id, options) = (ENTROPY_ID, Options::Number(u32::MAX));
+        let drawn = self.random.as_mut().map(Random::seed);
+        let Some(seed) = drawn.or(self.planned_answer(id).and_then(|it| options.admit(it))) else {
+            return 0;
+        };
+        let (number, position) = Default::default();
+        self.taken.push((
+            Choice {
+                number,
+                id,
+                options,
+                position,
+            },
+            seed,
+        ));
+        seed as u32
     }
 
     /// An id for the next choice about `subject`.

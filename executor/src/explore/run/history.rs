@@ -84,10 +84,10 @@ pub(in crate::explore) struct History {
     /// The time of the last step.
     pub(in crate::explore) end: u64,
     /// Kept only for a run that others are compared with.
-    pub(super) steps: Option<Vec<Step>>,
+    pub(in crate::explore) steps: Option<Vec<Step>>,
     /// The packets of those steps.
     #[cfg(all(feature = "sim", not(loom)))]
-    sent: crate::explore::sim::Sent,
+    pub(in crate::explore) sent: crate::explore::sim::Sent,
     pub(in crate::explore) moments: Vec<Moment>,
     /// A position that the run should pass, until it has.
     pub(in crate::explore) expected: Option<Position>,

@@ -9,6 +9,11 @@ const SIMULATED_TIME_LIMIT: Duration = Duration::from_secs(60 * 60);
 #[derive(Clone, Copy, Debug, Default)]
 pub(in crate::explore) struct Limits {
     pub(in crate::explore) is_simulated: bool,
+    pub(in crate::explore) is_isolated: bool,
+    pub(in crate::explore) has_tokio: bool,
+    /// Set in the process of an isolated run.
+    #[cfg(all(feature = "sim", not(loom)))]
+    pub(in crate::explore) process: Option<&'static dyn crate::explore::sim::Process>,
     pub(in crate::explore) max_lateness: Option<Duration>,
     pub(in crate::explore) time_limit: Option<Duration>,
     pub(in crate::explore) patience: Option<Duration>,
@@ -39,7 +44,12 @@ impl Limits {
     }
 
     pub(super) fn patience_with_threads(&self) -> Duration {
-        self.or(self.patience, Duration::ZERO, PATIENCE)
+        // An isolated run can have no thread of its own.
+        self.or(
+            self.patience.filter(|_| !self.is_isolated),
+            Duration::ZERO,
+            PATIENCE,
+        )
     }
 
     #[cfg(all(feature = "sim", not(loom)))]

@@ -17,8 +17,10 @@ use std::rc::Rc;
 use std::time::Duration;
 
 pub(super) use choices::{
-    ALL_BUT_ONE, Answer, Choice, Choices, Deviation, Options, TimeRange, Turning,
+    ALL_BUT_ONE, Answer, Choice, Choices, DATE_ID, Deviation, Options, TimeRange, Turning,
 };
+#[allow(unused_imports, reason = "only Linux isolates runs")]
+pub(super) use history::Step;
 pub(super) use history::{History, Moment, Position, StepKind};
 pub(super) use limits::Limits;
 use microtick_common::AsyncContext;
@@ -56,10 +58,13 @@ pub(super) enum Keep {
 }
 
 /// What is left of a run.
+#[derive(Default)]
 pub(super) struct Record {
     /// The panic's message.
     pub(super) failure: Option<String>,
     pub(super) taken: Vec<(Choice, Answer)>,
+    /// The day on which an isolated run's wall clock began, counted from 1970.
+    pub(super) date: Option<u32>,
     pub(super) timeline: Vec<Entry>,
     /// It was stopped for want of real time, and has neither passed nor failed.
     pub(super) is_cut_off: bool,
@@ -67,6 +72,9 @@ pub(super) struct Record {
     pub(super) story: Story,
     #[cfg(feature = "trace")]
     pub(super) recording: Option<Recording>,
+    /// An isolated run has this in place of a recording.
+    #[cfg(feature = "trace")]
+    pub(super) page: Option<String>,
 }
 
 impl Record {
@@ -88,7 +96,7 @@ pub(super) struct Run {
     pub(super) owners: RefCell<Owners>,
     /// The deadlines of late timers, and when the last timer with each fires instead.
     late: RefCell<BTreeMap<u64, u64>>,
-    story: Option<RefCell<Story>>,
+    pub(super) story: Option<RefCell<Story>>,
     /// The time of the latest turn, and how many came before it at that time.
     latest_turn: Cell<(u64, u32)>,
     /// How many turns and polls had run when the loop last had nothing to do, and the real time.
@@ -126,7 +134,7 @@ pub(super) fn run<F: IntoFuture<Output = ()>>(
     }
     let outcome = catch(|| {
         run_test_at(location, builder, || {
-            run = Some(Run::start(limits, choices, keep));
+            run = Some(Run::start(location, limits, choices, keep));
             test()
         });
     });
@@ -140,7 +148,12 @@ pub(super) fn run<F: IntoFuture<Output = ()>>(
 }
 
 impl Run {
-    fn start(limits: Limits, choices: Choices, keep: Keep) -> Rc<Self> {
+    fn start(
+        _location: &'static Location<'static>,
+        limits: Limits,
+        choices: Choices,
+        keep: Keep,
+    ) -> Rc<Self> {
         let (mut history, mut story) = (History::default(), None);
         match keep {
             Keep::Nothing | Keep::Forks => {}
@@ -177,7 +190,7 @@ impl Run {
             .replace(run.story.is_some().then(Recorder::start));
         #[cfg(all(feature = "sim", not(loom)))]
         if limits.is_simulated {
-            run.start_simulation();
+            run.start_simulation(_location);
         }
         run
     }
@@ -197,6 +210,7 @@ impl Run {
             story: self.story.as_ref().map(RefCell::take).unwrap_or_default(),
             #[cfg(feature = "trace")]
             recording: self.recorder.take().map(Recorder::finish),
+            ..Record::default()
         }
     }
 
@@ -283,6 +297,11 @@ impl Run {
             _ => (0, None),
         };
         self.step(StepKind::Turn(kind));
+        #[cfg(all(feature = "sim", not(loom)))]
+        if let Some(process) = self.limits.process {
+            view.inherited(macrotask)
+                .inspect(|&life| process.begin_callback(life));
+        }
         self.note_moment(timer);
         if let Some(story) = &self.story {
             let origin = view.origin_of_macrotask(macrotask);
@@ -292,6 +311,14 @@ impl Run {
 
     fn start_microtask(&self, view: View<'_>, microtask: Microtask) {
         self.owners.borrow_mut().start_microtask(view, microtask);
+        #[cfg(all(feature = "sim", not(loom)))]
+        if let Some(process) = self
+            .limits
+            .process
+            .filter(|_| !matches!(microtask, Microtask::Task(_)))
+        {
+            process.begin_callback(Life::current());
+        }
         self.step(match microtask {
             Microtask::Task(index) => StepKind::Poll(self.owners.borrow().task(index).number),
             _ => StepKind::Microtask,

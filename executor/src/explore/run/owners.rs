@@ -83,7 +83,11 @@ impl Owners {
     }
 
     pub(super) fn add_task(&mut self, view: View<'_>, index: u32) {
-        let actor = Actor::of(view.origin_of_microtask(Microtask::Task(index)));
+        let mut actor = Actor::of(view.origin_of_microtask(Microtask::Task(index)));
+        // A task that drives tokio for the test comes before the root, and has its location too.
+        if self.spawned == 0 {
+            actor.column = 0;
+        }
         self.number_task(index, actor);
     }
 

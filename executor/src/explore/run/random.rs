@@ -75,6 +75,10 @@ impl Random {
         is_plain
     }
 
+    pub(super) fn seed(&mut self) -> Answer {
+        self.rng.u32(1..u32::MAX).into()
+    }
+
     pub(super) fn answer(&mut self, options: Options) -> Option<Answer> {
         let rng = &mut self.rng;
         if kind_of(options).is_some_and(|kind| rng.f64() >= self.chances[kind]) {

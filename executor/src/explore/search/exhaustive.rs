@@ -7,19 +7,26 @@
 //! Each number of deviations is a walk of its own, which makes the runs with fewer again. They are
 //! few beside the new ones, and only the branches off one path have to be kept.
 
+use std::cmp::Ordering;
+use std::mem;
+
 use super::forks::{Fork, Reader, Unknown};
+use super::hidden_timers::find_border;
 use super::zone::{Time, Zone};
 use super::{Search, Stop, narrowed};
+use crate::explore::isolate;
 use crate::explore::run::{
     ALL_BUT_ONE, Answer, Choice, Choices, Entry, Keep, Options, Position, Record, TimeRange,
     Turning,
 };
 
+/// Each deviation, by the number of its choice.
+pub(super) type Plan = Vec<(usize, Turning)>;
+
 /// A run that is still to be made.
 #[derive(Clone)]
 struct Branch {
-    /// Each deviation, by the number of its choice.
-    plan: Vec<(usize, Turning)>,
+    plan: Plan,
     /// The run stands for all of this, up to its first fork.
     zone: Zone,
     /// The run's start, and the end of each delay.
@@ -61,82 +68,143 @@ impl Search<'_> {
         deviations: usize,
         moments: Option<u32>,
     ) -> Result<(), Stop> {
-        let mut stack = Vec::new();
-        self.fork(&Branch::plain(), plain, deviations, moments, &mut stack)?;
+        let walk = Walk {
+            deviations,
+            moments,
+            has_tokio: self.explorer.limits.has_tokio,
+        };
+        let Ok(mut stack) = walk.fork(&Branch::plain(), plain, &[]) else {
+            unreachable!("a run with no delay needs no other");
+        };
         let (choices, mut left) = (stack.len(), stack.len());
-        while let Some(branch) = stack.pop() {
+        let at_once = if self.explorer.limits.is_isolated {
+            isolate::BATCH
+        } else {
+            1
+        };
+        // Each branch that has been taken off the stack, the plan that it needs next, and its runs so far.
+        let mut visits: Vec<(Branch, Plan, Vec<_>)> = Vec::new();
+        loop {
+            while visits.len() < at_once
+                && let Some(branch) = stack.pop()
+            {
+                let plan = branch.plan.clone();
+                visits.push((branch, plan, Vec::new()));
+            }
+            if visits.is_empty() {
+                return Ok(());
+            }
             left = left.min(stack.len() + 1);
             self.progress.walked = (choices - left, choices);
-            let record = self.visit(&branch, deviations)?;
-            stack.extend(branch.next_answer());
-            if let Some(moments) = moments {
-                stack.extend(branch.shorter_delays(&record, moments).rev());
-            }
-            self.fork(&branch, &record, deviations, moments, &mut stack)?;
-            if moments.is_none() && self.progress.odd_time.is_some() {
-                break;
+            let asked = Vec::from_iter(visits.iter().map(|it| Choices::numbered(&it.1)));
+            let mut runs = self.runs(asked.into_iter(), Keep::Forks, self.progress.cut_off());
+            let below = stack.len();
+            for (branch, plan, mut made) in mem::take(&mut visits) {
+                let record =
+                    self.visit(&mut runs, made.is_empty().then_some(&branch), deviations)?;
+                made.push((plan, record));
+                match walk.fork(&branch, &made[0].1, &made) {
+                    // The first visit's branches are the first to come off the stack.
+                    Ok(branches) => _ = stack.splice(below..below, branches),
+                    Err(Unknown::Stopped(Stop::Needs(plan))) => visits.push((branch, plan, made)),
+                    Err(Unknown::Stopped(stop)) => return Err(stop),
+                    Err(Unknown::OddTime(time)) => {
+                        self.progress.odd_time = Some(time);
+                        return Ok(());
+                    }
+                }
             }
         }
-        Ok(())
     }
 
-    /// Adds the branches off `record`, which is the run of `branch`. Those of its choices come off the
-    /// stack first, in order, and then ever longer delays.
-    fn fork(
+    /// Takes the next of `runs`. It is the own run of `branch`, or with none, a neighbour of one.
+    fn visit(
         &mut self,
+        runs: &mut dyn Iterator<Item = Record>,
+        branch: Option<&Branch>,
+        deviations: usize,
+    ) -> Result<Record, Stop> {
+        self.progress.before_run()?;
+        let record = self.next_within_budget(runs)?;
+        self.progress.runs += u64::from(branch.is_some_and(|it| it.plan.len() == deviations));
+        let place = |it: &Choice| -> (u64, Position) { (it.id, it.position) };
+        let reached = record.taken.last().map(|(it, _)| place(it));
+        if record.failure.is_some() {
+            Err(Stop::Failed(Box::new(record), None))
+        } else if branch
+            .and_then(|it| it.choice)
+            .is_some_and(|it| reached != Some(place(&it)))
+        {
+            Err(Stop::Diverged)
+        } else {
+            Ok(record)
+        }
+    }
+}
+
+/// The settings of the walk for one number of deviations.
+struct Walk {
+    deviations: usize,
+    moments: Option<u32>,
+    has_tokio: bool,
+}
+
+impl Walk {
+    /// The branches off `record`, which is the run of `branch`. Those of its choices come last, and so
+    /// off the stack first, and before them ever longer delays.
+    ///
+    /// It asks for a run that is not among those `made`, so that several branches' can be made at once.
+    fn fork(
+        &self,
         branch: &Branch,
         record: &Record,
-        deviations: usize,
-        moments: Option<u32>,
-        stack: &mut Vec<Branch>,
-    ) -> Result<(), Stop> {
-        let can_deviate = branch.plan.len() < deviations;
+        made: &[(Plan, Record)],
+    ) -> Result<Vec<Branch>, Unknown> {
+        let can_deviate = branch.plan.len() < self.deviations;
         let is_new = |choice: &Choice| can_deviate && choice.number >= branch.first_choice;
-        let mut deviating = Vec::new();
-        if moments.is_some() {
-            let choices = record.timeline.iter().filter_map(Entry::choice);
-            deviating.extend(choices.filter(is_new).map(|it| branch.deviate(it)));
-        } else if can_deviate || branch.values.len() > 1 {
-            let make_run = &mut |values: &[u64]| self.run_plan(&branch.plan_with(values));
+        let mut branches = Vec::from_iter(branch.next_answer());
+        if let Some(moments) = self.moments {
+            branches.extend(branch.shorter_delays(record, moments).rev());
+            let choices = record.timeline.iter().rev().filter_map(Entry::choice);
+            branches.extend(choices.filter(is_new).map(|it| branch.deviate(it)));
+            return Ok(branches);
+        }
+        let run_with = |values: &[u64]| {
+            let plan = branch.plan_with(values);
+            let found = made.iter().find(|it| it.0 == plan);
+            found.map(|it| &it.1).ok_or(Stop::Needs(plan))
+        };
+        let (mut zone, mut is_read) = (branch.zone.clone(), can_deviate || branch.values.len() > 1);
+        while mem::take(&mut is_read) {
+            let (mut delayed, mut deviating) = (Vec::new(), Vec::new());
+            let make_run = &mut |values: &[u64]| Ok(run_with(values)?.timeline.clone());
             let add_fork = &mut |fork: Fork<'_>| match fork {
                 Fork::Choice(choice, zone, times) if is_new(&choice) => {
                     deviating.push(branch.deviate_within(choice, zone, times));
                 }
                 Fork::Choice(..) => {}
-                Fork::Delays(zone, number) => stack.push(branch.moved_to(zone, number)),
+                Fork::Delays(zone, number) => delayed.push(branch.moved_to(zone, number)),
             };
-            let reader = Reader::new(branch.zone.clone(), &branch.values, make_run, add_fork);
-            match reader.read(&record.timeline) {
-                Ok(_) => {}
-                Err(Unknown::OddTime(time)) => self.progress.odd_time = Some(time),
-                Err(Unknown::Stopped(stop)) => return Err(stop),
+            let same = Reader::new(zone.clone(), &branch.values, make_run, add_fork)
+                .read(&record.timeline)?;
+            let border = self
+                .has_tokio
+                .then(|| find_border(&same, &branch.values, record, &run_with));
+            if let Some(border) = border.transpose().map_err(Unknown::Stopped)?.flatten() {
+                // The run may part there at any time after its last deviation.
+                let (mut beyond, last) = (zone.clone(), branch.plan.last().map_or(0, |it| it.0));
+                beyond.restrict(border, Ordering::Greater);
+                zone.limit_to(border);
+                branches.push(Branch {
+                    first_choice: last + 1,
+                    ..branch.moved_to(beyond, 0)
+                });
+                is_read = true;
+            } else {
+                branches.extend(delayed.into_iter().chain(deviating.into_iter().rev()));
             }
         }
-        stack.extend(deviating.into_iter().rev());
-        Ok(())
-    }
-
-    fn run_plan(&mut self, plan: &[(usize, Turning)]) -> Result<Record, Stop> {
-        let record = self.run_within_budget(Choices::numbered(plan), Keep::Forks)?;
-        if record.failure.is_some() {
-            return Err(Stop::Failed(Box::new(record), None));
-        }
-        Ok(record)
-    }
-
-    fn visit(&mut self, branch: &Branch, deviations: usize) -> Result<Record, Stop> {
-        self.progress.before_run()?;
-        let record = self.run_plan(&branch.plan);
-        let has_ended = !matches!(record, Err(Stop::OutOfBudget));
-        self.progress.runs += u64::from(has_ended && branch.plan.len() == deviations);
-        let record = record?;
-        let place = |it: &Choice| -> (u64, Position) { (it.id, it.position) };
-        let reached = record.taken.last().map(|(it, _)| place(it));
-        if branch.choice.is_some_and(|it| reached != Some(place(&it))) {
-            Err(Stop::Diverged)
-        } else {
-            Ok(record)
-        }
+        Ok(branches)
     }
 }
 
@@ -152,7 +220,7 @@ impl Branch {
     }
 
     /// The same deviations, with delays that end at these `values`.
-    fn plan_with(&self, values: &[u64]) -> Vec<(usize, Turning)> {
+    fn plan_with(&self, values: &[u64]) -> Plan {
         let (mut plan, mut ends) = (self.plan.clone(), values[1..].iter());
         for (_, turning) in &mut plan {
             if let Turning::End(end) = turning {

@@ -17,7 +17,7 @@ const TRIES_TO_DIFFER: u32 = 16;
 
 const REPEAT_ADVICE: &str = "Look for randomness (`tokio::select!` without `biased;`, \
     `futures::select!`, the order of a `HashMap`), the real time, a thread of your own, or state \
-    that outlives a run.";
+    that outlives a run. `isolate` rules out all but files: keep those in `sim::disk()`.";
 
 impl Search<'_> {
     /// Shrinks a run that failed, and makes it once more to tell its story.
@@ -102,7 +102,7 @@ pub(super) fn difference(first: &Record, second: &Record) -> Option<Failure> {
     }
     Some(Failure {
         deviations: first.taken.len() as u32,
-        ..refusal(&Token::of(first).to_string(), story + REPEAT_ADVICE)
+        ..Failure::without_run(&Token::of(first).to_string(), story + REPEAT_ADVICE)
     })
 }
 
@@ -117,24 +117,14 @@ pub(super) fn malformed(token: &str) -> Failure {
         "the token {start:?} is refused, because it is not one of this version's: copy all that \
          follows `{REPLAY_VARIABLE}=` in a failure's story"
     );
-    refusal(token, story)
+    Failure::without_run(token, story)
 }
 
 pub(super) fn foreign(token: &str) -> Failure {
     let story = "the token is refused, because this test does not take the steps of the run that \
                  it stands for. It is from another test, or from another version of this one or of \
                  microtick: replay only the test that printed it, or search again";
-    refusal(token, story.to_owned())
-}
-
-fn refusal(token: &str, story: String) -> Failure {
-    Failure {
-        story,
-        deviations: 0,
-        token: token.to_owned(),
-        #[cfg(feature = "trace")]
-        recording: None,
-    }
+    Failure::without_run(token, story.to_owned())
 }
 
 fn failure(record: Record, story: String) -> Failure {
@@ -146,6 +136,8 @@ fn failure(record: Record, story: String) -> Failure {
         recording: record
             .recording
             .map(|it| it.failed_with(record.failure.as_deref()).into()),
+        #[cfg(feature = "trace")]
+        page: record.page,
     })
 }
 
@@ -193,7 +185,10 @@ fn story(opening: &str, record: &Record, location: Option<String>) -> String {
     let lines = &record.story.lines;
     let room_for_others = MOST_EVENTS.saturating_sub(record.taken.len());
     let (mut number, mut others) = (0, 0);
-    for Line { is_deviation, text } in lines {
+    for Line {
+        is_deviation, text, ..
+    } in lines
+    {
         if *is_deviation && number < MOST_EVENTS {
             number += 1;
             _ = writeln!(story, "{number:>3}. {text}");
@@ -205,7 +200,10 @@ fn story(opening: &str, record: &Record, location: Option<String>) -> String {
     if let left_out @ 1.. = lines.len() - number - others {
         _ = writeln!(story, "     [and {left_out} more]");
     }
-    _ = match (&record.story.ending, location) {
+    _ = match (
+        &record.story.ending,
+        location.or(record.story.panic_location.clone()),
+    ) {
         (Some(ending), Some(at)) => writeln!(story, "     {ending}, came the panic at {at}"),
         (Some(ending), None) => writeln!(story, "     {ending}, it failed"),
         (None, _) => Ok(()),

@@ -12,7 +12,7 @@ use std::collections::BTreeMap;
 
 use super::Stop;
 use super::zone::{Border, Time, Zone};
-use crate::explore::run::{Choice, Entry, Options, Record};
+use crate::explore::run::{Choice, Entry, Options};
 
 pub(super) enum Fork<'a> {
     /// With the zone in which the run gets this far. For a delay, with the times of its range's
@@ -37,13 +37,15 @@ struct Neighbour {
     timeline: Vec<Entry>,
 }
 
+/// Gives the timeline of the run with other values.
+type TimelineWith<'a> = &'a mut dyn FnMut(&[u64]) -> Result<Vec<Entry>, Stop>;
+
 /// Goes through the timeline of one run.
 pub(super) struct Reader<'a> {
     /// The delays with which the run is the same as far as it has been read.
     zone: Zone,
     values: &'a [u64],
-    /// Makes the run with other values.
-    make_run: &'a mut dyn FnMut(&[u64]) -> Result<Record, Stop>,
+    make_run: TimelineWith<'a>,
     add_fork: &'a mut dyn FnMut(Fork<'_>),
     neighbours: Vec<Neighbour>,
     next_choice: usize,
@@ -58,7 +60,7 @@ impl<'a> Reader<'a> {
     pub(super) fn new(
         zone: Zone,
         values: &'a [u64],
-        make_run: &'a mut dyn FnMut(&[u64]) -> Result<Record, Stop>,
+        make_run: TimelineWith<'a>,
         add_fork: &'a mut dyn FnMut(Fork<'_>),
     ) -> Self {
         Self {
@@ -136,7 +138,7 @@ impl<'a> Reader<'a> {
                 return Ok(Time { at, variable });
             };
             let (values, border) = self.zone.step_apart(self.values, other, variable);
-            let timeline = (self.make_run)(&values).map_err(Unknown::Stopped)?.timeline;
+            let timeline = (self.make_run)(&values).map_err(Unknown::Stopped)?;
             self.neighbours.push(Neighbour {
                 values,
                 border,

@@ -5,6 +5,7 @@ mod brute_force;
 mod exhaustive;
 mod failure;
 mod forks;
+mod hidden_timers;
 mod narrowed;
 mod progress;
 mod quiet;
@@ -12,14 +13,15 @@ mod shrink;
 mod token;
 mod zone;
 
-use std::env;
+use std::cell::RefCell;
 use std::panic::Location;
+use std::{env, iter};
 
 use progress::Progress;
 use token::Token;
 
 use super::run::{self, Choices, Counts, Deviation, Keep, Limits, Record};
-use super::{Explorer, Failure, Report};
+use super::{Explorer, Failure, Report, isolate};
 use crate::scheduler;
 
 /// Holds the seed of the one random run to make.
@@ -36,9 +38,12 @@ pub(super) enum Strategy {
     Replay(Box<str>),
 }
 
+/// Makes one run, on the calling thread.
+pub(super) type MakeRun<'a> = dyn Fn(Limits, Choices, Keep) -> Record + 'a;
+
 struct Search<'a> {
     explorer: &'a Explorer,
-    make_run: &'a mut dyn FnMut(Limits, Choices, Keep) -> Record,
+    make_run: &'a MakeRun<'a>,
     progress: Progress,
 }
 
@@ -51,6 +56,8 @@ enum Stop {
     OutOfBudget,
     /// The first run differs from itself.
     Refused(Box<Failure>),
+    /// A branch cannot go on without the run of this plan. It never leaves the walk, which makes that.
+    Needs(exhaustive::Plan),
 }
 
 /// Makes the runs of `test` that `explorer` asks for. If it `must_repeat`, the first is made twice.
@@ -60,16 +67,21 @@ pub(super) fn search<F: IntoFuture<Output = ()>>(
     test: &mut impl FnMut() -> F,
     must_repeat: bool,
 ) -> Result<Report, Failure> {
-    let location = Location::caller();
+    let (location, test) = (Location::caller(), RefCell::new(test));
     let mut search = Search {
         explorer,
-        make_run: &mut |limits, choices, keep| run::run(location, test, limits, choices, keep),
+        make_run: &|limits, choices, keep| {
+            run::run(location, *test.borrow_mut(), limits, choices, keep)
+        },
         progress: Progress::new(location, explorer.budget),
     };
+    if explorer.limits.is_isolated {
+        return isolate::search(location, || search.start(must_repeat));
+    }
     search.start(must_repeat)
 }
 
-impl Search<'_> {
+impl<'a> Search<'a> {
     #[track_caller]
     fn start(&mut self, must_repeat: bool) -> Result<Report, Failure> {
         let Explorer { strategy, runs, .. } = self.explorer;
@@ -99,6 +111,7 @@ impl Search<'_> {
             Err(Stop::Failed(record, seed)) => Err(self.explain(*record, seed)),
             Err(Stop::Diverged) => Err(self.explain_divergence()),
             Err(Stop::Refused(failure)) => Err(*failure),
+            Err(Stop::Needs(_)) => unreachable!("the walk sees to it"),
         }
     }
 
@@ -110,7 +123,7 @@ impl Search<'_> {
             .or(seed_in(FIRST_SEED_VARIABLE))
             .unwrap_or(self.explorer.first_seed);
         let count = only.map_or(self.explorer.runs, |_| 1);
-        let seeds = (0..count).map(|number| first.wrapping_add(number));
+        let seeds = (0..count).map(move |number| first.wrapping_add(number));
         if self.explorer.limits.is_simulated {
             let plain = self.first_run(&Choices::default, Some(0))?;
             self.random_runs(
@@ -125,21 +138,48 @@ impl Search<'_> {
         }
     }
 
-    /// Makes a run that has ended before, and so needs no limit on its real time.
-    fn planned(&mut self, plan: &[Deviation], keep: Keep) -> Record {
-        (self.make_run)(self.explorer.limits, Choices::planned(plan), keep)
-    }
-
-    fn run_within_budget(&mut self, choices: Choices, keep: Keep) -> Result<Record, Stop> {
-        let cut_off = self.progress.cut_off();
-        let record = (self.make_run)(
+    /// The records of the runs with these `choices`, in order. Isolated runs are made side by side,
+    /// ahead of being asked for.
+    fn runs(
+        &self,
+        choices: impl Iterator<Item = Choices> + 'a,
+        keep: Keep,
+        cut_off: Option<std::time::Instant>,
+    ) -> Box<dyn Iterator<Item = Record> + 'a> {
+        let (make_run, limits) = (
+            self.make_run,
             Limits {
                 cut_off,
                 ..self.explorer.limits
             },
-            choices,
-            keep,
         );
+        if limits.is_isolated {
+            Box::new(isolate::in_forks(make_run, limits, choices, keep))
+        } else {
+            Box::new(choices.map(move |choices| make_run(limits, choices, keep)))
+        }
+    }
+
+    /// Makes a run that has ended before, and so needs no limit on its real time.
+    fn run_again(&self, choices: Choices, keep: Keep) -> Record {
+        let record = self.runs(iter::once(choices), keep, None).next();
+        record.expect("one was asked for")
+    }
+
+    fn planned(&mut self, plan: &[Deviation], keep: Keep) -> Record {
+        self.run_again(Choices::planned(plan), keep)
+    }
+
+    fn run_within_budget(&mut self, choices: Choices, keep: Keep) -> Result<Record, Stop> {
+        let mut runs = self.runs(iter::once(choices), keep, self.progress.cut_off());
+        self.next_within_budget(&mut runs)
+    }
+
+    fn next_within_budget(
+        &mut self,
+        runs: &mut dyn Iterator<Item = Record>,
+    ) -> Result<Record, Stop> {
+        let record = runs.next().expect("it was asked for");
         self.progress.spend_steps(record.history.position.steps);
         if record.is_cut_off {
             return Err(Stop::OutOfBudget);
@@ -154,7 +194,7 @@ impl Search<'_> {
         seed: Option<u64>,
     ) -> Result<Record, Stop> {
         let first = self.run_within_budget(choices(), Keep::Steps)?;
-        let mut again = || (self.make_run)(self.explorer.limits, choices(), Keep::Steps);
+        let again = || self.run_again(choices(), Keep::Steps);
         let second = match first.failure {
             Some(_) => quiet::quietly(again).0,
             None => again(),
@@ -170,14 +210,15 @@ impl Search<'_> {
     /// Makes a run for each seed. Each must go as the `plain` run did until its first deviation.
     fn random_runs(
         &mut self,
-        seeds: impl Iterator<Item = u64>,
+        seeds: impl Iterator<Item = u64> + Clone + 'a,
         plain: Option<&Record>,
     ) -> Result<(), Stop> {
         let counts = plain.map(|plain| Counts::of(&plain.timeline));
+        let choices = seeds.clone().map(move |seed| Choices::random(seed, counts));
+        let mut runs = self.runs(choices, Keep::Nothing, self.progress.cut_off());
         for seed in seeds {
             self.progress.before_run()?;
-            let choices = Choices::random(seed, counts);
-            let record = self.run_within_budget(choices, Keep::Nothing)?;
+            let record = self.next_within_budget(&mut runs)?;
             self.progress.runs += 1;
             let has_diverged = |plain: &Record| match record.taken.first() {
                 Some((choice, _)) => plain.history.contradicts(choice.position),
@@ -196,7 +237,7 @@ impl Search<'_> {
         let token = Token::parse(text).ok_or_else(|| failure::malformed(text))?;
         let record = self.planned(&token.plan, Keep::Story(Some(token.end)));
         self.progress.runs += 1;
-        let plan = record.plan();
+        let plan = Token::of(&record).plan;
         if record.history.expected.is_some() || !token.plan.iter().all(|it| plan.contains(it)) {
             Err(failure::foreign(text))
         } else if record.failure.is_some() {

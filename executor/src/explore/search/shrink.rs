@@ -207,7 +207,10 @@ impl Shrinker<'_, '_> {
             steps += record.history.position.steps;
             let make_run = &mut |values: &[u64]| {
                 plan[place].answer = values[1].into();
-                (self.search).run_within_budget(Choices::varying(plan, place), Keep::Forks)
+                Ok(self
+                    .search
+                    .run_within_budget(Choices::varying(plan, place), Keep::Forks)?
+                    .timeline)
             };
             let (zone, values) = (Zone::between(delay as u64, fails as u64), [0, delay as u64]);
             match Reader::new(zone, &values, make_run, &mut |_| {}).read(&record.timeline) {

@@ -2,21 +2,26 @@
 
 use std::fmt;
 
-use crate::explore::run::{Deviation, Position, Record};
+use crate::explore::run::{DATE_ID, Deviation, Position, Record};
 
 const PREFIX: &str = "mt1-";
 
 pub(super) struct Token {
     /// Where the run failed. A replay that does not get there is of another test.
     pub(super) end: Position,
+    /// The deviations, and for an isolated run the date as if it were one.
     pub(super) plan: Vec<Deviation>,
 }
 
 impl Token {
     pub(super) fn of(record: &Record) -> Self {
+        let date = record.date.map(|date| Deviation {
+            id: DATE_ID,
+            answer: date.into(),
+        });
         Self {
             end: record.history.position,
-            plan: record.plan(),
+            plan: record.plan().into_iter().chain(date).collect(),
         }
     }
 

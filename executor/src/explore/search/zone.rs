@@ -43,6 +43,15 @@ impl Border {
         }
     }
 
+    /// Where `variable` is `time`.
+    pub(super) fn at(variable: usize, time: u64) -> Self {
+        Self {
+            a: variable,
+            b: 0,
+            difference: time.into(),
+        }
+    }
+
     /// The order of the earlier time to the later, in a run with these `values`.
     pub(super) fn order_of(self, values: &[u64]) -> Ordering {
         excess(values, self.a, self.b).cmp(&self.difference)
@@ -123,6 +132,11 @@ impl Zone {
         }
     }
 
+    /// Keeps the part on and below `border`.
+    pub(super) fn limit_to(&mut self, Border { a, b, difference }: Border) {
+        self.limit(a, b, difference);
+    }
+
     /// Lets `a` exceed `b` by at most `most`, and tightens each bound that follows from that.
     fn limit(&mut self, a: usize, b: usize, most: i128) {
         if most >= self.bounds[a][b] {
@@ -135,6 +149,13 @@ impl Zone {
                 *bound = (*bound).min(to_b + onwards);
             }
         }
+    }
+
+    /// `values`, with `variable` raised to `time` and the others as far as the zone then needs.
+    pub(super) fn values_with(&self, variable: usize, time: u64, values: &[u64]) -> Vec<u64> {
+        let least = |other: usize| (i128::from(time) - self.bounds[variable][other]).max(0) as u64;
+        let raise = |(other, &value): (usize, &u64)| value.max(least(other));
+        values.iter().enumerate().map(raise).collect()
     }
 
     /// Values in the zone that start with `fixed`. Each of the rest is about as early as it can be.

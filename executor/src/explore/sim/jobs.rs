@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 use microtick_common::AsyncContext;
 
 use crate::explore::run::{Run, StepKind};
-use crate::platform::HeldJob;
+use crate::platform::{HeldJob, run_blocking};
 use crate::scheduler::Loop;
 
 /// A job that takes this long may be waiting for a task, so those that it has woken get to run. The
@@ -31,24 +31,39 @@ pub(super) struct Jobs {
 struct Running {
     /// Disconnected once the job has posted its end.
     end: Receiver<()>,
-    location: &'static Location<'static>,
+    location: Option<&'static Location<'static>>,
     since: Instant,
 }
 
 impl Running {
-    fn start(job: HeldJob) -> io::Result<Self> {
+    fn start(job: HeldJob, run: &Run) -> io::Result<Self> {
         let (sender, end) = mpsc::channel();
         let running = Self {
             end,
             location: job.location,
             since: Instant::now(),
         };
-        (job.start)(sender).map(|()| running)
+        let runner = run
+            .limits
+            .process
+            .map_or(run_blocking as _, |it| it.job_runner());
+        (job.start)(sender, runner).map(|()| running)
     }
 
     fn ends_within(&self, time: Duration) -> bool {
         self.end.recv_timeout(time) != Err(RecvTimeoutError::Timeout)
     }
+}
+
+/// A job that has no `location` is tokio's.
+fn name(call: Option<String>, location: Option<&Location<'_>>) -> String {
+    let Some(location) = location else {
+        return "a blocking job or look-up of tokio's".to_owned();
+    };
+    format!(
+        "{} from {location}",
+        call.as_deref().unwrap_or("the blocking job")
+    )
 }
 
 impl Jobs {
@@ -77,14 +92,13 @@ impl Run {
         let (mut delay, call) = (None, self.take_starting_call());
         if !self.simulation.is_over.get() {
             self.step(StepKind::StartJob);
-            let id = self.next_id(self.subject_at(location));
+            let id = self.next_id(location.map_or(self.actor().id(), |it| self.subject_at(it)));
             delay = self.choose_delay(id, earliest);
         }
         if let Some(delay) = delay {
             self.tell_deviation("started by", || {
                 let delay = Duration::from_nanos(delay);
-                let job = call.unwrap_or_else(|| "the blocking job".to_owned());
-                format!("{job} from {location} took {delay:?}")
+                format!("{} took {delay:?}", name(call, location))
             });
         }
         let end = delay.map_or(earliest, |delay| now + delay);
@@ -97,6 +111,20 @@ impl Run {
 
     /// Runs the first job that is due, or waits a little for a slow one. Says whether there was one.
     pub(super) fn run_due_job(&self, state: &Loop) -> bool {
+        let mut has_run = false;
+        self.in_real_time(|| has_run = self.run_or_await_job(state));
+        has_run
+    }
+
+    /// In an isolated run, std's clocks are otherwise the virtual one.
+    pub(super) fn in_real_time(&self, mut wait: impl FnMut()) {
+        match self.limits.process {
+            Some(process) => process.wait_in_real_time(&mut wait),
+            None => wait(),
+        }
+    }
+
+    fn run_or_await_job(&self, state: &Loop) -> bool {
         let mut jobs = self.simulation.jobs.borrow_mut();
         // A job that is only slow must keep its place, but one may be waiting for the next.
         let may_wait_for_next =
@@ -106,7 +134,7 @@ impl Run {
         {
             let (_, (job, _)) = jobs.held.pop_first().expect("one is due");
             drop(jobs);
-            match Running::start(job) {
+            match Running::start(job, self) {
                 Ok(job) if job.ends_within(TIME_ALONE.min(self.limits.patience_with_jobs())) => {}
                 Ok(job) => self.simulation.jobs.borrow_mut().running.push(job),
                 Err(error) => state.reporter().halt(error),
@@ -122,8 +150,9 @@ impl Run {
         } else if job.since.elapsed() > patience {
             jobs.running.clear();
             drop(jobs);
+            let job = name(None, location);
             let why = format!(
-                "the test is stuck: the blocking job from {location} has not ended in {patience:?} \
+                "the test is stuck: {job} has not ended in {patience:?} \
                  of real time. The simulated clock stands still while a job runs, so it must not \
                  wait for anything that takes virtual time. If it is only slow, raise `patience`"
             );
@@ -135,7 +164,9 @@ impl Run {
     /// Runs the jobs that are left when the loop has gone, so that none overlaps the next run.
     pub(super) fn finish_jobs(&self) {
         let Jobs { held, running, .. } = self.simulation.jobs.take();
-        let held = held.into_values().flat_map(|(job, _)| Running::start(job));
+        let held = held
+            .into_values()
+            .flat_map(|(job, _)| Running::start(job, self));
         for job in running.into_iter().chain(held) {
             job.ends_within(self.limits.patience_with_jobs());
         }

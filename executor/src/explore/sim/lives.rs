@@ -51,6 +51,7 @@ impl Machines {
 impl Run {
     pub(super) fn add_machine(&self, name: &str, main: Option<Main>) -> u32 {
         microtick_io::sim::add_machine(name);
+        self.limits.process.inspect(|it| it.add_machine(name));
         let machines = &mut *self.simulation.machines.borrow_mut();
         let (name, context, number) = (
             name.into(),
@@ -66,7 +67,7 @@ impl Run {
         number
     }
 
-    pub(super) fn name_of(&self, machine: u32) -> Rc<str> {
+    pub(in crate::explore) fn name_of(&self, machine: u32) -> Rc<str> {
         self.simulation.machines.borrow().all[machine as usize]
             .name
             .clone()
@@ -85,8 +86,11 @@ impl Run {
     #[cold]
     pub(super) fn drop_remains(&self, state: &Loop) {
         state.queue_posts();
+        let drop_some =
+            &mut || drop_tasks(state) | self.drop_callbacks(state) || self.drop_jobs(state);
         self.with_disks_frozen(state, || {
-            while drop_tasks(state) | self.drop_callbacks(state) || self.drop_jobs(state) {}
+            self.limits.process.inspect(|it| it.drop_remains(drop_some));
+            while drop_some() {}
         });
         let tasks = state.tasks().borrow();
         let is_dead = |index| tasks.context(index).is_cancelled();

@@ -40,9 +40,11 @@ pub fn machine<F: IntoFuture<Output = ()> + 'static>(
     );
     drop(machines);
 
-    let info = TaskInfo::new(Some("main".into()), Location::caller());
+    let (location, process) = (Location::caller(), run.limits.process);
+    let info = TaskInfo::new(Some("main".into()), location);
     let main = Rc::new(main);
     let spawn_main = move || {
+        process.inspect(|process| process.begin_life(location));
         let main = main.clone();
         spawn_at(async move { main().await }, info.clone());
     };

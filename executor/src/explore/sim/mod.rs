@@ -33,19 +33,26 @@ mod jobs;
 mod lives;
 mod machine;
 mod network;
+mod process;
 mod time;
 
 use std::cell::{Cell, RefCell};
+use std::panic::Location;
 use std::rc::Rc;
 
 use microtick_common::Entered;
 
 pub use choose::{any_moment, calm, choose};
+#[allow(unused_imports, reason = "only Linux isolates runs")]
+pub(super) use disk::Scratch;
 pub use disk::disk;
 pub use machine::{Machine, block, heal, machine, partition};
 pub(super) use network::{Faults, Sent};
+pub(super) use process::Process;
 
 use super::run::Run;
+#[doc(inline)]
+pub use crate::__intercept_libc as intercept_libc;
 
 thread_local! {
     static CURRENT: RefCell<Option<Rc<Run>>> = const { RefCell::new(None) };
@@ -69,18 +76,21 @@ pub(super) struct Simulation {
 }
 
 impl Run {
-    pub(super) fn start_simulation(self: &Rc<Self>) {
+    pub(super) fn start_simulation(self: &Rc<Self>, location: &'static Location<'static>) {
         CURRENT.set(Some(self.clone()));
         microtick_io::sim::start(self.clone());
         self.start_disks();
         let test = self.add_machine("test", None);
         let entered = self.context_of(test).enter();
         self.simulation.entered.set(Some(entered));
+        if let Some(process) = self.limits.process {
+            process.begin_life(location);
+        }
     }
 
     pub(super) fn stop_simulation(&self) {
         self.simulation.entered.take();
-        self.finish_jobs();
+        self.in_real_time(|| self.finish_jobs());
         self.remove_disks();
         CURRENT.take();
         drop(self.simulation.machines.take());

@@ -75,8 +75,8 @@ fn name(packet: &Packet<'_>, from: &str, to: &str) -> String {
 /// The packets of a run that keeps its steps. They are put into words only if it does not repeat.
 #[derive(Default)]
 pub(in crate::explore) struct Sent {
-    machines: Vec<Rc<str>>,
-    packets: Vec<Packet<'static>>,
+    pub(in crate::explore) machines: Vec<Rc<str>>,
+    pub(in crate::explore) packets: Vec<Packet<'static>>,
 }
 
 impl Sent {
@@ -112,6 +112,9 @@ impl Environment for Run {
             return None;
         }
         self.step_send(packet);
+        if self.limits.has_tokio && self.story.is_some() && packet.kind == Kind::Segment {
+            self.tell_request(packet);
+        }
         let Some(delay) = self.choose_delay(packet.id, earliest) else {
             // It may wait for an earlier packet, which it would pass if it were sent later.
             self.add_event(self.now() + microtick_io::sim::LATENCY);

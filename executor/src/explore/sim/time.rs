@@ -38,7 +38,11 @@ impl Run {
 
     /// Moves an idle loop on to its next event, and says whether there was one.
     pub(in crate::explore) fn pass_simulated_time(&self, state: &Loop) -> bool {
-        if self.queue_ready_sockets(state)
+        if self
+            .limits
+            .process
+            .is_some_and(|it| it.between_turns(state))
+            || self.queue_ready_sockets(state)
             || state.inbox().shared().has_any()
             || self.run_due_job(state)
         {
@@ -65,6 +69,9 @@ impl Run {
     /// Lets time pass in a loop that is never idle. `turns` have run at this moment so far.
     pub(in crate::explore) fn before_simulated_turn(&self, state: &Loop, turns: u32) {
         self.simulation.microtasks.set(0);
+        self.limits
+            .process
+            .inspect(|it| _ = it.between_turns(state));
         self.choose_moments(state, turns);
         if turns == 0 || !turns.is_multiple_of(TURNS_FOR_A_MOMENT) {
             return;

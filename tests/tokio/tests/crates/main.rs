@@ -1,6 +1,7 @@
 //! tokio's large crates, unchanged, with tokio as the loop's guest. Every socket is on loopback.
 
 mod databases;
+mod doubler;
 mod grpc;
 mod servers;
 mod tls;

@@ -22,7 +22,7 @@ use microtick_common::{AsyncContext, mix};
 
 use self::image::Image;
 use self::operation::{Fault, FileOperation};
-use self::real::Scratch;
+pub(in crate::explore) use self::real::Scratch;
 use self::story::RecentCalls;
 use self::tree::Tree;
 use crate::explore::run::{Options, Run};

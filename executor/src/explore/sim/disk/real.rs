@@ -3,7 +3,7 @@
 use std::fs::{self, File, Metadata};
 use std::io::{self, ErrorKind, Read, Seek, SeekFrom, Write};
 use std::path::{self, Component, Path, PathBuf};
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::{env, process};
 
 use crate::platform::descriptor;
@@ -12,18 +12,22 @@ use crate::platform::descriptor;
 const MOST_LINKS_FOLLOWED: usize = 40;
 
 /// A temporary directory, which is removed when this is dropped.
-pub(super) struct Scratch(PathBuf);
+pub(in crate::explore) struct Scratch(PathBuf);
 
 impl Scratch {
-    pub(super) fn new() -> io::Result<Self> {
-        static NEXT: AtomicU64 = AtomicU64::new(0);
+    pub(in crate::explore) fn new() -> io::Result<Self> {
+        Self::with_prefix(&format!("microtick-{:08x}-", process::id()))
+    }
+
+    /// A Unix socket's path is short, and one of these may lie inside another.
+    pub(in crate::explore) fn with_prefix(prefix: &str) -> io::Result<Self> {
+        static NEXT: AtomicU32 = AtomicU32::new(0);
         let builder = &mut fs::DirBuilder::new();
         #[cfg(unix)]
         std::os::unix::fs::DirBuilderExt::mode(builder, 0o700);
         loop {
             // Its length is fixed, since a program may send or store the path.
-            let (process, number) = (process::id(), NEXT.fetch_add(1, Relaxed));
-            let name = format!("microtick-{process:08x}-{number:012x}");
+            let name = format!("{prefix}{:08x}", NEXT.fetch_add(1, Relaxed));
             let path = path::absolute(env::temp_dir().join(name))?;
             match builder.create(&path) {
                 Err(error) if error.kind() == ErrorKind::AlreadyExists => {}
@@ -32,7 +36,7 @@ impl Scratch {
         }
     }
 
-    pub(super) fn path(&self) -> &Path {
+    pub(in crate::explore) fn path(&self) -> &Path {
         &self.0
     }
 }

@@ -35,8 +35,13 @@ mod tests {
     use std::path::{Path, PathBuf};
 
     /// Their snippets need large crates or another target, so they are doctests of `hosts/support`,
-    /// `tests/tokio` and `tests/web`.
-    const HEAVY_PAGES: &[&str] = &["docs/gui.md", "docs/tokio.md", "docs/web.md"];
+    /// `examples`, `tests/tokio` and `tests/web`.
+    const HEAVY_PAGES: &[&str] = &[
+        "docs/gui.md",
+        "docs/terminal.md",
+        "docs/tokio.md",
+        "docs/web.md",
+    ];
 
     fn pages() -> Vec<PathBuf> {
         let pages = super::PAGES.iter().chain(HEAVY_PAGES);

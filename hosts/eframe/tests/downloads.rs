@@ -10,10 +10,11 @@ use std::path::Path;
 use std::rc::Rc;
 use std::time::Duration;
 
+use microtick::TaskStatus;
 use microtick::time::{sleep, timeout};
 use tempfile::TempDir;
 
-use self::manager::{Download, Manager, State};
+use self::manager::{Download, Manager};
 use self::server::FILES;
 
 fn in_a_folder(test: impl AsyncFnOnce(&Path)) {
@@ -51,7 +52,7 @@ fn a_download_goes_on_from_its_part() {
         // Not what the server would send, so that starting again would show.
         fs::write(folder.join("notes.bin.part"), [7; 251]).unwrap();
         let (_manager, download) = open(folder, "notes.bin").await;
-        until(|| *download.state.borrow() == State::Done).await;
+        until(|| download.is_done()).await;
         let file = fs::read(folder.join("notes.bin")).unwrap();
         assert_eq!(file[..251], [7; 251]);
         assert!(
@@ -70,13 +71,18 @@ fn closing_keeps_what_has_come_and_cancelling_deletes_it() {
         let (manager, download) = open(folder, "archive.bin").await;
         until(|| download.received.get() > 0).await;
         assert!(manager.prepare_to_close().await);
-        assert_starts_the_file(&part, download.received.get());
+        // The loop's end does this, and a write that is under way still goes through.
+        download.task.borrow_mut().cancel();
+        let length = microtick::fs::metadata(&part).await.unwrap().len();
+        assert!(length >= download.received.get());
+        assert_starts_the_file(&part, length);
 
         let (manager, resumed) = open(folder, "only for a first run").await;
-        until(|| resumed.received.get() > download.received.get()).await;
-        manager.cancel(Rc::clone(&resumed)).await;
-        assert_eq!(*resumed.state.borrow(), State::Cancelled);
-        assert!(!part.exists());
+        until(|| resumed.received.get() > length).await;
+        manager.cancel(&resumed);
+        assert!(matches!(resumed.task.borrow().status(), TaskStatus::Idle));
+        microtick::yield_now().await;
+        assert!(microtick::fs::metadata(&part).await.is_err());
     });
 }
 
@@ -84,9 +90,9 @@ fn closing_keeps_what_has_come_and_cancelling_deletes_it() {
 fn a_failed_save_refuses_the_first_close() {
     in_a_folder(async |folder| {
         let (manager, download) = open(folder, "missing.bin").await;
-        until(|| matches!(&*download.state.borrow(), State::Failed(why) if why.contains("404")))
+        until(|| matches!(download.task.borrow().status(), TaskStatus::Failed(why) if why.to_string().contains("404")))
             .await;
-        fs::create_dir(folder.join("downloads.txt.new")).unwrap();
+        fs::create_dir(folder.join("downloads.txt")).unwrap();
         assert!(!manager.prepare_to_close().await);
         assert!(
             manager

@@ -1,5 +1,5 @@
 //! A download manager: reqwest with tokio as the loop's guest, progress bars, cancelling, files
-//! written with `fs`, and a list that is saved on close and resumed on the next start.
+//! written with `fs`, and a list that is saved on exit and resumed on the next start.
 //!
 //! The files come from a slow server on loopback, or from any `http` address that is typed in. They
 //! go to the folder given as the argument, by default `microtick-downloads` in the temporary one.

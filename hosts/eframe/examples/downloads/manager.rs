@@ -9,9 +9,7 @@ use std::path::PathBuf;
 use std::rc::Rc;
 use std::time::Duration;
 
-use futures_lite::{AsyncWriteExt, FutureExt};
-use microtick::channel::{self, OneshotSender};
-use microtick::{JoinHandle, fs, request_render, spawn};
+use microtick::{TaskSlot, TaskStatus, fs, request_render, spawn};
 use reqwest::header::RANGE;
 use reqwest::{Client, StatusCode, Url};
 
@@ -23,38 +21,20 @@ const PATIENCE: Duration = Duration::from_secs(30);
 
 type BoxError = Box<dyn Error>;
 
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) enum State {
-    Running,
-    Done,
-    Cancelled,
-    Failed(String),
-}
-
 pub(crate) struct Download {
     /// As it was typed. A bare name is a file of the example's server.
     address: String,
     url: Url,
     pub(crate) name: String,
-    pub(crate) state: RefCell<State>,
+    /// Idle once it has been cancelled.
+    pub(crate) task: RefCell<TaskSlot<()>>,
     pub(crate) received: Cell<u64>,
     pub(crate) size: Cell<Option<u64>>,
-    /// Dropping the sender stops the task at a point where no write is under way.
-    task: Cell<Option<(OneshotSender<()>, JoinHandle<()>)>>,
 }
 
 impl Download {
-    fn set_state(&self, state: State) {
-        self.state.replace(state);
-        request_render();
-    }
-
-    /// Returns once its file is closed.
-    async fn stop(&self) {
-        if let Some((stop, task)) = self.task.take() {
-            drop(stop);
-            _ = task.await;
-        }
+    pub(crate) fn is_done(&self) -> bool {
+        matches!(self.task.borrow().status(), TaskStatus::Done(()))
     }
 }
 
@@ -101,8 +81,11 @@ impl Manager {
         for (state, address) in list.lines().filter_map(|line| line.split_once(' ')) {
             match (self.insert(address), state) {
                 (Err(error), _) => self.complain(format!("{address}: {error}")),
-                (Ok(download), "done") => download.set_state(State::Done),
-                (Ok(download), "cancelled") => download.set_state(State::Cancelled),
+                (Ok(download), "done") => download
+                    .task
+                    .borrow_mut()
+                    .start(async { io::Result::Ok(()) }),
+                (Ok(_), "cancelled") => {}
                 (Ok(download), _) => self.start(&download),
             }
         }
@@ -138,10 +121,9 @@ impl Manager {
             address: address.to_owned(),
             name: name.to_owned(),
             url,
-            state: RefCell::new(State::Cancelled),
+            task: RefCell::default(),
             received: Cell::new(0),
             size: Cell::new(None),
-            task: Cell::new(None),
         });
         downloads.push(Rc::clone(&download));
         Ok(download)
@@ -149,41 +131,28 @@ impl Manager {
 
     /// Starts from wherever an earlier attempt stopped.
     pub(crate) fn start(self: &Rc<Self>, download: &Rc<Download>) {
-        download.set_state(State::Running);
-        let (this, running) = (Rc::clone(self), Rc::clone(download));
-        let (stop, stopped) = channel::oneshot();
-        let task = spawn(async move {
-            match this.fetch(&running, async { _ = stopped.await }).await {
-                Ok(true) => running.set_state(State::Done),
-                Ok(false) => {}
-                Err(error) => running.set_state(State::Failed(error.to_string())),
-            }
-        });
-        download.task.set(Some((stop, task)));
+        let fetch = Rc::clone(self).fetch(Rc::clone(download));
+        download.task.borrow_mut().start(fetch);
     }
 
     /// Stops a download, and deletes what it had fetched.
-    pub(crate) async fn cancel(self: Rc<Self>, download: Rc<Download>) {
-        download.stop().await;
-        if *download.state.borrow() == State::Running {
-            download.received.set(0);
-            download.set_state(match fs::remove_file(self.part_of(&download)).await {
+    pub(crate) fn cancel(self: &Rc<Self>, download: &Download) {
+        download.task.borrow_mut().cancel();
+        let (this, part) = (Rc::clone(self), self.part_of(download));
+        spawn(async move {
+            // Calls on one path keep their order, so this comes after a write that is under way.
+            match fs::remove_file(part).await {
                 Err(error) if error.kind() != ErrorKind::NotFound => {
-                    State::Failed(error.to_string())
+                    this.complain(error.to_string())
                 }
-                _ => State::Cancelled,
-            });
-        }
+                _ => {}
+            }
+        });
     }
 
-    /// Tells whether the file is whole, or else `stopped` came first.
-    async fn fetch(
-        &self,
-        download: &Download,
-        stopped: impl Future<Output = ()>,
-    ) -> Result<bool, BoxError> {
-        let mut stopped = std::pin::pin!(stopped);
-        let part = self.part_of(download);
+    async fn fetch(self: Rc<Self>, download: Rc<Download>) -> Result<(), BoxError> {
+        download.received.set(0);
+        let part = self.part_of(&download);
         let mut file = fs::File::options()
             .create(true)
             .append(true)
@@ -195,10 +164,7 @@ impl Manager {
         if received > 0 {
             request = request.header(RANGE, format!("bytes={received}-"));
         }
-        let Some(response) = unless(&mut stopped, request.send()).await else {
-            return Ok(false);
-        };
-        let response = response?;
+        let response = request.send().await?;
         if response.status() == StatusCode::RANGE_NOT_SATISFIABLE {
             // So that a retry starts from nothing.
             file.set_len(0).await?;
@@ -215,56 +181,38 @@ impl Manager {
                 .map(|rest| received.saturating_add(rest)),
         );
 
-        loop {
+        while let Some(chunk) = response.chunk().await? {
+            file.write_all(&chunk).await?;
+            received += chunk.len() as u64;
             download.received.set(received);
             request_render();
-            let Some(chunk) = unless(&mut stopped, response.chunk()).await else {
-                return Ok(false);
-            };
-            let Some(chunk) = chunk? else { break };
-            file.write_all(&chunk).await?;
-            file.flush().await?;
-            received += chunk.len() as u64;
         }
         drop(file);
-        fs::rename(part, self.folder.join(&download.name)).await?;
-        Ok(true)
+        Ok(fs::rename(part, self.folder.join(&download.name)).await?)
     }
 
-    /// Stops every download and saves the list. If that fails, it refuses to close, once.
-    pub(crate) async fn prepare_to_close(self: &Rc<Self>) -> bool {
-        let downloads = self.downloads.borrow().clone();
-        for download in &downloads {
-            download.stop().await;
-        }
+    /// Saves the list. If that fails, it refuses to close, once.
+    pub(crate) async fn prepare_to_close(&self) -> bool {
         let Err(error) = self.save().await else {
             return true;
         };
         self.complain(format!(
             "The list could not be saved: {error}. Close again to quit anyway"
         ));
-        let is_stopped = |download: &&Rc<Download>| *download.state.borrow() == State::Running;
-        downloads
-            .iter()
-            .filter(is_stopped)
-            .for_each(|download| self.start(download));
         self.has_failed_to_save.replace(true)
     }
 
-    async fn save(&self) -> io::Result<()> {
+    pub(crate) async fn save(&self) -> io::Result<()> {
         if !self.is_loaded.get() {
             return Ok(());
         }
-        let line = |download: &Rc<Download>| match *download.state.borrow() {
-            State::Done => format!("done {}\n", download.address),
-            State::Cancelled => format!("cancelled {}\n", download.address),
-            State::Running | State::Failed(_) => format!("running {}\n", download.address),
+        let line = |download: &Rc<Download>| match download.task.borrow().status() {
+            TaskStatus::Done(()) => format!("done {}\n", download.address),
+            TaskStatus::Idle => format!("cancelled {}\n", download.address),
+            _ => format!("running {}\n", download.address),
         };
         let list: String = self.downloads.borrow().iter().map(line).collect();
-        // A crash leaves the old list or the new one, and never half of either.
-        let draft = self.folder.join(format!("{LIST}.new"));
-        fs::write(&draft, list).await?;
-        fs::rename(draft, self.folder.join(LIST)).await
+        fs::replace(self.folder.join(LIST), list).await
     }
 
     fn part_of(&self, download: &Download) -> PathBuf {
@@ -275,13 +223,4 @@ impl Manager {
         self.problem.replace(Some(problem));
         request_render();
     }
-}
-
-/// The output of `work`, unless `stopped` comes first.
-async fn unless<T>(stopped: impl Future<Output = ()>, work: impl Future<Output = T>) -> Option<T> {
-    let stopped = async {
-        stopped.await;
-        None
-    };
-    stopped.or(async { Some(work.await) }).await
 }

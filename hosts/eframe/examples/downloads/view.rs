@@ -4,8 +4,9 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use eframe::egui::{self, Align, Color32, Layout, RichText, Ui, Vec2, ViewportCommand};
+use microtick::TaskStatus;
 
-use super::manager::{Download, Manager, State};
+use super::manager::{Download, Manager};
 
 const BLUE: Color32 = Color32::from_rgb(0x35, 0x84, 0xe4);
 const GREEN: Color32 = Color32::from_rgb(0x2e, 0xa0, 0x62);
@@ -52,22 +53,21 @@ impl View {
     }
 
     fn show_download(&self, ui: &mut Ui, download: &Rc<Download>) {
-        let state = download.state.borrow().clone();
         let megabytes = |bytes: u64| bytes as f32 / 1e6;
         let (received, size) = (
             megabytes(download.received.get()),
             download.size.get().map(megabytes),
         );
-        let (status, fraction, colour) = match (&state, size) {
-            (State::Running, Some(size)) => (
+        let (status, fraction, colour) = match (download.task.borrow().status(), size) {
+            (TaskStatus::Running, Some(size)) => (
                 format!("{received:.1} of {size:.1} MB"),
                 received / size,
                 BLUE,
             ),
-            (State::Running, None) => (format!("{received:.1} MB"), 0.0, BLUE),
-            (State::Done, _) => ("Done".into(), 1.0, GREEN),
-            (State::Cancelled, _) => ("Cancelled".into(), 0.0, Color32::TRANSPARENT),
-            (State::Failed(why), _) => (why.clone(), 1.0, RED),
+            (TaskStatus::Running, None) => (format!("{received:.1} MB"), 0.0, BLUE),
+            (TaskStatus::Done(()), _) => ("Done".into(), 1.0, GREEN),
+            (TaskStatus::Idle, _) => ("Cancelled".into(), 0.0, Color32::TRANSPARENT),
+            (TaskStatus::Failed(why), _) => (why.to_string(), 1.0, RED),
         };
         ui.vertical(|ui| {
             ui.set_width(ui.available_width() - BUTTON.x - 12.0);
@@ -85,12 +85,11 @@ impl View {
             );
         });
         let mut button = |text| ui.add_sized(BUTTON, egui::Button::new(text)).clicked();
-        match state {
-            State::Running if button("Cancel") => {
-                microtick::spawn(Rc::clone(&self.manager).cancel(Rc::clone(download)));
-            }
-            State::Cancelled | State::Failed(_) if button("Retry") => self.manager.start(download),
-            _ => {}
+        let is_running = download.task.borrow().is_running();
+        if is_running && button("Cancel") {
+            self.manager.cancel(download);
+        } else if !is_running && !download.is_done() && button("Retry") {
+            self.manager.start(download);
         }
     }
 }
@@ -99,10 +98,8 @@ impl eframe::App for View {
     /// This is called for a minimised window too, whose title still shows.
     fn logic(&mut self, context: &egui::Context, _: &mut eframe::Frame) {
         let downloads = self.manager.downloads.borrow();
-        let is_done = |download: &&Rc<Download>| *download.state.borrow() == State::Done;
-        let done = downloads.iter().filter(is_done).count();
-        let is_running = |download: &Rc<Download>| *download.state.borrow() == State::Running;
-        if downloads.iter().any(is_running) {
+        let done = downloads.iter().filter(|it| it.is_done()).count();
+        if downloads.iter().any(|it| it.task.borrow().is_running()) {
             // It has no frames then, so `request_render` would not bring the next call.
             context.request_repaint_after(Duration::from_secs(1));
         }
@@ -111,6 +108,16 @@ impl eframe::App for View {
             self.title.clone_from(&title);
             context.send_viewport_cmd(ViewportCommand::Title(title));
         }
+    }
+
+    /// A signal ends the app without `confirm_close`, so the list is saved here too.
+    fn on_exit(&mut self, _: Option<&eframe::glow::Context>) {
+        let manager = Rc::clone(&self.manager);
+        microtick::spawn_keepalive(async move {
+            if let Err(error) = manager.save().await {
+                eprintln!("The list could not be saved: {error}");
+            }
+        });
     }
 
     fn ui(&mut self, ui: &mut Ui, _: &mut eframe::Frame) {

@@ -19,6 +19,7 @@ const CHECKS: &[Check] = checks![
     an_app_cannot_cancel_the_close_that_a_signal_causes,
     a_child_has_frames_while_the_main_window_is_minimised,
     the_download_manager_saves_its_list_on_close,
+    the_download_manager_saves_its_list_on_a_signal,
     the_download_manager_keeps_its_title_fresh_while_minimised,
 ];
 
@@ -124,6 +125,19 @@ fn the_download_manager_saves_its_list_on_close() {
     app.expect_exit();
     let list = fs::read_to_string(app.folder().join("downloads.txt")).unwrap();
     assert_eq!(list.lines().count(), 4, "{list}");
+}
+
+fn the_download_manager_saves_its_list_on_a_signal() {
+    let mut app = Session::start("downloads");
+    app.wait_for("Downloads: [1-4] of 4 done");
+    app.signal(Signal::TERM);
+    app.expect_exit_by(Signal::TERM);
+    let list = fs::read_to_string(app.folder().join("downloads.txt")).unwrap();
+    assert_eq!(list.lines().count(), 4, "{list}");
+    assert!(
+        list.contains("done ") && !list.contains("cancelled "),
+        "{list}"
+    );
 }
 
 fn the_download_manager_keeps_its_title_fresh_while_minimised() {

@@ -26,6 +26,7 @@ pub(super) const ALL: &[Check] = checks![
     a_signal_after_a_close_waits_for_the_saves,
     a_signal_does_not_wait_for_the_answer_to_a_close,
     a_second_signal_ends_the_app_at_once,
+    losing_the_display_during_a_save_leaves_a_whole_file,
     jobs_in_a_row_wait_for_no_paint_and_cause_none,
     a_minimised_app_runs_its_tasks_at_full_speed_and_can_close,
     the_search_example_shows_what_the_server_finds,
@@ -288,6 +289,17 @@ fn a_second_signal_ends_the_app_at_once() {
     app.expect("last callback");
     app.signal(Signal::INT);
     app.expect_exit_by(Signal::INT);
+}
+
+/// The toolkit may end the process on the spot, as GTK does.
+fn losing_the_display_during_a_save_leaves_a_whole_file() {
+    let mut app = start("replace");
+    app.expect("replaced");
+    app.end_desktop();
+    app.wait_for_exit();
+    let saved = fs::read(app.folder().join("only copy")).unwrap();
+    assert_eq!(saved.len(), probe::LARGE_SAVE);
+    assert!(saved.iter().all(|&byte| byte == saved[0]));
 }
 
 fn jobs_in_a_row_wait_for_no_paint_and_cause_none() {

@@ -45,7 +45,7 @@ enum Window<'a> {
 pub struct Desktop {
     sway: Option<Sway>,
     _openbox: Option<Process>,
-    _x_server: Process,
+    x_server: Option<Process>,
     display: String,
 }
 
@@ -63,9 +63,15 @@ impl Desktop {
         Self {
             sway: (manager == Manager::Sway).then(|| Sway::start(&display)),
             _openbox: (manager == Manager::Openbox).then(|| start_openbox(&display)),
-            _x_server: x_server,
+            x_server: Some(x_server),
             display,
         }
+    }
+
+    /// Ends the display under its apps, as a log-out or a crash does.
+    pub(super) fn end(&mut self) {
+        self.sway = None;
+        self.x_server = None;
     }
 
     /// Has `app` open its windows here, and not on the desktop of whoever runs the tests.

@@ -36,6 +36,9 @@ pub(super) const REFUSE: &str = "refuse";
 pub(super) const LINE: &str = "saved\n";
 pub(super) const LINES: usize = 20;
 
+/// The length of a file that is saved again and again, so that a save is nearly always under way.
+pub(super) const LARGE_SAVE: usize = 4 << 20;
+
 /// How many blocking jobs are awaited in a row.
 pub(super) const JOBS: u32 = 1000;
 
@@ -184,6 +187,13 @@ impl Probe {
             }
             "close" => leave_work_behind(),
             "save" | REFUSE => drop(spawn_keepalive(save_slowly("begun before"))),
+            "replace" => {
+                for byte in (0..=u8::MAX).cycle() {
+                    let contents = vec![byte; LARGE_SAVE];
+                    microtick::fs::replace("only copy", contents).await.unwrap();
+                    println!("replaced");
+                }
+            }
             "frames" => {
                 receive_byte().await;
                 for _ in 0..20 {

@@ -149,6 +149,10 @@ impl Session {
         poll_until("the app to exit", || self.app.0.try_wait().unwrap())
     }
 
+    pub(super) fn end_desktop(&mut self) {
+        self.desktop.end();
+    }
+
     /// Sends the app a signal.
     pub fn signal(&self, signal: Signal) {
         kill_process(Pid::from_child(&self.app.0), signal).unwrap();

@@ -179,6 +179,19 @@ fn sigterm_restores_the_terminal_and_ends_the_command() {
 }
 
 #[test]
+fn the_manuals_recipe_draws_and_restores_the_terminal() {
+    let recipe = include_str!("../../examples/terminal_recipe/recipe.rs");
+    assert!(include_str!("../../../docs/terminal.md").contains(recipe));
+    let mut terminal = Terminal::open();
+    let program = microtick_tests::example("terminal_recipe");
+    terminal.press(&format!("'{}'\n", program.get_program().display()));
+    terminal.wait_until(|rows| rows[0].starts_with("Open for") && !rows[0].contains(" 0 s"));
+    assert!(!terminal.is_restored());
+    terminal.press("q");
+    expect_shell(&mut terminal, 0);
+}
+
+#[test]
 fn closing_the_terminal_ends_the_app_and_the_command() {
     let mut terminal = follow(PIPELINE);
     expect_screen(&mut terminal, "running", &["up"], "");

@@ -76,6 +76,30 @@ fn the_two_signals_of_a_log_out_may_overtake_each_other() {
     assert_ends_in_order(HANGUP, &[HANGUP, TERMINATE]);
 }
 
+#[cfg(target_os = "linux")]
+#[test]
+fn the_kernels_sighup_for_a_closed_terminal_is_no_second_signal() {
+    use rustix::process::{ioctl_tiocsctty, setsid};
+    use rustix::pty::{OpenptFlags, ioctl_tiocgptpeer, openpt, unlockpt};
+
+    assert_killed_by(HANGUP, || {
+        let flags = OpenptFlags::RDWR | OpenptFlags::NOCTTY;
+        let window = openpt(flags).unwrap();
+        unlockpt(&window).unwrap();
+        let terminal = ioctl_tiocgptpeer(&window, flags).unwrap();
+        setsid().unwrap();
+        ioctl_tiocsctty(&terminal).unwrap();
+        block_on(async {
+            on_shutdown_signal(|| {}).unwrap();
+            raise(HANGUP);
+            drop(window);
+            // Another thread may get the signal.
+            sleep(ms(50)).await;
+            println!("{LAST_WORDS}");
+        });
+    });
+}
+
 #[test]
 fn a_first_signal_spares_the_keepalive_tasks_of_a_loop_that_is_ending() {
     assert_killed_by(TERMINATE, || {

@@ -149,6 +149,7 @@ impl Journal {
 
     pub(super) fn notice(&mut self, view: View<'_>, event: Event<'_>) {
         match event {
+            Event::Advanced => {}
             Event::Spawned(index) => self.queue_microtask(view, Microtask::Task(index), true),
             Event::JoiningRemoteWakes => self.is_joining_remote_wakes = true,
             Event::MicrotaskQueued(microtask) => self.queue_microtask(view, microtask, false),

@@ -32,11 +32,6 @@ impl<'a> View<'a> {
         self.0.status()
     }
 
-    /// Whether a panic is about to unwind out of the loop.
-    pub(crate) fn is_halted(self) -> bool {
-        self.0.reporter().is_halted()
-    }
-
     /// What the running code has said that its sources and yields stand for.
     pub(crate) fn awaited(self) -> Option<Via> {
         self.0.seams().awaited.get()

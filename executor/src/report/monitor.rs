@@ -122,7 +122,7 @@ impl Monitor {
     }
 
     pub(crate) fn reset(&self, limits: Limits) {
-        self.samples.replace(Samples::new(limits));
+        *self.samples.borrow_mut() = Samples::new(limits);
     }
 
     /// Forgets the time since the last sample, in which the loop slept or was not running.

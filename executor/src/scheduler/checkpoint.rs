@@ -122,6 +122,7 @@ impl Loop {
 
     /// Tells the seams of a microtask, which `run` carries out.
     pub(super) fn announce_microtask(&self, microtask: Microtask, run: impl FnOnce()) {
+        (self.seams.chooser).with(|it| it.before_microtask(self, microtask));
         self.announce(|| Event::MicrotaskStarted(microtask));
         run();
         self.after_code(|| Event::MicrotaskFinished);

@@ -23,6 +23,8 @@ pub(crate) enum Event<'a> {
     Dropping(u32),
     /// With the moment at which it becomes ready.
     TimerArmed(TimerKey, Instant),
+    /// Code has moved the virtual clock on.
+    Advanced,
     /// A source is awaited, or a callback has asked for a turn that no queue gives.
     Requested(Macrotask),
     MacrotaskQueued(Priority, Macrotask),
@@ -71,7 +73,12 @@ impl Loop {
         }
     }
 
+    #[inline(always)]
     fn tell_seams(&self, work: Work, event: Option<Event<'_>>) {
+        use Event::{Advanced, Cancelled, Spawned, TimerArmed};
+        if let Some(event @ (Spawned(_) | TimerArmed(..) | Cancelled(_) | Advanced)) = event {
+            self.seams.chooser.with(|it| it.notice(self, event));
+        }
         event.inspect(|&event| self.announce(|| event));
         self.seams.guest.with(|it| it.notice_work(work));
         if self.seams.host_has_control.get() {

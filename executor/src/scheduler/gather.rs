@@ -33,8 +33,7 @@ impl Loop {
     #[inline(always)]
     fn is_look_due(&self, now: Instant) -> bool {
         // While what the last look found is queued, another would only find it again.
-        let is_live = |macrotask| self.macrotasks.is_live(macrotask);
-        let is_queued = || self.looks.last_found.get().is_some_and(is_live);
+        let is_queued = || self.looks.last_found.get().is_some_and(io::is_live);
         io::any_watched() && self.looks.is_due(self.status().turns, now) && !out_of_line(is_queued)
     }
 

@@ -39,6 +39,7 @@ impl Loop {
         posters.for_each(|poster| self.wake_foreign(poster));
         self.drop_contained(self.seams.host.replace(None).inspect(|it| it.shut_down()));
         self.seams.guest.with(|guest| guest.shut_down());
+        self.seams.chooser.with(|it| it.notice(self, Event::Ending));
         self.announce(|| Event::Ending);
         self.drop_contained(self.seams.observers.replace(None));
         self.seams.refresh();

@@ -6,7 +6,6 @@ use std::time::Duration;
 use microtick_timers::Instant;
 use microtick_timers::driver as timers;
 
-use super::Macrotask;
 use crate::platform::io::SourceKey;
 
 /// A look is a system call, so a busy loop spreads it over this many turns...
@@ -20,8 +19,8 @@ pub(crate) struct Looks {
     latest: Cell<Option<Instant>>,
     /// The turn and the time of the next look, whichever comes first.
     next: Cell<(u64, Instant)>,
-    /// The last macrotask that the latest look found, until its turn.
-    pub(super) last_found: Cell<Option<Macrotask>>,
+    /// The last source that the latest look found, until its turn.
+    pub(super) last_found: Cell<Option<SourceKey>>,
     /// Reused by each look.
     pub(super) found: Cell<Vec<SourceKey>>,
 }
@@ -64,8 +63,8 @@ impl Looks {
             .set((turn + TURNS_BETWEEN_LOOKS, now + TIME_BETWEEN_LOOKS));
     }
 
-    pub(super) fn note_turn_of(&self, macrotask: Macrotask) {
+    pub(super) fn note_turn_of(&self, source: SourceKey) {
         self.last_found
-            .update(|it| it.filter(|&last| last != macrotask));
+            .update(|it| it.filter(|&last| last != source));
     }
 }

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use microtick_timers::Instant;
 
-use super::{Caller, Event, Loop, Priority, TaskPoll, Work};
+use super::{Caller, Event, Loop, Macrotask, Microtask, Priority, TaskPoll, Work};
 use crate::report::Via;
 use crate::support::RcCell;
 use crate::task::{LoopId, TaskKey};
@@ -97,6 +97,13 @@ pub(crate) trait Chooser {
     /// A macrotask of `priority` is about to get its turn. This may put another in front of it.
     fn before_turn(&self, state: &Loop, priority: Priority);
 
+    fn before_macrotask(&self, state: &Loop, macrotask: Macrotask);
+
+    fn before_microtask(&self, state: &Loop, microtask: Microtask);
+
+    /// Hears of each new task, of timers and cancellations, of the clock and of the loop's end.
+    fn notice(&self, state: &Loop, event: Event<'_>);
+
     /// A macrotask's own code, or a microtask, has returned. This may drop work or halt the loop.
     fn after_code(&self, state: &Loop);
 
@@ -164,6 +171,8 @@ pub(crate) struct Seams {
     pub(crate) awaited: Cell<Option<Via>>,
     pub(super) host_has_control: Cell<bool>,
     is_observed: Cell<bool>,
+    /// Whether there is a chooser or an observer, enabled or not.
+    pub(super) follows_turns: Cell<bool>,
     /// Whether any seam wants to hear of work or of microtasks, so that one test does for all.
     is_active: Cell<bool>,
     /// Whether any does but the guest.
@@ -172,7 +181,7 @@ pub(crate) struct Seams {
     /// Whether any is active, or there is a guest.
     pub(super) wraps_polls: Cell<bool>,
     pub(super) loop_id: Cell<LoopId>,
-    /// The loop's id while no seam is active, and otherwise none. So one comparison tells a wake that
+    /// The loop's id unless a seam hears of wakes, and then none. So one comparison tells a wake that
     /// its task is this loop's, and that no seam has to hear of it.
     pub(super) direct_id: Cell<LoopId>,
     /// Set by each wake for this loop that fails that comparison, for `Loop::try_wake_through`.
@@ -192,6 +201,7 @@ impl Seams {
             awaited: Cell::new(None),
             host_has_control: Cell::new(false),
             is_observed: Cell::new(false),
+            follows_turns: Cell::new(false),
             is_active: Cell::new(false),
             is_active_anyway: Cell::new(false),
             guest_listens: Cell::new(true),
@@ -216,11 +226,17 @@ impl Seams {
     /// Takes note of a change of seams, and asks the observers whether they are enabled.
     pub(crate) fn refresh(&self) {
         let is_observed = self.observers.with(|it| it.is_any_enabled());
-        let is_active = is_observed || self.chooser.is_set() || self.host_has_control.get();
+        let has_chooser = self.chooser.is_set();
+        let hears_of_wakes = is_observed || self.host_has_control.get();
+        let is_active = hears_of_wakes || has_chooser;
+        (self.follows_turns).set(has_chooser || self.observers.is_set());
         self.is_observed.set(is_observed);
         self.is_active_anyway.set(is_active);
         self.wraps_polls.set(is_active || self.guest.is_set());
         self.set_guest_listens(self.guest_listens.get());
+        if !hears_of_wakes && !self.guest.is_set() {
+            self.direct_id.set(self.loop_id.get());
+        }
     }
 
     /// While a guest does not listen, wakes and new work may pass it by, and cost no more than usual.
@@ -260,7 +276,7 @@ impl Seams {
     }
 
     pub(super) fn for_each_extension(&self, f: impl Fn(&dyn Extension)) {
-        let extensions = self.extensions.borrow().clone();
-        extensions.iter().for_each(|extension| f(&**extension));
+        let at = |index: usize| self.extensions.borrow().get(index).cloned();
+        (0..).map_while(at).for_each(|extension| f(&*extension));
     }
 }

@@ -31,9 +31,8 @@ impl Loop {
     ) {
         self.update(|status| status.turns += 1);
         budget::begin_turn();
-        if self.seams.observers.is_set() {
-            self.seams.refresh();
-            self.announce(|| Event::MacrotaskStarted(macrotask));
+        if self.seams.follows_turns.get() {
+            self.announce_macrotask(macrotask);
         }
         if let Some(location) = run() {
             self.monitor
@@ -41,6 +40,15 @@ impl Loop {
         }
         self.after_code(|| Event::MacrotaskFinished);
         self.checkpoint(); // Rule 1
+    }
+
+    #[inline(never)]
+    fn announce_macrotask(&self, macrotask: Macrotask) {
+        (self.seams.chooser).with(|it| it.before_macrotask(self, macrotask));
+        if self.seams.observers.is_set() {
+            self.seams.refresh();
+            self.announce(|| Event::MacrotaskStarted(macrotask));
+        }
     }
 
     /// Runs turns, and waits between them if need be, until `is_done` or a panic has to unwind.
@@ -65,8 +73,10 @@ impl Loop {
     pub(crate) fn run_queued_macrotask(&self) -> bool {
         if self.seams.is_active()
             && let Some(chooser) = self.seams.chooser.get()
-            && let Some(priority) = self.macrotasks.next_priority()
         {
+            let Some(priority) = self.macrotasks.next_priority() else {
+                return false;
+            };
             chooser.before_turn(self, priority);
         }
         let next = loop {
@@ -118,7 +128,7 @@ impl Loop {
                 }
             },
             Source(key) => {
-                self.looks.note_turn_of(macrotask);
+                self.looks.note_turn_of(key);
                 io::fire(key, |waker| self.wake_foreign(waker));
             }
             Callback(key) | Wake(key) | Frame(key) | Idle(key) => {

@@ -32,8 +32,7 @@ impl Loop {
         let began = (timeout == Some(Duration::ZERO)).then(|| self.now());
         let mut found = self.looks.found.take();
         let result = io::wait(timeout, |source| found.push(source));
-        let last = found.last().copied().map(Macrotask::Source);
-        self.looks.last_found.set(last);
+        self.looks.last_found.set(found.last().copied());
         for source in found.drain(..) {
             self.push_macrotask(Priority::UserVisible, Macrotask::Source(source));
         }
@@ -60,7 +59,10 @@ impl Loop {
 
     /// Lets time pass until something may be ready, or for `limit` of real time.
     pub(crate) fn wait(&self, limit: Option<Duration>) {
-        self.shrink_if_sparse();
+        // A search's loop soon ends, and waits between any two packets.
+        if !self.seams.chooser.is_set() {
+            self.shrink_if_sparse();
+        }
         job_control::start_counting();
         let driver = self.driver();
         let limit = least(limit, driver.before_wait(self));

@@ -53,7 +53,7 @@ impl timers::Scheduler for ThisLoop {
     }
 
     fn after_advance(&self) {
-        scheduler::with(|state| state.add_work(Work::Clock, || None));
+        scheduler::with(|state| state.add_work(Work::Clock, || Some(Event::Advanced)));
     }
 }
 

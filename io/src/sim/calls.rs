@@ -164,7 +164,7 @@ impl Socket {
     }
 
     /// For a call that has an address, or bytes to send.
-    #[inline]
+    #[inline(always)]
     pub(super) fn call_to<B: Deref<Target = [u8]>, R: Outcome>(
         &self,
         verb: Verb,
@@ -172,18 +172,21 @@ impl Socket {
         bufs: &[B],
         f: impl FnOnce(&mut Network, Key) -> io::Result<R>,
     ) -> io::Result<R> {
-        self.with(|network, key| {
-            let call = network.begin_call(verb, self.descriptor().number, address);
-            let result = f(network, key);
-            if let Some(call) = call {
-                network.end_call(*call, &result, bufs);
-            }
-            result
-        })
+        self.with(
+            #[inline(always)]
+            |network, key| {
+                let call = network.begin_call(verb, self.descriptor().number, address);
+                let result = f(network, key);
+                if let Some(call) = call {
+                    network.end_call(*call, &result, bufs);
+                }
+                result
+            },
+        )
     }
 
     /// For a call that fills `bufs`.
-    #[inline]
+    #[inline(always)]
     pub(super) fn call_into<B: Deref<Target = [u8]>, R: Outcome>(
         &self,
         bufs: &mut [B],
@@ -191,15 +194,18 @@ impl Socket {
         f: impl FnOnce(&mut Network, Key, &mut [B]) -> io::Result<R>,
     ) -> io::Result<R> {
         let verb = if peek { Verb::Peek } else { Verb::Read };
-        self.with(|network, key| {
-            let call = network.begin_call(verb, self.descriptor().number, None);
-            let result = f(network, key, bufs);
-            // A read with no room gives 0, which is not the end of the stream.
-            if let Some(call) = call.filter(|_| bufs.iter().any(|buf| !buf.is_empty())) {
-                network.end_call(*call, &result, bufs);
-            }
-            result
-        })
+        self.with(
+            #[inline(always)]
+            |network, key| {
+                let call = network.begin_call(verb, self.descriptor().number, None);
+                let result = f(network, key, bufs);
+                // A read with no room gives 0, which is not the end of the stream.
+                if let Some(call) = call.filter(|_| bufs.iter().any(|buf| !buf.is_empty())) {
+                    network.end_call(*call, &result, bufs);
+                }
+                result
+            },
+        )
     }
 }
 
@@ -211,6 +217,17 @@ impl Network {
 
     #[inline]
     fn begin_call(&self, verb: Verb, descriptor: u32, to: Option<&SockAddr>) -> Option<Box<Call>> {
+        self.is_recorded
+            .then(|| self.begin_recorded_call(verb, descriptor, to))?
+    }
+
+    #[cold]
+    fn begin_recorded_call(
+        &self,
+        verb: Verb,
+        descriptor: u32,
+        to: Option<&SockAddr>,
+    ) -> Option<Box<Call>> {
         self.environment.witness()?.begin_call();
         self.describe_call(verb, descriptor, to).map(Box::new)
     }

@@ -83,7 +83,7 @@ impl Network {
             connection,
             ..route.packet(Kind::Connect, mix(route.id(), connection.into()))
         };
-        let arrives_at = arrival_of(&*self.environment, &packet, 0);
+        let arrives_at = arrival_of(&*self.environment, &packet, self.now, 0);
         self.launch(route, arrives_at, Payload::Connect(key));
         Ok(true)
     }

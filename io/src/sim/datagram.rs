@@ -245,7 +245,7 @@ impl Network {
                 (Packet { id, kind, ..packet }, datagram.clone())
             });
         for (packet, datagram) in [(packet, datagram)].into_iter().chain(copy) {
-            let arrives_at = arrival_of(&*self.environment, &packet, 0);
+            let arrives_at = arrival_of(&*self.environment, &packet, self.now, 0);
             self.launch(route, arrives_at, Payload::Datagram(Box::new(datagram)));
         }
     }
@@ -279,7 +279,7 @@ impl Network {
         // Only a connected socket hears that the port was closed.
         let sender = self.sockets.get(datagram.sender);
         if sender.is_some_and(|it| it.remote == Some(Address::Ip(to))) && !is_for_many(to.ip()) {
-            let arrives_at = self.environment.now() + LATENCY;
+            let arrives_at = self.now + LATENCY;
             let payload = Payload::Unreachable(datagram.sender);
             self.launch(route.reversed(), arrives_at, payload);
         }

@@ -77,7 +77,7 @@ impl Network {
         if !mem::replace(&mut stream.is_reset_coming, true) {
             let packet = stream.packet(Kind::Reset, (0, stream.missed_resets));
             let route = stream.route;
-            let arrives_at = stream.schedule(&*self.environment, &packet);
+            let arrives_at = stream.schedule(&*self.environment, &packet, self.now);
             self.launch(route, arrives_at, payload(to));
         }
     }

@@ -66,16 +66,19 @@ impl Socket {
         self.0
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn with<R>(
         &self,
         f: impl FnOnce(&mut Network, Key) -> io::Result<R>,
     ) -> io::Result<R> {
-        self.0.with_network(|network| {
-            network.catch_up();
-            let key = network.handles.socket_of(self.0.number);
-            f(network, key)
-        })
+        self.0.with_network(
+            #[inline(always)]
+            |network| {
+                network.catch_up();
+                let key = network.handles.socket_of(self.0.number);
+                f(network, key)
+            },
+        )
     }
 
     pub(super) fn state<R>(
@@ -141,12 +144,16 @@ impl Drop for Socket {
 
 /// Moving data.
 impl Socket {
-    #[inline]
+    #[inline(never)]
     pub fn read(&self, buf: &mut [u8]) -> io::Result<usize> {
-        self.read_vectored(&mut [IoSliceMut::new(buf)])
+        self.call_into(
+            &mut [buf],
+            false,
+            #[inline(always)]
+            |network, key, bufs| network.read(key, &mut [IoSliceMut::new(bufs[0])], false),
+        )
     }
 
-    #[inline]
     pub fn read_vectored(&self, bufs: &mut [IoSliceMut<'_>]) -> io::Result<usize> {
         let count = bufs.len().min(MOST_BUFFERS);
         self.call_into(&mut bufs[..count], false, |network, key, bufs| {
@@ -174,15 +181,21 @@ impl Socket {
         })
     }
 
-    #[inline]
+    #[inline(never)]
     pub fn send(&self, buf: &[u8]) -> io::Result<usize> {
-        self.call_to(Verb::Write, None, &[buf], |network, key| {
-            if network.socket(key)?.is_datagram() {
-                network.send_datagram(key, buf, None)
-            } else {
-                network.write(key, &[IoSlice::new(buf)])
-            }
-        })
+        self.call_to(
+            Verb::Write,
+            None,
+            &[buf],
+            #[inline(always)]
+            |network, key| {
+                if network.socket(key)?.is_datagram() {
+                    network.send_datagram(key, buf, None)
+                } else {
+                    network.write(key, &[IoSlice::new(buf)])
+                }
+            },
+        )
     }
 
     pub fn send_vectored(&self, bufs: &[IoSlice<'_>]) -> io::Result<usize> {

@@ -1,6 +1,6 @@
 //! A simulated network, which stands where the system's sockets and poller do.
 //!
-//! It follows Linux. It has no clock and makes no choice: it asks its [`Environment`] for both.
+//! It follows Linux. It has no clock and makes no choice: it is told the time, and asks its [`Environment`].
 //! Not a public API: `microtick` pins this crate's exact version.
 
 mod address;
@@ -37,15 +37,15 @@ pub const LATENCY: u64 = 1_000_000;
 
 /// What the network asks of the run that it is part of. No method may call into the network.
 pub trait Environment {
-    /// The time since the run began.
-    fn now(&self) -> u64;
-
     /// The machine whose code is running, unless that has crashed.
     fn machine(&self) -> Option<u32>;
 
     /// How long `packet` takes, unless it arrives at the time `earliest` as usual. It cannot arrive
     /// before that, whatever the answer.
     fn delay(&self, packet: &Packet<'_>, earliest: u64) -> Option<u64>;
+
+    /// Whether it wants the two calls below. It is asked once.
+    fn notes_times(&self) -> bool;
 
     /// Something has been queued, to happen at `arrives_at`.
     fn note_departure(&self, arrives_at: u64);
@@ -218,14 +218,20 @@ pub fn heal(one: u32, other: u32) -> Option<Cut> {
     with(|network| network.heal(one, other)).flatten()
 }
 
+/// The time since the run began has become `now`.
+#[inline]
+pub fn set_now(now: u64) {
+    with(|network| network.now = now);
+}
+
 /// When the next packet arrives, or a sender's timer fires.
+#[inline]
 pub fn next_arrival() -> Option<u64> {
     with(|network| network.next_arrival()).flatten()
 }
 
 /// Lets the packets that are due arrive, and says whether the poller has anything to report.
+#[inline]
 pub fn is_any_ready() -> bool {
-    let mut is_any_ready = false;
-    with(|network| network.look(|_| is_any_ready = true));
-    is_any_ready
+    with(Network::is_any_ready) == Some(true)
 }

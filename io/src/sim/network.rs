@@ -20,6 +20,10 @@ pub(super) struct Network {
     /// Tells this network's sockets from those of other runs and threads.
     pub(super) id: u64,
     pub(super) environment: Rc<dyn Environment>,
+    pub(super) now: u64,
+    /// Whether the environment had a witness as the run began.
+    pub(super) is_recorded: bool,
+    notes_times: bool,
     pub(super) hosts: Vec<Host>,
     pub(super) sockets: Slab<SocketState>,
     pub(super) handles: Handles,
@@ -138,6 +142,9 @@ impl Network {
         static NEXT_ID: AtomicU64 = AtomicU64::new(0);
         Self {
             id: NEXT_ID.fetch_add(1, Relaxed),
+            now: 0,
+            notes_times: environment.notes_times(),
+            is_recorded: environment.witness().is_some(),
             environment,
             hosts: Vec::new(),
             sockets: Slab::new(),
@@ -174,7 +181,7 @@ impl Network {
         let Some(socket) = self.sockets.get_mut(to) else {
             return;
         };
-        let now = self.environment.now();
+        let now = self.now;
         let earliest = socket.wakes_at.map_or(now, |late| late.max(now));
         if let Some(delay) = self.environment.delay(packet, earliest) {
             let (wakes_at, route) = (earliest.max(now + delay), Route::within(socket.machine));
@@ -186,13 +193,13 @@ impl Network {
 
     fn receive_wake(&mut self, to: Key) {
         if let Some(socket) = self.sockets.get_mut(to) {
-            let now = self.environment.now();
+            let now = self.now;
             socket.wakes_at.take_if(|wakes_at| *wakes_at <= now);
             self.touch(to);
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn launch(&mut self, route: Route, arrives_at: u64, payload: Payload) -> Slot {
         self.sent += 1;
         let number = self.sent;
@@ -206,16 +213,22 @@ impl Network {
         slot
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn enqueue(&mut self, flight: Flight) {
-        self.environment.note_departure(flight.slot.arrives_at);
-        let is_ahead = |other: &Flight| other.slot < flight.slot;
-        if self.flights.back().is_none_or(is_ahead) {
+        if self.notes_times {
+            self.environment.note_departure(flight.slot.arrives_at);
+        }
+        if self.flights.back().is_none_or(|it| it.slot < flight.slot) {
             self.flights.push_back(flight)
         } else {
-            self.flights
-                .insert(self.flights.partition_point(is_ahead), flight)
+            self.overtake(flight)
         }
+    }
+
+    #[cold]
+    fn overtake(&mut self, flight: Flight) {
+        let place = self.flights.partition_point(|it| it.slot < flight.slot);
+        self.flights.insert(place, flight);
     }
 
     /// Takes a flight out of the queue, if it is still there.
@@ -235,6 +248,7 @@ impl Network {
         self.flights.retain_mut(keep);
     }
 
+    #[inline]
     pub(super) fn next_arrival(&self) -> Option<u64> {
         Some(self.flights.front()?.slot.arrives_at)
     }
@@ -242,27 +256,31 @@ impl Network {
     /// Call it before anything that shows what has arrived, since any code can advance the clock.
     #[inline]
     pub(super) fn catch_up(&mut self) {
-        if let Some(first) = self.flights.front()
-            && let now = self.environment.now()
-            && first.slot.arrives_at <= now
-        {
-            self.deliver(now);
+        if self.is_any_due() {
+            self.deliver();
         }
     }
 
-    fn deliver(&mut self, now: u64) {
-        while self.next_arrival().is_some_and(|moment| moment <= now) {
+    #[inline]
+    fn is_any_due(&self) -> bool {
+        self.next_arrival().is_some_and(|moment| moment <= self.now)
+    }
+
+    fn deliver(&mut self) {
+        while self.is_any_due() {
             let flight = self.flights.pop_front().expect("one is due");
             if flight.is_lost || !self.cuts.is_empty() || !self.stalls.is_empty() {
                 self.land_among_cuts(flight);
             } else {
-                self.environment.note_arrival();
+                if self.notes_times {
+                    self.environment.note_arrival();
+                }
                 self.land(flight.route, flight.payload);
             }
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn land(&mut self, route: Route, payload: Payload) {
         match payload {
             Payload::Connect(client) => self.receive_request(route, client),
@@ -325,8 +343,12 @@ impl Network {
 
 /// When `packet` arrives, which is no sooner than `after`.
 #[inline]
-pub(super) fn arrival_of(environment: &dyn Environment, packet: &Packet<'_>, after: u64) -> u64 {
-    let now = environment.now();
+pub(super) fn arrival_of(
+    environment: &dyn Environment,
+    packet: &Packet<'_>,
+    now: u64,
+    after: u64,
+) -> u64 {
     let earliest = after.max(now + LATENCY);
     let delay = environment.delay(packet, earliest);
     delay.map_or(earliest, |delay| earliest.max(now + delay))

@@ -75,7 +75,7 @@ impl Network {
 
     fn stall(&mut self, sender: Key, route: Route, receiver: Option<Key>) -> &mut Stall {
         if !self.stalls.contains_key(&sender) {
-            let since = self.environment.now();
+            let since = self.now;
             let stall = Stall {
                 route,
                 receiver,
@@ -113,7 +113,7 @@ impl Network {
             Some(_) => SENDING,
             None => CLOSED,
         };
-        let elapsed = self.environment.now() - since;
+        let elapsed = self.now - since;
         &schedule[schedule.partition_point(|time| time * MILLISECOND <= elapsed)..]
     }
 
@@ -128,7 +128,7 @@ impl Network {
     /// Has a stalled sender try again behind what is due already.
     pub(super) fn retry_now(&mut self, sender: Key) {
         if let Some(mut stall) = self.end_stall(sender) {
-            let now = self.environment.now();
+            let now = self.now;
             stall.timer = self.launch(stall.route, now, Payload::Retry(sender));
             self.stalls.insert(sender, stall);
         }

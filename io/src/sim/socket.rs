@@ -74,6 +74,25 @@ impl SocketState {
         matches!(self.role, Role::Datagram(_))
     }
 
+    /// Whether it has data, and whether no more will come.
+    #[inline]
+    fn input(&self) -> (bool, bool) {
+        let (has_data, has_ended) = match &self.role {
+            Role::Unconnected => (false, true),
+            Role::Listener(listener) => (!listener.waiting.is_empty(), false),
+            Role::Stream(stream) => (stream.arrived > 0, stream.has_ended),
+            Role::Datagram(mailbox) => (mailbox.has_any(), false),
+            Role::Epoll(edges) => (!edges.is_empty(), false),
+        };
+        (has_data, has_ended || self.is_read_shut)
+    }
+
+    /// Whether the poller reports it to a reader.
+    #[inline]
+    pub(super) fn can_read(&self) -> bool {
+        (self.input() != (false, false) || self.error.is_some()) && self.wakes_at.is_none()
+    }
+
     /// Returns the error that was left for the next call, once.
     #[inline]
     pub(super) fn check_error(&mut self) -> io::Result<()> {
@@ -87,14 +106,13 @@ impl Network {
         let Some(socket) = self.sockets.get(key) else {
             return Ready::READ_CLOSED | Ready::WRITE_CLOSED | Ready::ERROR;
         };
-        let (has_data, has_room, has_ended) = match &socket.role {
-            Role::Unconnected => (false, true, true),
-            Role::Listener(listener) => (!listener.waiting.is_empty(), false, false),
-            Role::Stream(stream) => stream.readiness(),
-            Role::Epoll(edges) => (!edges.is_empty(), false, false),
-            Role::Datagram(mailbox) => (mailbox.has_any(), self.can_send(mailbox), false),
+        let has_room = match &socket.role {
+            Role::Unconnected => true,
+            Role::Listener(_) | Role::Epoll(_) => false,
+            Role::Stream(stream) => stream.has_room(),
+            Role::Datagram(mailbox) => self.can_send(mailbox),
         };
-        let is_read_closed = has_ended || socket.is_read_shut;
+        let (has_data, is_read_closed) = socket.input();
         let when = |is_so, flag| if is_so { flag } else { Ready::EMPTY };
         let writable = when(has_room || socket.is_write_shut, Ready::WRITABLE);
         if socket.wakes_at.is_some() {

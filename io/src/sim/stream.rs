@@ -1,9 +1,10 @@
 //! The bytes of a connection.
 
 use std::collections::VecDeque;
-use std::io::{self, IoSlice, IoSliceMut, Read};
+use std::io::{self, IoSlice, IoSliceMut};
 
 use microtick_common::{Key, mix};
+use rustix::io::Errno;
 
 use super::network::{Content, Network, Payload, Route, Segment, arrival_of};
 use super::socket::{Role, SocketState};
@@ -108,27 +109,31 @@ impl Stream {
         self.stage == Stage::Open
     }
 
-    /// Whether it has data, whether it has room, and whether no more will come.
-    #[inline]
-    pub(super) fn readiness(&self) -> (bool, bool, bool) {
-        let has_room = self.is_open() && self.unread < self.window;
-        (self.arrived > 0, has_room, self.has_ended)
+    pub(super) fn has_room(&self) -> bool {
+        self.is_open() && self.unread < self.window
     }
 
     /// When `packet` reaches it, behind all that is on its way.
     #[inline]
-    pub(super) fn schedule(&mut self, environment: &dyn Environment, packet: &Packet<'_>) -> u64 {
-        self.latest_arrival = arrival_of(environment, packet, self.latest_arrival);
+    pub(super) fn schedule(
+        &mut self,
+        environment: &dyn Environment,
+        packet: &Packet<'_>,
+        now: u64,
+    ) -> u64 {
+        self.latest_arrival = arrival_of(environment, packet, now, self.latest_arrival);
         self.latest_arrival
     }
 
     #[inline]
     pub(super) fn packet(&self, kind: Kind, (number, part): (u32, u32)) -> Packet<'static> {
-        let place = u64::from(number) << 32 | u64::from(part);
+        // The stream's id is a hash, so these need no mixing to differ from all others.
+        let place = u64::from(number) << 32 | u64::from(part) << 4 | kind as u64;
         Packet {
+            id: self.id ^ place,
             connection: self.connection,
             number,
-            ..self.route.packet(kind, mix(self.id, place))
+            ..self.route.packet(kind, 0)
         }
     }
 }
@@ -153,6 +158,8 @@ impl Network {
         self.sockets.keys_where(passes).collect()
     }
 
+    /// Inlined, so that with one buffer its loops go.
+    #[inline(always)]
     pub(super) fn read(
         &mut self,
         key: Key,
@@ -175,7 +182,10 @@ impl Network {
             return if has_ended || socket.is_read_shut {
                 Ok(0)
             } else {
-                Err(io::ErrorKind::WouldBlock.into())
+                if let [only] = socket.handles[..] {
+                    self.handles.note_empty(only);
+                }
+                Err(Errno::WOULDBLOCK.into())
             };
         }
 
@@ -193,9 +203,13 @@ impl Network {
                 ..stream.packet(Kind::Read, stream.reads)
             });
         }
-        copy_out(&stream.bytes, length, bufs)?;
+        copy_out(&stream.bytes, length, bufs);
         if !peek {
-            stream.bytes.drain(..length);
+            if length == stream.bytes.len() {
+                stream.bytes.clear();
+            } else {
+                stream.bytes.drain(..length);
+            }
             stream.arrived -= length;
             if let Some(peer) = stream.peer
                 && let Some(writer) = self.stream(peer)
@@ -210,6 +224,7 @@ impl Network {
         Ok(length)
     }
 
+    #[inline(always)]
     pub(super) fn write(&mut self, key: Key, bufs: &[IoSlice<'_>]) -> io::Result<usize> {
         let socket = self.socket(key)?;
         let is_unix = socket.is_unix();
@@ -266,7 +281,7 @@ impl Network {
             self.send_reset(key, Payload::ForcedReset);
         } else {
             copy_in(&mut receiver.bytes, length, bufs);
-            let arrives_at = receiver.schedule(&*self.environment, &packet);
+            let arrives_at = receiver.schedule(&*self.environment, &packet, self.now);
             let payload = Payload::Segment(segment(length, packet.number));
             self.launch(route.reversed(), arrives_at, payload);
         }
@@ -275,7 +290,7 @@ impl Network {
 
     /// Sends a segment whose receiver has gone. Only the answer can be seen, so only that can be late.
     pub(super) fn send_to_nobody(&mut self, route: Route, segment: Segment) {
-        let arrives_at = self.environment.now() + LATENCY;
+        let arrives_at = self.now + LATENCY;
         self.launch(route, arrives_at, Payload::Segment(segment));
     }
 
@@ -283,19 +298,19 @@ impl Network {
     pub(super) fn send_control(&mut self, to: Key, packet: &Packet<'_>, content: Content) {
         let stream = stream_of(self.sockets.get_mut(to)).expect("its caller has found it");
         let (route, from) = (stream.route, stream.peer.expect("it has been admitted"));
-        let arrives_at = stream.schedule(&*self.environment, packet);
+        let arrives_at = stream.schedule(&*self.environment, packet, self.now);
         let segment = Segment { to, from, content };
         self.launch(route, arrives_at, Payload::Segment(segment));
     }
 
     /// Takes `length` bytes of a writer's room, until they are read.
-    #[inline]
+    #[inline(always)]
     fn take_room(&mut self, writer: Key, length: usize) -> io::Result<usize> {
         self.stream(writer).expect("it has just written").unread += length;
         Ok(length)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn receive_segment(&mut self, Segment { to, from, content }: Segment) {
         match content {
             Content::Accept => self.receive_acceptance(to),
@@ -304,25 +319,29 @@ impl Network {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn receive_bytes(&mut self, to: Key, from: Key, length: usize) {
-        let socket = self.sockets.get_mut(to);
-        let is_shut = matches!(&socket, Some(it) if it.is_read_shut && it.is_write_shut);
-        match stream_of(socket) {
-            Some(stream) if stream.is_open() && !is_shut => {
-                stream.arrived += length;
-                self.touch(to);
-            }
-            // Linux also resets a connection that gets data after it was shut down both ways.
-            _ => {
-                self.fail_stream(to, io::ErrorKind::ConnectionReset);
-                self.answer_with_reset(from);
-            }
+        // Linux also resets a connection that gets data after it was shut down both ways.
+        if let Some(socket) = self.sockets.get_mut(to)
+            && !(socket.is_read_shut && socket.is_write_shut)
+            && let Role::Stream(stream) = &mut socket.role
+            && stream.is_open()
+        {
+            stream.arrived += length;
+            self.touch(to);
+        } else {
+            self.refuse_bytes(to, from);
         }
+    }
+
+    #[cold]
+    fn refuse_bytes(&mut self, to: Key, from: Key) {
+        self.fail_stream(to, io::ErrorKind::ConnectionReset);
+        self.answer_with_reset(from);
     }
 }
 
-#[inline]
+#[inline(always)]
 fn copy_in(bytes: &mut VecDeque<u8>, mut length: usize, bufs: &[IoSlice<'_>]) {
     for buf in bufs {
         let part = &buf[..length.min(buf.len())];
@@ -331,12 +350,18 @@ fn copy_in(bytes: &mut VecDeque<u8>, mut length: usize, bufs: &[IoSlice<'_>]) {
     }
 }
 
-#[inline]
-fn copy_out(bytes: &VecDeque<u8>, length: usize, bufs: &mut [IoSliceMut<'_>]) -> io::Result<()> {
-    let (front, back) = bytes.as_slices();
-    let mut left = front.chain(back).take(length as u64);
-    bufs.iter_mut().try_for_each(|buf| {
-        let part = buf.len().min(left.limit() as usize);
-        left.read_exact(&mut buf[..part])
-    })
+#[inline(always)]
+fn copy_out(bytes: &VecDeque<u8>, mut length: usize, bufs: &mut [IoSliceMut<'_>]) {
+    let (mut front, mut back) = bytes.as_slices();
+    for buf in bufs {
+        let part = length.min(buf.len());
+        length -= part;
+        let (first, second) = buf[..part].split_at_mut(part.min(front.len()));
+        first.copy_from_slice(&front[..first.len()]);
+        front = &front[first.len()..];
+        if !second.is_empty() {
+            second.copy_from_slice(&back[..second.len()]);
+            back = &back[second.len()..];
+        }
+    }
 }

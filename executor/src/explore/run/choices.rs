@@ -196,22 +196,20 @@ impl Choices {
         mix(subject, *count)
     }
 
-    /// Counts a choice and says so, if this is a random run that gives it the plain answer. Nearly all
-    /// of a search's choices end here.
+    /// Whether this is a random run that gives the next choice its plain answer.
     #[inline(always)]
-    pub(super) fn skip(&mut self, options: Options, is_open: bool) -> bool {
-        let is_plain = |random: &mut Random| !is_open || random.skip(options);
-        let is_skipped = !self.is_calm && self.random.as_mut().is_some_and(is_plain);
-        self.met += usize::from(is_skipped);
-        is_skipped
+    pub(super) fn draw_plain(&mut self, options: Options, is_open: bool) -> bool {
+        let is_plain = |random: &mut Random| !is_open || random.draw_plain(options);
+        self.random.as_mut().is_some_and(is_plain)
     }
 
     /// `None` is the plain answer. A plan holds even for a choice that the settings do not open, so
-    /// that a token needs no settings.
+    /// that a token needs no settings. `is_plain` is from [`Self::draw_plain`].
     pub(super) fn choose(
         &mut self,
         choice: Choice,
         is_open: bool,
+        is_plain: bool,
         mut note: impl FnMut(Entry),
     ) -> Option<Answer> {
         if self.is_calm {
@@ -225,7 +223,7 @@ impl Choices {
             (Some((_, Turning::End(end))), _) => {
                 (range.map(|it| end.saturating_sub(it.start).into()), true)
             }
-            (None, Some(random)) if is_open => (random.answer(choice.options), false),
+            (None, Some(random)) if !is_plain => (random.answer(choice.options), false),
             (None, _) => (
                 self.planned_answer(choice.id),
                 self.varied == Some(choice.id),

@@ -94,6 +94,7 @@ pub(in crate::explore) struct History {
 }
 
 impl History {
+    #[inline(always)]
     pub(super) fn step(
         &mut self,
         at: u64,
@@ -112,9 +113,15 @@ impl History {
         let fingerprint = mix(self.position.fingerprint ^ (at << 3 | tag), detail);
         let steps = self.position.steps + 1;
         (self.position, self.end) = (Position { steps, fingerprint }, at);
-        if self.expected == Some(self.position) {
-            self.expected = None;
+        if self.expected.is_some() || self.steps.is_some() {
+            self.keep_step(kind, location);
         }
+    }
+
+    #[inline(never)]
+    fn keep_step(&mut self, kind: StepKind, location: Option<&'static Location<'static>>) {
+        let (at, fingerprint) = (self.end, self.position.fingerprint);
+        self.expected.take_if(|expected| *expected == self.position);
         if let Some(steps) = &mut self.steps
             && steps.len() < MOST_STEPS_KEPT
         {
@@ -178,11 +185,12 @@ impl History {
 
 #[cfg(all(feature = "sim", not(loom)))]
 impl super::Run {
+    #[inline]
     pub(in crate::explore) fn step_send(&self, packet: &microtick_io::sim::Packet<'_>) {
         let (now, location) = (self.now(), self.actor().location);
         let history = &mut *self.history.borrow_mut();
         if matches!(&history.steps, Some(steps) if steps.len() < MOST_STEPS_KEPT) {
-            history.sent.push(packet, self);
+            crate::support::out_of_line(|| history.sent.push(packet, self));
         }
         history.step(now, StepKind::Send(packet.id), location);
     }

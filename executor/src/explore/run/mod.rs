@@ -1,4 +1,4 @@
-//! One run of a test: it watches the loop as an observer, and steers it as its chooser and driver.
+//! One run of a test: it follows and steers the loop, as its chooser and driver.
 
 mod choices;
 mod history;
@@ -25,7 +25,7 @@ pub(super) use history::{History, Moment, Position, StepKind};
 pub(super) use limits::Limits;
 use microtick_common::AsyncContext;
 use microtick_timers::Instant;
-use microtick_timers::driver as timers;
+use microtick_timers::driver::{self as timers, TimerKey};
 pub(super) use owners::Actor;
 #[cfg(all(feature = "sim", not(loom)))]
 pub(super) use owners::Life;
@@ -33,16 +33,16 @@ use owners::Owners;
 pub(super) use random::Counts;
 pub(super) use story::{Line, Story};
 pub(super) use timeline::Entry;
-use timeline::Timeline;
 
 #[cfg(all(feature = "sim", not(loom)))]
 use super::sim::Simulation;
 #[cfg(feature = "trace")]
 use crate::inspect::{Recorder, Recording};
-use crate::observe::{LoopObserver, View, change_observers};
+use crate::observe::View;
 use crate::platform::{catch, discard, message};
 use crate::report::{MachineName, OnStarvation};
 use crate::scheduler::{self, Chooser, Driver, Event, Look, Loop, Macrotask, Microtask, Priority};
+use crate::support::out_of_line;
 use crate::work::{EventLoop, PollerDriver, run_test_at};
 
 /// What to keep of a run, beside its deviations and how it ended.
@@ -89,9 +89,13 @@ impl Record {
 pub(super) struct Run {
     pub(super) limits: Limits,
     start: Instant,
+    now: Cell<u64>,
+    /// That of `limits`.
+    pub(super) time_limit: u64,
     choices: RefCell<Choices>,
     history: RefCell<History>,
-    timeline: Option<RefCell<Timeline>>,
+    /// Only a run from which others are made has one.
+    timeline: Option<RefCell<Vec<Entry>>>,
     is_cut_off: Cell<bool>,
     pub(super) owners: RefCell<Owners>,
     /// The deadlines of late timers, and when the last timer with each fires instead.
@@ -163,6 +167,8 @@ impl Run {
         let run = Rc::new(Self {
             limits,
             start: Instant::now(),
+            now: Cell::new(0),
+            time_limit: nanos(limits.time_limit()),
             choices: RefCell::new(choices),
             history: RefCell::new(history),
             timeline: matches!(keep, Keep::Forks | Keep::Steps).then(RefCell::default),
@@ -179,12 +185,12 @@ impl Run {
             recorder: RefCell::default(),
         });
         // A run fails if it passes that.
-        run.add_event(nanos(limits.time_limit()));
+        run.add_event(run.time_limit);
         scheduler::with(|state| {
             state.seams().chooser.replace(Some(run.clone()));
             state.seams().driver.replace(Some(run.clone()));
+            state.seams().refresh();
         });
-        change_observers(|all| all.push(run.clone()));
         #[cfg(feature = "trace")]
         run.recorder
             .replace(run.story.is_some().then(Recorder::start));
@@ -200,7 +206,7 @@ impl Run {
         if self.limits.is_simulated {
             self.stop_simulation();
         }
-        let timeline = self.timeline.as_ref().map(|it| it.take().entries);
+        let timeline = self.timeline.as_ref().map(RefCell::take);
         Record {
             failure: failure.filter(|_| !self.is_cut_off.get()),
             taken: self.choices.take().taken,
@@ -216,7 +222,7 @@ impl Run {
 
     #[inline]
     pub(super) fn now(&self) -> u64 {
-        timers::virtual_now().map_or(0, |now| self.time_of(now))
+        self.now.get()
     }
 
     #[inline]
@@ -224,11 +230,15 @@ impl Run {
         timers::nanos_between(self.start, instant)
     }
 
-    /// Adds to the timeline, which only a run from which others are made has.
-    #[inline]
+    #[cfg(all(feature = "sim", not(loom)))]
+    pub(super) fn has_timeline(&self) -> bool {
+        self.timeline.is_some()
+    }
+
+    #[inline(always)]
     fn note(&self, entry: Entry) {
         if let Some(timeline) = &self.timeline {
-            timeline.borrow_mut().add(self.now(), entry);
+            out_of_line(|| entry.add_to(&mut timeline.borrow_mut()));
         }
     }
 
@@ -238,9 +248,19 @@ impl Run {
         self.note(Entry::Event(time));
     }
 
+    #[inline]
     pub(super) fn jump_to(&self, time: u64) {
-        self.note(Entry::Jump(time));
         timers::jump_to(timers::add_nanos(self.start, time));
+        self.set_now(time.max(self.now()));
+    }
+
+    /// Call it whenever the virtual clock has moved.
+    #[inline]
+    fn set_now(&self, now: u64) {
+        self.note(Entry::Jump(now));
+        self.now.set(now);
+        #[cfg(all(feature = "sim", not(loom)))]
+        microtick_io::sim::set_now(now);
     }
 
     pub(super) fn actor(&self) -> Actor {
@@ -255,13 +275,36 @@ impl Run {
     /// `None` is the plain answer. Only a plan deviates where the choice is not open.
     #[inline(always)]
     pub(super) fn choose(&self, id: u64, options: Options, is_open: bool) -> Option<Answer> {
-        if self.timeline.is_none() && self.choices.borrow_mut().skip(options, is_open) {
-            return None;
-        }
-        self.choose_in_full(id, options, is_open)
+        self.choose_with(|| id, options, is_open, |answer| answer)
     }
 
-    fn choose_in_full(&self, id: u64, options: Options, is_open: bool) -> Option<Answer> {
+    /// As [`Self::choose`], and hands a deviation to `deviate`. Nearly all of a random search's
+    /// choices are plain, and pay for neither closure.
+    #[inline(always)]
+    pub(super) fn choose_with<R>(
+        &self,
+        id: impl FnOnce() -> u64,
+        options: Options,
+        is_open: bool,
+        deviate: impl FnOnce(Answer) -> R,
+    ) -> Option<R> {
+        let is_plain = self.choices.borrow_mut().draw_plain(options, is_open);
+        if is_plain && self.timeline.is_none() {
+            return None;
+        }
+        out_of_line(move || {
+            self.choose_in_full(id(), options, is_open, is_plain)
+                .map(deviate)
+        })
+    }
+
+    fn choose_in_full(
+        &self,
+        id: u64,
+        options: Options,
+        is_open: bool,
+        is_plain: bool,
+    ) -> Option<Answer> {
         let mut choices = self.choices.borrow_mut();
         let choice = Choice {
             number: choices.met,
@@ -269,7 +312,7 @@ impl Run {
             options,
             position: self.history.borrow().position,
         };
-        choices.choose(choice, is_open, |entry| self.note(entry))
+        choices.choose(choice, is_open, is_plain, |entry| self.note(entry))
     }
 
     #[cfg(all(feature = "sim", not(loom)))]
@@ -277,21 +320,59 @@ impl Run {
         self.choices.borrow_mut().is_calm = true;
     }
 
+    #[inline(always)]
     pub(super) fn step(&self, kind: StepKind) {
         let location = self.actor().location;
         self.history.borrow_mut().step(self.now(), kind, location);
     }
 
-    pub(super) fn note_moment(&self, timer: Option<u64>) {
+    #[inline]
+    pub(super) fn note_moment(&self, timer: Option<TimerKey>) {
         if self.timeline.is_some() {
-            self.history.borrow_mut().note_moment(self.now(), timer);
+            out_of_line(|| {
+                let kind = timer.and_then(|key| self.owners.borrow().kind_of_timer(key));
+                self.history.borrow_mut().note_moment(self.now(), kind);
+            });
         }
     }
 
-    fn start_turn(&self, view: View<'_>, macrotask: Macrotask) {
+    /// Lends the story to `f`, in the one run that has one.
+    #[inline(always)]
+    fn with_story(&self, f: impl FnOnce(&RefCell<Story>)) {
+        if let Some(story) = &self.story {
+            out_of_line(|| f(story));
+        }
+    }
+}
+
+impl Chooser for Run {
+    fn before_turn(&self, state: &Loop, priority: Priority) {
+        let (now, (then, earlier)) = (self.now(), self.latest_turn.get());
+        let turns = if now == then { earlier + 1 } else { 0 };
+        self.latest_turn.set((now, turns));
+        if now > self.time_limit {
+            return self.pass_time_limit(state);
+        }
+        if let Some(cut_off) = self.limits.cut_off {
+            self.check_real_time(state, cut_off);
+        }
+        #[cfg(all(feature = "sim", not(loom)))]
+        if self.limits.is_simulated {
+            self.before_simulated_turn(state, turns);
+        }
+        if !self.limits.is_simulated {
+            self.choose_source(state, priority);
+        }
+        if !self.late.borrow().is_empty() {
+            self.catch_up(state, turns);
+        }
+    }
+
+    fn before_macrotask(&self, state: &Loop, macrotask: Macrotask) {
+        let view = View::of(state);
         self.owners.borrow_mut().start_macrotask(view, macrotask);
         let (kind, timer) = match macrotask {
-            Macrotask::Timer(key) => (1, self.owners.borrow().kind_of_timer(key)),
+            Macrotask::Timer(key) => (1, Some(key)),
             Macrotask::Source(_) => (2, None),
             Macrotask::Post => (3, None),
             _ => (0, None),
@@ -303,48 +384,30 @@ impl Run {
                 .inspect(|&life| process.begin_callback(life));
         }
         self.note_moment(timer);
-        if let Some(story) = &self.story {
+        self.with_story(|story| {
             let origin = view.origin_of_macrotask(macrotask);
             story.borrow_mut().start(origin, view.inherited(macrotask));
-        }
+        });
     }
 
-    fn start_microtask(&self, view: View<'_>, microtask: Microtask) {
-        self.owners.borrow_mut().start_microtask(view, microtask);
+    fn before_microtask(&self, state: &Loop, microtask: Microtask) {
+        let view = View::of(state);
+        let task = self.owners.borrow_mut().start_microtask(view, microtask);
         #[cfg(all(feature = "sim", not(loom)))]
-        if let Some(process) = self
-            .limits
-            .process
-            .filter(|_| !matches!(microtask, Microtask::Task(_)))
-        {
+        if let Some(process) = self.limits.process.filter(|_| task.is_none()) {
             process.begin_callback(Life::current());
         }
-        self.step(match microtask {
-            Microtask::Task(index) => StepKind::Poll(self.owners.borrow().task(index).number),
-            _ => StepKind::Microtask,
-        });
-        if let Some(story) = &self.story {
+        self.step(task.map_or(StepKind::Microtask, StepKind::Poll));
+        self.with_story(|story| {
             let origin = view.origin_of_microtask(microtask);
             let machine = AsyncContext::current().get().cloned();
             story.borrow_mut().start(origin, machine);
-        }
+        });
     }
 
-    fn finish_code(&self, view: View<'_>) {
-        if let Some(story) = &self.story {
-            if view.is_halted() {
-                self.tell_ending();
-            }
-            story.borrow_mut().start(None, None);
-        }
-        self.owners.borrow_mut().current = Actor::default();
-    }
-}
-
-impl LoopObserver for Run {
-    fn notice(&self, view: View<'_>, event: Event<'_>) {
+    fn notice(&self, state: &Loop, event: Event<'_>) {
         match event {
-            Event::Spawned(index) => self.owners.borrow_mut().add_task(view, index),
+            Event::Spawned(index) => self.owners.borrow_mut().add_task(View::of(state), index),
             Event::TimerArmed(key, due) => {
                 // The duration of a timer that never fires would depend on when the run began.
                 let duration = if due == timers::NEVER {
@@ -357,33 +420,15 @@ impl LoopObserver for Run {
                 self.note(Entry::Timer(key.index(), self.time_of(due)));
             }
             Event::Cancelled(Macrotask::Timer(key)) => self.note(Entry::Cancel(key.index())),
-            Event::MacrotaskStarted(it) => self.start_turn(view, it),
-            Event::MicrotaskStarted(it) => self.start_microtask(view, it),
-            Event::MacrotaskFinished | Event::MicrotaskFinished => self.finish_code(view),
+            Event::Advanced => {
+                let now = self.time_of(Instant::now());
+                self.add_event(now);
+                self.set_now(now);
+            }
             #[cfg(all(feature = "sim", not(loom)))]
             Event::Ending => self.simulation.is_over.set(true),
             _ => {}
         }
-    }
-}
-
-impl Chooser for Run {
-    fn before_turn(&self, state: &Loop, priority: Priority) {
-        let (now, (then, earlier)) = (self.now(), self.latest_turn.get());
-        let turns = if now == then { earlier + 1 } else { 0 };
-        self.latest_turn.set((now, turns));
-        if now > nanos(self.limits.time_limit()) {
-            return self.pass_time_limit(state);
-        }
-        self.check_real_time(state);
-        #[cfg(all(feature = "sim", not(loom)))]
-        if self.limits.is_simulated {
-            self.before_simulated_turn(state, turns);
-        }
-        if !self.limits.is_simulated {
-            self.choose_source(state, priority);
-        }
-        self.catch_up(state, turns);
     }
 
     fn lateness(&self, deadline: Instant) -> Duration {
@@ -395,11 +440,18 @@ impl Chooser for Run {
         self.add_event(self.time_of(point));
     }
 
-    fn after_code(&self, _state: &Loop) {
+    fn after_code(&self, state: &Loop) {
         #[cfg(all(feature = "sim", not(loom)))]
         if self.limits.is_simulated {
-            self.after_simulated_code(_state);
+            self.after_simulated_code(state);
         }
+        self.with_story(|story| {
+            if state.reporter().is_halted() {
+                self.tell_ending();
+            }
+            story.borrow_mut().start(None, None);
+        });
+        self.owners.borrow_mut().current = Actor::default();
     }
 
     #[cfg(all(feature = "sim", not(loom)))]

@@ -74,6 +74,7 @@ impl Run {
     }
 
     /// Puts first the oldest macrotask of one source, among those of the highest priority.
+    #[inline(never)]
     pub(super) fn choose_source(&self, state: &Loop, priority: Priority) {
         let id = self.next_id(SOURCE);
         let mut rivals = self::rivals(state, priority, NEAREST);
@@ -99,6 +100,7 @@ impl Run {
 
     /// The clock stands still while the loop is busy, so a test that yields until a timer has fired
     /// would wait for ever on one that is late. A queued timer must get no later, though.
+    #[cold]
     pub(super) fn catch_up(&self, state: &Loop, turns_at_this_moment: u32) {
         let now = self.now();
         let mut late = self.late.borrow_mut();

@@ -103,14 +103,28 @@ impl Owners {
         put(&mut self.timers, key.index(), (key, kind));
     }
 
-    pub(super) fn start_microtask(&mut self, view: View<'_>, microtask: Microtask) {
-        self.current = match microtask {
-            Microtask::Task(index) => self.task(index).actor,
-            _ => Actor::of(view.origin_of_microtask(microtask)),
+    /// Returns the number of the task that it polls, if it does.
+    #[inline]
+    pub(super) fn start_microtask(&mut self, view: View<'_>, microtask: Microtask) -> Option<u64> {
+        let Microtask::Task(index) = microtask else {
+            self.current = Actor::of(view.origin_of_microtask(microtask));
+            return None;
         };
+        let Task { actor, number } = self.task(index);
+        self.current = actor;
+        Some(number)
     }
 
+    #[inline]
     pub(super) fn start_macrotask(&mut self, view: View<'_>, macrotask: Macrotask) {
+        // The commonest kind has no code of its own.
+        if !matches!(macrotask, Macrotask::Source(_)) {
+            self.start_code(view, macrotask);
+        }
+    }
+
+    #[inline(never)]
+    fn start_code(&mut self, view: View<'_>, macrotask: Macrotask) {
         self.current = Actor::of(view.origin_of_macrotask(macrotask));
         if let Macrotask::Root(index) = macrotask {
             // Its location is that of the search, and a replay is called from elsewhere.

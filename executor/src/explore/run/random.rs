@@ -64,26 +64,19 @@ impl Random {
         Self { rng, chances }
     }
 
-    /// Whether [`Self::answer`] would give none. If so, this takes its place.
+    /// Whether a choice gets its plain answer by the chance of its kind.
     #[inline(always)]
-    pub(super) fn skip(&mut self, options: Options) -> bool {
-        let mut rng = self.rng.clone();
-        let is_plain = kind_of(options).is_some_and(|kind| rng.f64() >= self.chances[kind]);
-        if is_plain {
-            self.rng = rng;
-        }
-        is_plain
+    pub(super) fn draw_plain(&mut self, options: Options) -> bool {
+        kind_of(options).is_some_and(|kind| self.rng.f64() >= self.chances[kind])
     }
 
     pub(super) fn seed(&mut self) -> Answer {
         self.rng.u32(1..u32::MAX).into()
     }
 
+    /// For a choice that has not.
     pub(super) fn answer(&mut self, options: Options) -> Option<Answer> {
         let rng = &mut self.rng;
-        if kind_of(options).is_some_and(|kind| rng.f64() >= self.chances[kind]) {
-            return None;
-        }
         Some(match options {
             Options::Delay(range) => delay(rng, range).into(),
             Options::Lateness(range) => lateness(rng, range.latest - range.start).into(),

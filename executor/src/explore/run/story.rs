@@ -35,6 +35,7 @@ impl Story {
 
 impl Run {
     /// Tells of a deviation. Unless `by` is empty, the line ends with it and the running code's name.
+    #[cold]
     pub(in crate::explore) fn tell_deviation(&self, by: &str, text: impl FnOnce() -> String) {
         self.add_line(true, by, text);
     }

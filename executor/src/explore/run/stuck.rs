@@ -45,6 +45,7 @@ impl Run {
     }
 
     /// How much longer the loop may sleep, with nothing but I/O or a thread to wake it.
+    #[cold]
     pub(super) fn patience_left(&self, state: &Loop) -> Duration {
         let progress = state.status().turns + state.status().polls;
         let now = timers::real_now();
@@ -72,9 +73,9 @@ impl Run {
     }
 
     /// Stops a run that has outlasted the search's budget.
-    pub(super) fn check_real_time(&self, state: &Loop) {
-        if let Some(cut_off) = self.limits.cut_off
-            && state.status().turns.is_multiple_of(TURNS_BETWEEN_CHECKS)
+    #[cold]
+    pub(super) fn check_real_time(&self, state: &Loop, cut_off: std::time::Instant) {
+        if state.status().turns.is_multiple_of(TURNS_BETWEEN_CHECKS)
             && std::time::Instant::now() >= cut_off
             && !self.is_cut_off.replace(true)
         {
@@ -85,6 +86,7 @@ impl Run {
         }
     }
 
+    #[cold]
     pub(in crate::explore) fn pass_time_limit(&self, state: &Loop) {
         let limit = self.limits.time_limit();
         let why = format!(

@@ -40,26 +40,10 @@ impl Entry {
         };
         Some(at.min(FAR))
     }
-}
 
-#[derive(Default)]
-pub(super) struct Timeline {
-    now: u64,
-    pub(super) entries: Vec<Entry>,
-}
-
-impl Timeline {
-    /// The clock stands at `now`. If that is news, the test has advanced it.
-    pub(super) fn add(&mut self, now: u64, entry: Entry) {
-        if now > self.now {
-            self.entries.extend([Entry::Event(now), Entry::Jump(now)]);
-            self.now = now;
-        }
-        if let Entry::Jump(to) = entry {
-            self.now = self.now.max(to);
-            // The timer queue may stop on the way to a deadline, at times that no delay moves.
-            self.entries.pop_if(|last| matches!(last, Entry::Jump(_)));
-        }
-        self.entries.push(entry);
+    pub(super) fn add_to(self, timeline: &mut Vec<Self>) {
+        // The timer queue may stop on the way to a deadline, at times that no delay moves.
+        timeline.pop_if(|last| matches!((*last, self), (Self::Jump(_), Self::Jump(_))));
+        timeline.push(self);
     }
 }

@@ -109,10 +109,8 @@ impl Run {
     }
 
     /// Lets a window end before the coming turn. `turns` have come before that at this moment.
+    #[inline(never)]
     pub(super) fn choose_moments(&self, state: &Loop, turns: u32) {
-        if self.simulation.windows.borrow().is_empty() {
-            return;
-        }
         let mut windows = self.simulation.windows.take();
         let now = self.now();
         windows.retain(|window| Rc::strong_count(window) > 1 && now - window.start < window.length);

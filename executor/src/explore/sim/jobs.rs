@@ -109,6 +109,12 @@ impl Run {
             .insert((end, jobs.started), (job, AsyncContext::current()));
     }
 
+    #[inline]
+    pub(super) fn has_jobs(&self) -> bool {
+        let jobs = self.simulation.jobs.borrow();
+        !jobs.held.is_empty() || !jobs.running.is_empty()
+    }
+
     /// Runs the first job that is due, or waits a little for a slow one. Says whether there was one.
     pub(super) fn run_due_job(&self, state: &Loop) -> bool {
         let mut has_run = false;

@@ -6,11 +6,11 @@ use std::time::Duration;
 use microtick_common::{AsyncContext, mix};
 use microtick_io::sim::{Environment, Fault, Kind, Packet};
 
-use crate::explore::run::{Options, Run, TimeRange, nanos};
+use crate::explore::run::{Answer, Options, Run, TimeRange, nanos};
 
 /// How many of a packet's bytes a story shows.
 const SHOWN: usize = 32;
-const DEFAULT_MAX_DELAY: Duration = Duration::from_secs(5);
+const DEFAULT_MAX_DELAY: u64 = 5_000_000_000;
 
 /// The deviations that are tried.
 #[derive(Clone, Copy, Debug, Default)]
@@ -25,10 +25,15 @@ pub(in crate::explore) struct Faults {
 
 impl Run {
     /// How long something that starts now takes, unless it ends at `earliest` as usual.
-    #[inline]
+    #[inline(always)]
     pub(super) fn choose_delay(&self, id: u64, earliest: u64) -> Option<u64> {
         let start = self.now();
-        let latest = start + nanos(self.limits.network.max_delay.unwrap_or(DEFAULT_MAX_DELAY));
+        let latest = start
+            + self
+                .limits
+                .network
+                .max_delay
+                .map_or(DEFAULT_MAX_DELAY, nanos);
         let range = TimeRange {
             start,
             earliest,
@@ -36,6 +41,19 @@ impl Run {
         };
         let answer = self.choose(id, Options::Delay(range), latest > earliest)?;
         Some(answer as u64)
+    }
+
+    fn tell_fault(&self, packet: &Packet<'_>, fault: Fault) {
+        // The code that is running when a connection is cut off need not be the sender's.
+        let (by, fate) = match fault {
+            Fault::Loss => ("sent by", "was lost"),
+            Fault::Duplication => ("sent by", "was doubled"),
+            Fault::Reset => ("sent by", "was lost, and the connection reset"),
+            Fault::Unsent => ("", "was lost as its connection was cut off"),
+            Fault::HalfSent => ("", "was only half sent as its connection was cut off"),
+            Fault::Sent => ("", "had been sent before its connection was cut off"),
+        };
+        self.tell_deviation(by, || format!("{} {fate}", self.describe(packet)));
     }
 
     fn describe(&self, packet: &Packet<'_>) -> String {
@@ -98,10 +116,6 @@ impl Sent {
 }
 
 impl Environment for Run {
-    fn now(&self) -> u64 {
-        self.now()
-    }
-
     fn machine(&self) -> Option<u32> {
         let is_up = !AsyncContext::current().is_cancelled();
         is_up.then(|| self.simulation.machines.borrow().current())
@@ -127,6 +141,10 @@ impl Environment for Run {
         Some(delay)
     }
 
+    fn notes_times(&self) -> bool {
+        self.has_timeline()
+    }
+
     fn note_departure(&self, arrives_at: u64) {
         self.add_event(arrives_at);
     }
@@ -137,39 +155,37 @@ impl Environment for Run {
 
     fn suffers(&self, packet: &Packet<'_>, fault: Fault) -> bool {
         let faults = &self.limits.network;
-        let (is_open, fate) = match fault {
-            Fault::Loss => (faults.loss, "was lost"),
-            Fault::Duplication => (faults.duplication, "was doubled"),
-            Fault::Reset => (faults.resets, "was lost, and the connection reset"),
-            Fault::Unsent => (true, "was lost as its connection was cut off"),
-            Fault::HalfSent => (true, "was only half sent as its connection was cut off"),
-            Fault::Sent => (true, "had been sent before its connection was cut off"),
+        let is_open = match fault {
+            Fault::Loss => faults.loss,
+            Fault::Duplication => faults.duplication,
+            Fault::Reset => faults.resets,
+            Fault::Unsent | Fault::HalfSent | Fault::Sent => true,
         };
-        let id = mix(!packet.id, fault as u64);
-        let suffers =
-            !self.simulation.is_over.get() && self.choose(id, Options::Fault, is_open).is_some();
-        if suffers {
-            // The code that is running when a connection is cut off need not be the sender's.
-            let is_sending = matches!(fault, Fault::Loss | Fault::Duplication | Fault::Reset);
-            let by = if is_sending { "sent by" } else { "" };
-            self.tell_deviation(by, || format!("{} {fate}", self.describe(packet)));
-        }
-        suffers
+        let id = || mix(!packet.id, fault as u64);
+        let tell = |_| self.tell_fault(packet, fault);
+        !self.simulation.is_over.get()
+            && self
+                .choose_with(id, Options::Fault, is_open, tell)
+                .is_some()
     }
 
     fn length(&self, transfer: &Packet<'_>) -> usize {
-        let options = Options::Short(transfer.length);
-        if !self.simulation.is_over.get()
-            && let Some(length) = self.choose(transfer.id, options, !self.limits.network.whole_io)
-        {
+        if self.simulation.is_over.get() {
+            return transfer.length;
+        }
+        let (options, is_open) = (
+            Options::Short(transfer.length),
+            !self.limits.network.whole_io,
+        );
+        let shorten = |length: Answer| {
             let length = length.min(transfer.length as u128 - 1);
             self.tell_deviation("in", || {
                 let (transfer, whole) = (self.describe(transfer), transfer.length);
                 format!("{transfer} was short: {length} of {whole} bytes")
             });
-            return length as usize;
-        }
-        transfer.length
+            length as usize
+        };
+        (self.choose_with(|| transfer.id, options, is_open, shorten)).unwrap_or(transfer.length)
     }
 
     #[cfg(feature = "trace")]

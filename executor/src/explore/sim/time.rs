@@ -6,6 +6,7 @@ use microtick_io::sim as network;
 
 use crate::explore::run::Run;
 use crate::scheduler::Loop;
+use crate::support::least;
 
 /// Turns take no time, so a task that polls and yields would wait for ever for a packet. While
 /// one is on its way, this many turns at one moment take a millisecond, as they might for real...
@@ -29,11 +30,11 @@ impl Run {
         is_any_ready && state.macrotasks().has_queued()
     }
 
-    fn next_event(&self, state: &Loop) -> Option<u64> {
+    /// When the next timer fires, or the next job ends.
+    #[inline]
+    fn next_own_event(&self, state: &Loop) -> Option<u64> {
         let timer = state.next_deadline().map(|deadline| self.time_of(deadline));
-        let job = self.simulation.jobs.borrow().next_end();
-        let packet = network::next_arrival();
-        [timer, job, packet].into_iter().flatten().min()
+        least(timer, self.simulation.jobs.borrow().next_end())
     }
 
     /// Moves an idle loop on to its next event, and says whether there was one.
@@ -44,19 +45,20 @@ impl Run {
             .is_some_and(|it| it.between_turns(state))
             || self.queue_ready_sockets(state)
             || state.inbox().shared().has_any()
-            || self.run_due_job(state)
+            || self.has_jobs() && self.run_due_job(state)
         {
             return true;
         }
         self.simulation.busy_stretches.set(0);
-        let Some(next) = self.next_event(state) else {
+        let packet = network::next_arrival();
+        let Some(next) = least(packet, self.next_own_event(state)) else {
             return false;
         };
-        if Duration::from_nanos(next) > self.limits.time_limit() {
+        if next > self.time_limit {
             self.pass_time_limit(state);
         } else {
             self.jump_to(next);
-            if network::next_arrival() == Some(next) {
+            if packet == Some(next) {
                 // Asking first whether a socket is ready would make the same look twice.
                 state.poll_reactor(Some(Duration::ZERO));
             } else {
@@ -67,15 +69,22 @@ impl Run {
     }
 
     /// Lets time pass in a loop that is never idle. `turns` have run at this moment so far.
+    #[inline]
     pub(in crate::explore) fn before_simulated_turn(&self, state: &Loop, turns: u32) {
         self.simulation.microtasks.set(0);
-        self.limits
-            .process
-            .inspect(|it| _ = it.between_turns(state));
-        self.choose_moments(state, turns);
-        if turns == 0 || !turns.is_multiple_of(TURNS_FOR_A_MOMENT) {
-            return;
+        if let Some(process) = self.limits.process {
+            process.between_turns(state);
         }
+        if !self.simulation.windows.borrow().is_empty() {
+            self.choose_moments(state, turns);
+        }
+        if turns > 0 && turns.is_multiple_of(TURNS_FOR_A_MOMENT) {
+            self.end_busy_stretch(state, turns);
+        }
+    }
+
+    #[cold]
+    fn end_busy_stretch(&self, state: &Loop, turns: u32) {
         let is_anything_out =
             network::next_arrival().is_some() || self.simulation.jobs.borrow().next_end().is_some();
         if is_anything_out {
@@ -83,7 +92,8 @@ impl Run {
                 let stretches = &self.simulation.busy_stretches;
                 let earlier = stretches.replace(stretches.get() + 1);
                 let length = MILLISECOND << earlier.saturating_sub(SHORT_STRETCHES).min(30);
-                let next = self.next_event(state).unwrap_or_default();
+                let next =
+                    least(network::next_arrival(), self.next_own_event(state)).unwrap_or_default();
                 self.jump_to(next.min(self.now() + length));
                 self.queue_ready_sockets(state);
             }
@@ -98,6 +108,7 @@ impl Run {
     }
 
     /// Clears up after each macrotask and microtask, and fails a checkpoint that does not end.
+    #[inline]
     pub(in crate::explore) fn after_simulated_code(&self, state: &Loop) {
         if self.simulation.machines.borrow().has_remains {
             self.drop_remains(state);
@@ -105,13 +116,18 @@ impl Run {
         let microtasks = self.simulation.microtasks.get() + 1;
         self.simulation.microtasks.set(microtasks);
         if microtasks == MOST_MICROTASKS {
-            let location = self.actor().location;
-            let last = location.map_or(String::new(), |at| format!(" from {at}"));
-            state.reporter().halt(format_args!(
-                "starvation: {microtasks} microtasks have run without a break, and no timer, I/O or \
-                 other macrotask can run until they stop. The last was the code{last}. Wrap the \
-                 future in `microtick::with_priority`, or await `microtick::yield_now()` in its loop"
-            ));
+            self.starve(state);
         }
+    }
+
+    #[cold]
+    fn starve(&self, state: &Loop) {
+        let location = self.actor().location;
+        let last = location.map_or(String::new(), |at| format!(" from {at}"));
+        state.reporter().halt(format_args!(
+            "starvation: {MOST_MICROTASKS} microtasks have run without a break, and no timer, I/O or \
+             other macrotask can run until they stop. The last was the code{last}. Wrap the \
+             future in `microtick::with_priority`, or await `microtick::yield_now()` in its loop"
+        ));
     }
 }

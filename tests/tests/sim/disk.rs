@@ -493,6 +493,46 @@ fn a_crash_loses_what_stds_buffer_would_flush_on_drop_and_keeps_what_a_guard_wou
 }
 
 #[test]
+fn a_crash_puts_back_the_very_files_that_a_destructor_has_touched() {
+    use std::fs::{hard_link, remove_dir_all, remove_file, rename, write};
+    let destructors: [fn(&std::path::Path) -> io::Result<()>; 6] = [
+        |disk| remove_file(disk.join("a")),
+        |disk| remove_dir_all(disk),
+        |disk| rename(disk.join("c"), disk.join("a")),
+        |disk| rename(disk.join("a"), disk.join("c")),
+        |disk| remove_file(disk.join("c")).and_then(|()| hard_link(disk.join("b"), disk.join("c"))),
+        |disk| remove_file(disk.join("b")).and_then(|()| write(disk.join("b"), "1")),
+    ];
+    for destructor in destructors {
+        for stop in [Machine::crash, Machine::power_cut] {
+            plain(async || {
+                let (store, disk) = store().await;
+                write(disk.join("a"), "1").unwrap();
+                write(disk.join("c"), "1").unwrap();
+                hard_link(disk.join("a"), disk.join("b")).unwrap();
+                #[cfg(unix)]
+                let mut held = std::fs::File::open(disk.join("a")).unwrap();
+                let path = disk.clone();
+                store.spawn(async move {
+                    let _guard = OnDrop(move || destructor(&path).unwrap());
+                    std::future::pending::<()>().await;
+                });
+                sleep(ms(10)).await;
+                stop(&store);
+                write(disk.join("a"), "2").unwrap();
+                assert_eq!(listing(&disk), "a=2 b=2 c=1");
+                #[cfg(unix)]
+                {
+                    use std::os::unix::fs::MetadataExt;
+                    assert_eq!(held.metadata().unwrap().nlink(), 2);
+                    assert_eq!(io::read_to_string(&mut held).unwrap(), "2");
+                }
+            });
+        }
+    }
+}
+
+#[test]
 fn a_story_names_each_call_round_a_crash_and_its_token_replays() {
     let test = async || {
         let (store, disk) = store().await;

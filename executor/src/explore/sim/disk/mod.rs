@@ -112,10 +112,9 @@ impl Disk {
             return Err(error);
         }
         // A destructor may be what cuts the power. Its caller must not put back what is lost here.
-        let image = self.image.take();
-        image.iter().try_for_each(Image::restore)?;
+        let was_frozen = self.image.take().map(Image::restore).transpose()?;
         self.tree.cut_power(cut)?;
-        self.image = image.map(|_| Image::of(&self.path)).transpose()?;
+        self.image = was_frozen.map(|()| Image::of(&self.path)).transpose()?;
         Ok(())
     }
 }
@@ -235,7 +234,7 @@ impl Run {
         destroy();
         for (machine, disk) in &mut shelf.lock().disks {
             let image = disk.image.take_if(|_| frozen.contains(machine));
-            if let Some(Err(error)) = image.as_ref().map(Image::restore) {
+            if let Some(Err(error)) = image.map(Image::restore) {
                 failure = Some(story::broken(&disk.name, &error));
             }
         }

@@ -128,3 +128,25 @@ fn a_late_timer_fires_somewhere_in_a_chain_of_yields() {
     });
     assert!(lengths.len() > 10, "{lengths:?}");
 }
+
+/// A run lists the sources that it chooses among at each turn, so its allocations follow its work.
+#[cfg(target_os = "linux")]
+#[test]
+fn the_work_of_a_run_grows_as_its_ready_sockets_do() {
+    use microtick::net::UnixDatagram;
+    use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+
+    let limit = getrlimit(Resource::Nofile);
+    let current = limit.maximum;
+    setrlimit(Resource::Nofile, Rlimit { current, ..limit }).unwrap();
+    let [few, many] = [200, 800].map(|count| {
+        let wait = |_| spawn(async { UnixDatagram::unbound()?.writable().await });
+        let test = || async move {
+            for task in Vec::from_iter((0..count).map(wait)) {
+                task.await.unwrap().unwrap();
+            }
+        };
+        allocation_counter::measure(|| explore(1, test)).bytes_total
+    });
+    assert!(many < 6 * few, "{few} bytes, and then {many}");
+}

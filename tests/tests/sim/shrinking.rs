@@ -44,22 +44,28 @@ fn a_deviation_names_its_task_machine_and_time() {
 #[test]
 fn needless_deviations_before_and_between_are_left_out() {
     let most = Cell::new(0);
-    let failure = simulator().runs(100_000).check(|| async {
+    let test = || async {
         echo("store");
         let stream = TcpStream::connect("store:7").await.unwrap();
-        let (mut needed, mut noise) = (0, 0);
+        let (mut noise, mut delays) = (0, 0);
         for _ in 0..4 {
-            // Each of these changes how many turns, reads and writes come before the next.
             noise += sim::choose(2);
+            // Going on would only lengthen the search for a failure with fewer deviations.
+            if sim::choose(2) == 0 {
+                return;
+            }
+            // Its deviations change how many turns, reads and writes come before the next choice.
+            let start = microtick::time::Instant::now();
             exchange(&stream, b"some noise").await.unwrap();
-            needed += sim::choose(2);
+            delays += u32::from(start.elapsed() > ms(2));
         }
-        if needed == 4 {
-            most.set(most.get().max(noise));
-            panic!("planted");
-        }
-    });
-    assert_eq!(failure.unwrap_err().deviations(), 4);
+        most.set(most.get().max(noise.min(delays)));
+        panic!("planted");
+    };
+    for seed in 0..4 {
+        let search = simulator().first_seed(seed << 32).runs(100_000);
+        assert_eq!(search.check(test).unwrap_err().deviations(), 4);
+    }
     assert!(most.get() > 0, "there was nothing to leave out");
 }
 

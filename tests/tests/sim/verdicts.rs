@@ -55,6 +55,66 @@ fn a_deadlock_beside_a_heartbeat_fails() {
 }
 
 #[test]
+fn the_story_of_a_failure_with_no_panic_has_its_time_and_no_line_of_the_loops() {
+    for explorer in [simulator(), Explorer::new().exhaustive(0)] {
+        let late = story(explorer.time_limit(ms(50)), async || {
+            sleep(ms(20)).await;
+            sleep(ms(70)).await;
+        });
+        assert_has(
+            &late,
+            &["time limit of 50ms", "\n     at 50ms, it failed\n"],
+        );
+    }
+    let stuck = story(simulator(), async || {
+        sleep(ms(20)).await;
+        pending::<()>().await;
+    });
+    assert_has(&stuck, &["is stuck", "\n     at 20ms, it failed\n"]);
+}
+
+#[test]
+fn a_replay_names_the_line_of_the_panic_in_its_story_and_its_page() {
+    let test = async || assert_eq!(sim::choose(2), 0);
+    let line = format!("{}:{}:", file!(), line!() - 1);
+    let found = simulator().exhaustive(1).check(test).unwrap_err();
+    let replayed = simulator().replay(&found.token()).check(test).unwrap_err();
+    for failure in [found, replayed] {
+        assert_has(
+            &failure.to_string(),
+            &[&format!("came the panic at {line}")],
+        );
+        let mut page = Vec::new();
+        failure.write_page(&mut page).unwrap();
+        let page = String::from_utf8(page).unwrap();
+        // The choice is on that line too, but not in that column.
+        let column = "    let test = async || ".len() + 1;
+        let file = line.rsplit(['/', '\\']).next().unwrap();
+        assert!(page.contains(&format!("{file}{column}")));
+    }
+}
+
+#[test]
+fn a_test_that_does_not_repeat_names_the_calls_on_files_that_differ() {
+    use microtick::{fs, spawn_blocking};
+    let write = "started `fs::write` of \"a\" on test";
+    for other in [
+        "started `create_dir` of \"b\" on test",
+        "started a blocking job",
+    ] {
+        let runs = Cell::new(0);
+        let story = story(simulator(), async || {
+            match runs.replace(runs.get() + 1) % 2 {
+                0 => fs::write(sim::disk().join("a"), "1").await.unwrap(),
+                _ if other.contains("job") => spawn_blocking(|| {}).await.unwrap(),
+                _ => fs::create_dir(sim::disk().join("b")).await.unwrap(),
+            }
+        });
+        assert_has(&story, &["does not repeat", write, other]);
+    }
+}
+
+#[test]
 fn a_crowd_of_waiting_tasks_takes_few_lines() {
     let story = story(simulator(), async || {
         for number in 0..100 {
@@ -103,15 +163,24 @@ fn endless_microtasks_and_yields_fail() {
     assert_has(&yields, &["starvation", "Sleep instead", file!()]);
 }
 
+async fn poll_and_yield() {
+    let socket = udp(1).await;
+    socket.send_to(b"x", "127.0.0.1:1").await.unwrap();
+    while socket.try_recv(&mut [0]).is_err() {
+        yield_now().await;
+    }
+}
+
 #[test]
 fn a_task_that_polls_and_yields_gets_its_packet() {
-    simulator().exhaustive(1).moments(0).run(|| async {
-        let socket = udp(1).await;
-        socket.send_to(b"x", "127.0.0.1:1").await.unwrap();
-        while socket.try_recv(&mut [0]).is_err() {
-            yield_now().await;
-        }
-    });
+    let search = simulator().max_delay(ms(20)).exhaustive(1);
+    search.run(poll_and_yield);
+}
+
+#[test]
+#[ignore = "it takes a million steps, and `.ci/simulators` runs it"]
+fn a_task_that_polls_and_yields_gets_a_packet_that_is_seconds_late() {
+    simulator().exhaustive(1).moments(0).run(poll_and_yield);
 }
 
 #[test]

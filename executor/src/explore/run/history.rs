@@ -35,7 +35,8 @@ pub(in crate::explore) enum StepKind {
     SetTimer(u64),
     /// With the packet's id.
     Send(u64),
-    StartJob,
+    /// With a number for the kind of call, if it is one of `fs`.
+    StartJob(u64),
     /// With the number of options.
     Choose(u64),
 }
@@ -64,7 +65,7 @@ impl fmt::Display for Step {
                 write!(f, "{who} set a timer for {:?}", Duration::from_nanos(nanos))
             }
             StepKind::Send(_) => write!(f, "{who} sent"),
-            StepKind::StartJob => write!(f, "{who} started a blocking job"),
+            StepKind::StartJob(_) => write!(f, "{who} started"),
             StepKind::Choose(options) => write!(f, "{who} chose among {options}"),
         }
     }
@@ -88,6 +89,9 @@ pub(in crate::explore) struct History {
     /// The packets of those steps.
     #[cfg(all(feature = "sim", not(loom)))]
     pub(in crate::explore) sent: crate::explore::sim::Sent,
+    /// The calls of `fs` among those steps, in words, by the numbers of the steps.
+    #[cfg(all(feature = "sim", not(loom)))]
+    pub(in crate::explore) calls: std::collections::BTreeMap<usize, String>,
     pub(in crate::explore) moments: Vec<Moment>,
     /// A position that the run should pass, until it has.
     pub(in crate::explore) expected: Option<Position>,
@@ -107,7 +111,7 @@ impl History {
             StepKind::Microtask => (3, 0),
             StepKind::SetTimer(detail) => (4, detail),
             StepKind::Send(detail) => (5, detail),
-            StepKind::StartJob => (6, 0),
+            StepKind::StartJob(detail) => (6, detail),
             StepKind::Choose(detail) => (7, detail),
         };
         let fingerprint = mix(self.position.fingerprint ^ (at << 3 | tag), detail);
@@ -179,12 +183,38 @@ impl History {
         {
             return format!("{step} {packet}");
         }
+        #[cfg(all(feature = "sim", not(loom)))]
+        if let StepKind::StartJob(_) = step.kind {
+            let job = self
+                .calls
+                .get(&index)
+                .map_or("a blocking job", String::as_str);
+            return format!("{step} {job}");
+        }
         step.to_string()
     }
 }
 
 #[cfg(all(feature = "sim", not(loom)))]
 impl super::Run {
+    /// `call` is that of `fs`, in words which start with its name. Its paths may differ between runs.
+    pub(in crate::explore) fn step_job(&self, call: Option<&str>) {
+        let history = &mut *self.history.borrow_mut();
+        let number = history
+            .steps
+            .as_ref()
+            .map(Vec::len)
+            .filter(|&it| it < MOST_STEPS_KEPT);
+        history.calls.extend(
+            number
+                .zip(call)
+                .map(|(number, call)| (number, call.to_owned())),
+        );
+        let name = call.and_then(|it| it.split(' ').next()).unwrap_or_default();
+        let kind = name.bytes().fold(0, |hash, byte| mix(hash, byte.into()));
+        history.step(self.now(), StepKind::StartJob(kind), self.actor().location);
+    }
+
     #[inline]
     pub(in crate::explore) fn step_send(&self, packet: &microtick_io::sim::Packet<'_>) {
         let (now, location) = (self.now(), self.actor().location);

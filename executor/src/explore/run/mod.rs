@@ -447,7 +447,7 @@ impl Chooser for Run {
         }
         self.with_story(|story| {
             if state.reporter().is_halted() {
-                self.tell_ending();
+                self.tell_ending(self.now());
             }
             story.borrow_mut().start(None, None);
         });

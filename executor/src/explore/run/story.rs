@@ -115,14 +115,14 @@ impl Run {
         });
     }
 
-    /// Notes when and in what the run has failed, unless it had failed before.
-    pub(super) fn tell_ending(&self) {
+    /// Notes in what the run has failed at the time `at`, unless it had failed before.
+    pub(super) fn tell_ending(&self, at: u64) {
         let Some(story) = &self.story else { return };
         #[cfg(feature = "trace")]
         if let Some(recorder) = &*self.recorder.borrow() {
             recorder.note_failure();
         }
-        let (now, story) = (Duration::from_nanos(self.now()), &mut *story.borrow_mut());
+        let (now, story) = (Duration::from_nanos(at), &mut *story.borrow_mut());
         story.ending.get_or_insert(match &story.running {
             Some(actor) => format!("at {now:?}, in {actor}"),
             None => format!("at {now:?}"),

@@ -38,7 +38,7 @@ impl Run {
         });
         let others = (others > 0).then(|| format!("\n  and {others} others"));
         let lines = String::from_iter(lines.chain(others));
-        self.tell_ending();
+        self.tell_ending(self.now());
         state
             .reporter()
             .halt(format_args!("{why}. These tasks wait:{lines}"));
@@ -88,6 +88,7 @@ impl Run {
 
     #[cold]
     pub(in crate::explore) fn pass_time_limit(&self, state: &Loop) {
+        self.tell_ending(self.time_limit);
         let limit = self.limits.time_limit();
         let why = format!(
             "the test has not ended within its time limit of {limit:?} on the virtual clock. Look \

@@ -106,8 +106,13 @@ pub(super) fn difference(first: &Record, second: &Record) -> Option<Failure> {
     })
 }
 
-pub(super) fn replayed(record: Record) -> Failure {
-    let story = story("the replay failed with", &record, None);
+pub(super) fn replayed(record: Record, location: Option<String>) -> Failure {
+    #[cfg(feature = "trace")]
+    let record = Record {
+        recording: record.recording.map(|it| it.panicked_at(location.clone())),
+        ..record
+    };
+    let story = story("the replay failed with", &record, location);
     failure(record, story)
 }
 

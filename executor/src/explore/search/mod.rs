@@ -235,13 +235,14 @@ impl<'a> Search<'a> {
 
     fn replay(&mut self, text: &str) -> Result<Report, Failure> {
         let token = Token::parse(text).ok_or_else(|| failure::malformed(text))?;
-        let record = self.planned(&token.plan, Keep::Story(Some(token.end)));
+        let keep = Keep::Story(Some(token.end));
+        let (record, location) = quiet::aloud(|| self.planned(&token.plan, keep));
         self.progress.runs += 1;
         let plan = Token::of(&record).plan;
         if record.history.expected.is_some() || !token.plan.iter().all(|it| plan.contains(it)) {
             Err(failure::foreign(text))
         } else if record.failure.is_some() {
-            Err(failure::replayed(record))
+            Err(failure::replayed(record, location))
         } else {
             Ok(self.progress.report(false, None))
         }

@@ -1,33 +1,58 @@
-//! Keeping the panics of runs that are made again off the screen, where they would bury the story.
+//! Keeping the panics of runs that are made again off the screen, where they would bury the story,
+//! and learning where they came from.
 
 use std::cell::RefCell;
 use std::panic;
 use std::sync::Once;
 
+/// The folder of this crate's sources, as a panic's location begins.
+const SOURCES: &str = file!()
+    .split_at(file!().len() - "explore/search/quiet.rs".len())
+    .0;
+
+struct Watch {
+    is_quiet: bool,
+    /// Where the thread last panicked.
+    location: Option<String>,
+}
+
 thread_local! {
-    /// While this thread is quiet, where it last panicked.
-    static QUIET: RefCell<Option<Option<String>>> = const { RefCell::new(None) };
+    static WATCH: RefCell<Option<Watch>> = const { RefCell::new(None) };
 }
 
 /// Also returns where `f` last panicked. The process's panic hook goes on seeing all other panics.
 pub(super) fn quietly<R>(f: impl FnOnce() -> R) -> (R, Option<String>) {
+    watch(true, f)
+}
+
+/// As [`quietly`], but shows the panics, with the backtrace that a replay is often made for.
+pub(super) fn aloud<R>(f: impl FnOnce() -> R) -> (R, Option<String>) {
+    watch(false, f)
+}
+
+fn watch<R>(is_quiet: bool, f: impl FnOnce() -> R) -> (R, Option<String>) {
     static WRAP_HOOK: Once = Once::new();
     // The hook cannot be changed during a panic.
     if !std::thread::panicking() {
         WRAP_HOOK.call_once(|| {
             let hook = panic::take_hook();
             panic::set_hook(Box::new(move |info| {
-                let note = |quiet: &RefCell<Option<_>>| {
-                    let location = info.location().map(ToString::to_string);
-                    quiet.borrow_mut().as_mut().map(|last| *last = location)
+                let note = |watch: &RefCell<Option<Watch>>| {
+                    // Where the loop fails a run, as for a time limit, tells the reader nothing.
+                    let location = info.location().filter(|it| !it.file().starts_with(SOURCES));
+                    watch.borrow_mut().as_mut().map(|watch| {
+                        watch.location = location.map(ToString::to_string);
+                        watch.is_quiet
+                    })
                 };
-                if QUIET.try_with(note) != Ok(Some(())) {
+                if WATCH.try_with(note) != Ok(Some(true)) {
                     hook(info);
                 }
             }));
         });
     }
-    let outer = QUIET.replace(Some(None));
+    let location = None;
+    let outer = WATCH.replace(Some(Watch { is_quiet, location }));
     let result = f();
-    (result, QUIET.replace(outer).flatten())
+    (result, WATCH.replace(outer).and_then(|it| it.location))
 }

@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 
 use microtick_common::AsyncContext;
 
-use crate::explore::run::{Run, StepKind};
+use crate::explore::run::Run;
 use crate::platform::{HeldJob, run_blocking};
 use crate::scheduler::Loop;
 
@@ -91,7 +91,7 @@ impl Run {
         };
         let (mut delay, call) = (None, self.take_starting_call());
         if !self.simulation.is_over.get() {
-            self.step(StepKind::StartJob);
+            self.step_job(call.as_deref());
             let id = self.next_id(location.map_or(self.actor().id(), |it| self.subject_at(it)));
             delay = self.choose_delay(id, earliest);
         }

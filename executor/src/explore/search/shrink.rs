@@ -14,7 +14,7 @@ const LONGEST_SIMULATED: Duration = Duration::from_secs(120);
 /// Without a simulation, a run that is stuck or starves fails only after seconds of real time.
 const LONGEST_OTHERWISE: Duration = Duration::from_secs(3);
 /// How many steps the runs may take in all, in looking for a failure with fewer deviations.
-const STEPS_FOR_FEWER: u64 = 2_000_000;
+const STEPS_FOR_FEWER: u64 = 3_000_000;
 /// And how many in looking for a shorter delay than bisection has found.
 const STEPS_FOR_SHORTER: u64 = 500_000;
 

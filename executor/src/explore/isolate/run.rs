@@ -17,7 +17,9 @@ use rustix::stdio::{dup2_stderr, dup2_stdout};
 use super::libc::{clocks, entropy, names};
 use super::wire::Wire;
 use super::{copy, escape, forks};
-use crate::explore::run::{Answer, Choice, Choices, DATE_ID, Keep, Limits, Line, Record};
+use crate::explore::run::{
+    Answer, Choice, Choices, DATE_ID, Keep, Limits, Line, Record, is_worth_naming,
+};
 use crate::explore::search::MakeRun;
 use crate::explore::sim::Process;
 use crate::platform::{JobRunner, catch, message};
@@ -153,7 +155,8 @@ pub(super) fn make(
         IS_OUTSIDE.set(true);
         record.date = Some(date);
         record.story.lines.splice(..0, lines());
-        record.story.panic_location = PANIC.take().and_then(|it| it.1);
+        let location = PANIC.take().and_then(|it| it.1);
+        record.story.panic_location = location.filter(|it| is_worth_naming(it));
         #[cfg(feature = "trace")]
         if let Some(recording) = record.recording.take() {
             let recording = recording.panicked_at(record.story.panic_location.clone());

@@ -89,9 +89,9 @@ pub(in crate::explore) struct History {
     /// The packets of those steps.
     #[cfg(all(feature = "sim", not(loom)))]
     pub(in crate::explore) sent: crate::explore::sim::Sent,
-    /// The calls of `fs` among those steps, in words, by the numbers of the steps.
+    /// For each job among those steps, its call of `fs` in words, if it is one.
     #[cfg(all(feature = "sim", not(loom)))]
-    pub(in crate::explore) calls: std::collections::BTreeMap<usize, String>,
+    pub(in crate::explore) calls: Vec<Option<String>>,
     pub(in crate::explore) moments: Vec<Moment>,
     /// A position that the run should pass, until it has.
     pub(in crate::explore) expected: Option<Position>,
@@ -185,10 +185,9 @@ impl History {
         }
         #[cfg(all(feature = "sim", not(loom)))]
         if let StepKind::StartJob(_) = step.kind {
-            let job = self
-                .calls
-                .get(&index)
-                .map_or("a blocking job", String::as_str);
+            let is_job = |it: &&Step| matches!(it.kind, StepKind::StartJob(_));
+            let call = &self.calls[self.steps()[..index].iter().filter(is_job).count()];
+            let job = call.as_deref().unwrap_or("a blocking job");
             return format!("{step} {job}");
         }
         step.to_string()
@@ -200,16 +199,9 @@ impl super::Run {
     /// `call` is that of `fs`, in words which start with its name. Its paths may differ between runs.
     pub(in crate::explore) fn step_job(&self, call: Option<&str>) {
         let history = &mut *self.history.borrow_mut();
-        let number = history
-            .steps
-            .as_ref()
-            .map(Vec::len)
-            .filter(|&it| it < MOST_STEPS_KEPT);
-        history.calls.extend(
-            number
-                .zip(call)
-                .map(|(number, call)| (number, call.to_owned())),
-        );
+        if matches!(&history.steps, Some(steps) if steps.len() < MOST_STEPS_KEPT) {
+            history.calls.push(call.map(str::to_owned));
+        }
         let name = call.and_then(|it| it.split(' ').next()).unwrap_or_default();
         let kind = name.bytes().fold(0, |hash, byte| mix(hash, byte.into()));
         history.step(self.now(), StepKind::StartJob(kind), self.actor().location);

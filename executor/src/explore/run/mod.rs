@@ -31,7 +31,7 @@ pub(super) use owners::Actor;
 pub(super) use owners::Life;
 use owners::Owners;
 pub(super) use random::Counts;
-pub(super) use story::{Line, Story};
+pub(super) use story::{Line, Story, is_worth_naming};
 pub(super) use timeline::Entry;
 
 #[cfg(all(feature = "sim", not(loom)))]

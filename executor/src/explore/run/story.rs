@@ -5,6 +5,13 @@ use std::time::Duration;
 use super::Run;
 use crate::report::{MachineName, Origin};
 
+/// Whether a story names a panic's place, which starts with its file. Where microtick itself fails a
+/// run, as for a time limit, tells the reader nothing.
+pub(in crate::explore) fn is_worth_naming(place: &str) -> bool {
+    let sources = &file!()[..file!().len() - "explore/run/story.rs".len()];
+    !place.starts_with(sources)
+}
+
 /// Something that happened in a run.
 #[derive(Clone)]
 pub(in crate::explore) struct Line {

@@ -5,10 +5,7 @@ use std::cell::RefCell;
 use std::panic;
 use std::sync::Once;
 
-/// The folder of this crate's sources, as a panic's location begins.
-const SOURCES: &str = file!()
-    .split_at(file!().len() - "explore/search/quiet.rs".len())
-    .0;
+use crate::explore::run::is_worth_naming;
 
 struct Watch {
     is_quiet: bool,
@@ -38,8 +35,7 @@ fn watch<R>(is_quiet: bool, f: impl FnOnce() -> R) -> (R, Option<String>) {
             let hook = panic::take_hook();
             panic::set_hook(Box::new(move |info| {
                 let note = |watch: &RefCell<Option<Watch>>| {
-                    // Where the loop fails a run, as for a time limit, tells the reader nothing.
-                    let location = info.location().filter(|it| !it.file().starts_with(SOURCES));
+                    let location = info.location().filter(|it| is_worth_naming(it.file()));
                     watch.borrow_mut().as_mut().map(|watch| {
                         watch.location = location.map(ToString::to_string);
                         watch.is_quiet

@@ -94,7 +94,7 @@ impl Search<'_> {
             if visits.is_empty() {
                 return Ok(());
             }
-            left = left.min(stack.len() + 1);
+            left = left.min(stack.len() + visits.len());
             self.progress.walked = (choices - left, choices);
             let asked = Vec::from_iter(visits.iter().map(|it| Choices::numbered(&it.1)));
             let mut runs = self.runs(asked.into_iter(), Keep::Forks, self.progress.cut_off());

@@ -22,6 +22,7 @@ pages! {
     files: "docs/files.md",
     inspecting: "docs/inspecting.md",
     io: "docs/io.md",
+    isolation: "docs/isolation.md",
     ordering: "docs/ordering.md",
     performance: "docs/performance.md",
     simulation: "docs/simulation.md",
@@ -58,6 +59,13 @@ mod tests {
             let path = entry.unwrap().path();
             assert!(path.is_dir() || pages().contains(&path), "{path:?}");
         }
+    }
+
+    /// Its crates are too large for a doctest here, so `.ci/tokio` runs it as that file.
+    #[test]
+    fn the_test_of_an_axum_service_is_the_examples() {
+        let read = |path| fs::read_to_string(root().join(path)).unwrap();
+        assert!(read("docs/testing.md").contains(&read("examples/shop/tests/manual.rs")));
     }
 
     #[test]

@@ -21,11 +21,18 @@ jobs:
       - run: cargo test --locked --no-fail-fast
       - run: cargo check --locked --all-features -p microtick-winit -p microtick-eframe
 
-  everything:
+  scripts:
+    strategy:
+      fail-fast: false
+      matrix:
+        script: [.ci/run, .ci/rest]
     runs-on: ubuntu-latest
-    # The scripts install Debian's packages, and Ubuntu's Chromium is a snap.
-    container: rust:bookworm
-    timeout-minutes: 120
+    container:
+      # The scripts install Debian's packages, and Ubuntu's Chromium is a snap.
+      image: rust:bookworm
+      # ThreadSanitizer and isolated runs turn address randomisation off, which Docker's filter forbids.
+      options: --security-opt seccomp=unconfined
+    timeout-minutes: 360
     steps:
       - uses: actions/checkout@v4
         with:
@@ -37,22 +44,11 @@ jobs:
       - uses: mamba-org/setup-micromamba@v2
       - run: rustup component add clippy rustfmt
       - run: git config --global --add safe.directory '*'
-      - run: .ci/run
-      - run: .ci/tokio
-      - run: .ci/sanitizers
+      - run: ${{ matrix.script }}
 
   miri:
     runs-on: ubuntu-latest
-    timeout-minutes: 60
-    env:
-      # The loop reads the real clock.
-      MIRIFLAGS: -Zmiri-disable-isolation -Zmiri-strict-provenance
+    timeout-minutes: 120
     steps:
       - uses: actions/checkout@v4
-      - run: rustup toolchain install nightly --profile minimal --component miri,rust-src
-      # The tests of the task cell and the waker that need no poller, socket or child process.
-      - run: >-
-          cargo +nightly miri test --locked -p microtick-tests --test life --
-          abort:: groups:: panics:: outliving:: teardown::
-          --skip the_peer_of --skip registers_afresh --skip standard_error
-          --skip every_order_of_dropping --skip while_the_thread_unwinds
+      - run: .ci/miri

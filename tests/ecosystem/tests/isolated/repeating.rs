@@ -50,7 +50,11 @@ async fn draws() -> [u64; 9] {
 #[microtick::test(simulate, isolate)]
 #[ignore = "another test runs it"]
 async fn fails_by_chance() {
-    let (draws, start) = (draws().await, Instant::now());
+    let (mut draws, start) = (draws().await, Instant::now());
+    // A container may keep addresses random, and with them hashbrown's order.
+    if std::fs::read_to_string("/proc/self/personality").unwrap().trim() != "00040000" {
+        draws[6] = 0;
+    }
     for draw in draws {
         sleep(Duration::from_micros(draw % 999_983)).await;
     }

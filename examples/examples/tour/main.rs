@@ -9,7 +9,6 @@
 
 mod scenes;
 
-use std::fs::File;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -100,9 +99,10 @@ fn tour(options: &Options) -> io::Result<()> {
     io::stdout().write_all(text.as_bytes())
 }
 
-fn save(path: &Path, write: impl FnOnce(File) -> io::Result<()>) -> io::Result<()> {
-    File::create(path)
-        .and_then(write)
+fn save(path: &Path, write: impl FnOnce(&mut Vec<u8>) -> io::Result<()>) -> io::Result<()> {
+    let mut bytes = Vec::new();
+    write(&mut bytes)?;
+    microtick::block_on(microtick::fs::replace(path, bytes))
         .map_err(|error| io::Error::other(format!("cannot write {}: {error}", path.display())))
 }
 

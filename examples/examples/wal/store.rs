@@ -88,13 +88,16 @@ impl Store {
     async fn take_snapshot(&mut self) -> io::Result<()> {
         let records = self.entries.iter();
         let records = records.flat_map(|(key, (number, value))| encode(*number, key, value));
-        let draft = self.directory.join("snapshot.new");
-        let mut file = File::create(&draft).await?;
-        file.write_all(&Vec::from_iter(records)).await?;
-        file.sync_all().await?;
-        fs::rename(draft, self.directory.join("snapshot")).await?;
-        if self.bug != Some(Bug::UnsyncedRename) {
-            sync_directory(&self.directory).await?;
+        let (records, snapshot) = (Vec::from_iter(records), self.directory.join("snapshot"));
+        if self.bug == Some(Bug::UnsyncedRename) {
+            // This is `fs::replace` without its last step, which syncs the directory.
+            let draft = self.directory.join("snapshot.new");
+            let mut file = File::create(&draft).await?;
+            file.write_all(&records).await?;
+            file.sync_all().await?;
+            fs::rename(draft, snapshot).await?;
+        } else {
+            fs::replace(snapshot, records).await?;
         }
         // Windows lets no handle that only appends change the length.
         let emptied = File::create(self.directory.join("log")).await?;

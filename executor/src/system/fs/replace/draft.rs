@@ -15,7 +15,7 @@ const MOST_CHARACTERS: usize = 48;
 pub(super) fn path_for(target: &Path, number: u64) -> PathBuf {
     let name = target.file_name().unwrap_or_default().to_string_lossy();
     let name = String::from_iter(name.chars().take(MOST_CHARACTERS));
-    super::directory_of(target).join(format!(".{name}.microtick-{number}.tmp"))
+    super::directory_of(target).join(format!(".{name}.{number}.microtick.tmp"))
 }
 
 /// Dropping it removes the file, unless that has been renamed.

@@ -257,6 +257,10 @@ inBoth("every kind of work from outside wakes the loop", async ({ scope }) => {
   assert.equal(await call(scope, "work_from_outside_wakes_the_loop"), 12);
 });
 
+inBoth("scopes and values hold through every way of making work", async ({ scope }) => {
+  assert.equal(await call(scope, "scopes_and_values_hold"), 31);
+});
+
 inBoth("a recording has the task and its mark", async ({ scope }) => {
   const names = JSON.parse(await call(scope, "record")).traceEvents.map(({ name }) => name);
   assert.ok(names.includes("saved") && names.some((name) => /\bsave\b/.test(name)), `${names}`);

@@ -13,6 +13,8 @@ mod interpreter;
 mod javascript;
 mod life;
 mod timers;
+#[path = "../../tests/life/ways.rs"]
+mod ways;
 mod window;
 
 #[cfg(doctest)]

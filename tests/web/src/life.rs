@@ -9,7 +9,7 @@ use microtick::{Emitter, EventLoop, Observer, channel, spawn, spawn_keepalive, s
 use microtick_web::{Work, hosted};
 use wasm_bindgen::prelude::*;
 
-use crate::{LogOnDrop, from_outside, log, ms, run};
+use crate::{LogOnDrop, from_outside, log, ms, run, ways};
 
 type Done = Box<dyn FnOnce() + Send>;
 type Way<'a> = &'a dyn Fn(Done) -> Box<dyn FnOnce()>;
@@ -64,6 +64,17 @@ pub fn work_from_outside_wakes_the_loop() -> js_sys::Promise {
         Ok(ways.len())
     });
     microtick_web::to_js(&tried)
+}
+
+/// Gives the number of ways.
+#[wasm_bindgen]
+pub fn scopes_and_values_hold() -> js_sys::Promise {
+    run(async {
+        for &way in ways::WAYS {
+            ways::check(way).await;
+        }
+        ways::WAYS.len()
+    })
 }
 
 /// Gives the trace's JSON.

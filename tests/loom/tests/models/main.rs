@@ -9,10 +9,13 @@ mod futures_channels;
 mod loops;
 mod oneshot;
 mod promises;
+mod scopes;
 mod sockets;
 mod threads;
 mod timers;
 mod wakes;
+#[path = "../../../tests/life/ways.rs"]
+mod ways;
 
 // The models in `docs/testing.md`.
 include!(concat!(env!("OUT_DIR"), "/manual.rs"));

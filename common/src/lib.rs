@@ -7,6 +7,7 @@
 
 pub mod budget;
 mod context;
+mod home;
 #[cfg(not(loom))]
 pub mod keyed;
 mod mix;
@@ -17,9 +18,10 @@ mod slab;
 mod wait_queue;
 
 pub use context::{AsyncContext, Entered};
+pub use home::Home;
 pub use mix::mix;
 pub use per_thread::*;
 pub use scope::{Membership, Scope, Work};
 pub use serial::Serial;
-pub use slab::{Key, Slab};
+pub use slab::{Key, SentKey, Slab};
 pub use wait_queue::{Ticket, WaitQueue};

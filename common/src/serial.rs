@@ -13,10 +13,10 @@ crate::per_thread! {
 
 /// A number that counts up on each thread, through all the loops that it has.
 ///
-/// So it tells a thing from whatever takes its place later, and is the one way to ask whether the
-/// loop that had the thing has gone.
+/// So it tells a thing from whatever takes its place later, and whether the loop that had the
+/// thing has gone. What can leave its thread has to ask its [`Home`](crate::Home) instead.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Serial(NonZeroU64, PhantomData<*const ()>);
+pub struct Serial(pub(crate) NonZeroU64, pub(crate) PhantomData<*const ()>);
 
 impl Serial {
     /// One that is above every other so far.
@@ -32,8 +32,9 @@ impl Serial {
         self.0 < FIRST_OF_THIS_LOOP.with(Cell::get)
     }
 
-    /// Says that the loop has let go of everything that has a serial so far.
+    /// Says that the loop has let go of everything that has a serial so far, which makes it a new home.
     pub fn end_loop() {
         FIRST_OF_THIS_LOOP.with(|first| first.set(NEXT.with(Cell::get)));
+        crate::Home::renew();
     }
 }

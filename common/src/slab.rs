@@ -1,6 +1,8 @@
 //! The generational slab that holds callbacks, timers and sources.
 
+use std::marker::PhantomData;
 use std::mem::{self, ManuallyDrop};
+use std::num::NonZeroU64;
 use std::ops::{Index, IndexMut};
 
 use crate::Serial;
@@ -25,6 +27,31 @@ impl Key {
     #[inline]
     pub fn has_outlived_its_loop(self) -> bool {
         self.serial.has_outlived_its_loop()
+    }
+}
+
+/// A [`Key`] that is `Send`. Turn it back only where its [`Home`](crate::Home) is, since on another
+/// thread it may match a stranger.
+#[derive(Clone, Copy, Debug)]
+#[repr(C, packed(4))]
+pub struct SentKey {
+    serial: NonZeroU64,
+    index: u32,
+}
+
+impl From<Key> for SentKey {
+    #[inline]
+    fn from(Key { serial, index }: Key) -> Self {
+        let serial = serial.0;
+        Self { serial, index }
+    }
+}
+
+impl From<SentKey> for Key {
+    #[inline]
+    fn from(SentKey { serial, index }: SentKey) -> Self {
+        let serial = Serial(serial, PhantomData);
+        Self { serial, index }
     }
 }
 

@@ -1,17 +1,21 @@
 //! What only the loop calls. Not a public API: `microtick` pins this crate's exact version.
 
 use std::panic::Location;
+use std::pin::Pin;
 use std::task::Waker;
 use std::time::Duration;
 
-use microtick_common::{AsyncContext, Membership};
+use microtick_common::{AsyncContext, Home, Membership};
 
 pub use crate::timers::TimerKey;
 use crate::timers::{self, Action};
-use crate::{Instant, callback, clock};
+use crate::{Instant, callback, clock, proxy};
+
+/// Gives `true` at its deadline, or `false` if its loop goes first.
+pub type RemoteSleep = Pin<Box<dyn Future<Output = bool> + Send + Sync>>;
 
 /// What timers ask of the loop. Each method is called with nothing borrowed.
-pub trait Scheduler {
+pub trait Scheduler: Sync {
     /// When a timer that is armed now for `deadline` becomes ready. That is never in the past.
     fn ready_at(&self, deadline: Instant) -> Instant;
     /// Called when a timer has been armed, with the moment at which it becomes ready.
@@ -26,11 +30,16 @@ pub trait Scheduler {
     fn before_advance(&self);
     /// Called when `advance` has moved it.
     fn after_advance(&self);
+    /// From any thread: has the loop `home` call `f`, unless it has gone.
+    fn post_to(&self, home: Home, f: Box<dyn FnOnce() + Send>);
+    /// From any thread: has the loop `home` wait for `deadline`, until the result is dropped.
+    fn sleep_at(&self, home: Home, deadline: Instant) -> RemoteSleep;
 }
 
 /// Lets this thread set timers.
 pub fn start(virtual_time: bool, scheduler: &'static dyn Scheduler) {
     timers::set_scheduler(Some(scheduler));
+    proxy::set_scheduler(scheduler);
     clock::set_virtual_now(virtual_time.then(Instant::real_now));
     timers::with(|timers| timers.virtual_start = virtual_now());
 }

@@ -2,7 +2,7 @@
 
 use std::future::poll_fn;
 use std::pin::Pin;
-use std::task::{Context, Poll, Waker, ready};
+use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
 use futures_core::{FusedStream, Stream};
@@ -105,10 +105,9 @@ impl Interval {
     pub fn poll_tick(&mut self, cx: &mut Context<'_>) -> Poll<Instant> {
         ready!(Pin::new(&mut self.sleep).poll(cx));
         let due = self.sleep.deadline();
-        self.sleep = sleep_until(self.grid.first_point_after(Instant::now()));
-        // Armed as this run starts, like `set_interval`, though nobody waits for it yet.
-        timers::require_loop("waiting for a timer");
-        self.sleep.arm(Waker::noop().clone());
+        // Armed as this run starts, like `set_interval`.
+        let next = self.grid.first_point_after(Instant::now());
+        self.sleep.restart(next);
         Poll::Ready(due)
     }
 }

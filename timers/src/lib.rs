@@ -13,6 +13,7 @@ mod clock;
 pub mod driver;
 mod instant;
 mod interval;
+mod proxy;
 mod queue;
 mod sleep;
 mod timeout;

@@ -1,10 +1,15 @@
 //! Waiting for a deadline.
 
+use std::mem::{self, ManuallyDrop};
+use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::pin::Pin;
-use std::task::{Context, Poll, Waker};
+use std::task::{Context, Poll, Waker, ready};
 use std::time::Duration;
 
+use microtick_common::{Home, SentKey};
+
 use crate::Instant;
+use crate::proxy::{self, Proxy};
 use crate::timers::{self, Action, TimerKey};
 
 /// Waits until `delay` after this call.
@@ -20,18 +25,21 @@ pub fn sleep(delay: Duration) -> Sleep {
 pub fn sleep_until(deadline: Instant) -> Sleep {
     Sleep {
         deadline,
-        state: State::Unarmed,
+        state: State::Direct(Home::current(), UNARMED),
     }
 }
 
 /// The future of [`sleep`] and [`sleep_until`].
 ///
 /// It is armed at its first poll, and completes once its own macrotask has run. Dropping it cancels
-/// the timer. If it outlives its loop, it is armed afresh by the next loop that polls it.
+/// the timer.
+///
+/// It is `Send`. If it outlives its loop or moves to another, it is armed afresh by the loop that
+/// polls it. On a thread with no loop, the one that made it or last polled it keeps the time.
 ///
 /// # Panics
 ///
-/// If it is polled on a thread that has no event loop.
+/// If it is polled on a thread that has no event loop, and it has none to go back to.
 #[derive(Debug)]
 #[must_use = "a sleep does nothing unless it is awaited"]
 pub struct Sleep {
@@ -39,12 +47,26 @@ pub struct Sleep {
     state: State,
 }
 
-#[derive(Clone, Copy, Debug)]
+/// As one enum of four variants, it would make a sleep a word longer.
+#[derive(Debug)]
 enum State {
-    Unarmed,
-    Armed(TimerKey),
-    Elapsed,
+    Direct(Home, Timer),
+    /// Only `leave_home` drops it. Drop glue would cost each sleep a call.
+    Proxied(ManuallyDrop<Box<Proxy>>),
 }
+
+#[derive(Clone, Copy, Debug)]
+enum Timer {
+    Armed(SentKey),
+    Idle { has_elapsed: bool },
+}
+
+const UNARMED: Timer = Timer::Idle { has_elapsed: false };
+const ELAPSED: Timer = Timer::Idle { has_elapsed: true };
+
+// Only the type of a proxy's future hides that they hold.
+impl UnwindSafe for Sleep {}
+impl RefUnwindSafe for Sleep {}
 
 impl Sleep {
     /// The earliest time at which this sleep completes.
@@ -53,14 +75,14 @@ impl Sleep {
     }
 
     /// Whether its macrotask has run, so that awaiting it would finish at once. A sleep that has
-    /// never been polled has not elapsed, whatever the time.
+    /// never been polled has not elapsed, whatever the time. Away from its loop, only a poll can tell.
     pub fn is_elapsed(&self) -> bool {
         match self.state {
-            State::Unarmed => false,
-            State::Armed(key) => {
-                !key.has_outlived_its_loop() && timers::with(|timers| timers.get_mut(key).is_none())
+            State::Direct(_, Timer::Idle { has_elapsed }) => has_elapsed,
+            State::Direct(home, Timer::Armed(key)) => {
+                home.is_here() && !crate::driver::is_live(TimerKey::from_sent(key))
             }
-            State::Elapsed => true,
+            State::Proxied(_) => false,
         }
     }
 
@@ -69,50 +91,124 @@ impl Sleep {
     /// A task that is waiting on it is woken at the new deadline, with no need to poll it again.
     pub fn reset(&mut self, deadline: Instant) {
         self.deadline = deadline;
-        if let Some(waker) = self.disarm() {
-            self.arm(waker);
-        }
-    }
-
-    #[inline]
-    pub(crate) fn arm(&mut self, waker: Waker) {
-        self.state = State::Armed(timers::set(self.deadline, Action::Wake(waker)));
-    }
-
-    #[inline]
-    fn disarm(&mut self) -> Option<Waker> {
-        match std::mem::replace(&mut self.state, State::Unarmed) {
-            State::Armed(key) => match timers::cancel(key)? {
-                Action::Wake(waker) => Some(waker),
-                Action::Call(_) => None,
-            },
-            State::Unarmed | State::Elapsed => None,
-        }
-    }
-
-    /// Learns whether the timer `key` has fired, and if not makes sure that it will wake `waker`.
-    #[inline]
-    fn refresh(&mut self, key: TimerKey, waker: &Waker) {
-        let is_other_waker = timers::with(|timers| {
-            if let Some(Action::Wake(stored)) = timers.get_mut(key) {
-                return !stored.will_wake(waker);
-            }
-            self.state = if key.has_outlived_its_loop() {
-                State::Unarmed
-            } else {
-                State::Elapsed
-            };
-            false
-        });
-        if is_other_waker {
-            let mut action = Action::Wake(waker.clone());
-            timers::with(|timers| {
-                if let Some(stored) = timers.get_mut(key) {
-                    std::mem::swap(stored, &mut action);
+        match self.state {
+            State::Direct(home, timer) if home.is_here() => {
+                self.state = State::Direct(home, UNARMED);
+                if let Some(waker) = timer.key().and_then(cancel) {
+                    self.arm(home, waker);
                 }
-            });
+            }
+            _ => _ = self.leave_home(true),
         }
     }
+
+    /// Arms a sleep that has elapsed for `deadline`, though nobody waits for it yet.
+    pub(crate) fn restart(&mut self, deadline: Instant) {
+        self.deadline = deadline;
+        match self.state {
+            State::Direct(home, _) if home.is_here() => self.arm(home, Waker::noop().clone()),
+            _ => _ = self.leave_home(false),
+        }
+    }
+
+    #[inline]
+    fn arm(&mut self, home: Home, waker: Waker) {
+        self.state = State::Direct(home, Timer::arm(self.deadline, waker));
+    }
+
+    /// Disarms one whose loop is not this thread's, and says which that is. With `wakes`, a task that
+    /// waits on it polls it again, which arms it where that task is.
+    #[cold]
+    fn leave_home(&mut self, wakes: bool) -> Home {
+        let home = match &self.state {
+            State::Direct(home, _) => *home,
+            State::Proxied(proxy) => proxy.home,
+        };
+        match mem::replace(&mut self.state, State::Direct(home, UNARMED)) {
+            State::Direct(_, Timer::Armed(key)) => proxy::cancel_at(home, key, wakes),
+            State::Direct(_, Timer::Idle { .. }) => {}
+            State::Proxied(proxy) => {
+                let proxy = ManuallyDrop::into_inner(proxy);
+                wakes.then(|| proxy.waker.wake());
+            }
+        }
+        home
+    }
+
+    /// Polls one whose loop is not this thread's.
+    #[cold]
+    #[track_caller]
+    fn poll_away(&mut self, cx: &mut Context<'_>) -> Poll<()> {
+        if self.is_elapsed() {
+            return Poll::Ready(());
+        }
+        let here = Home::current();
+        if here.is_here() {
+            self.leave_home(false);
+            self.arm(here, cx.waker().clone());
+            return Poll::Pending;
+        }
+        if let State::Direct(..) = self.state {
+            let homes = [here, self.leave_home(false)];
+            if let Some(home) = homes.into_iter().find(|&home| home != Home::NOWHERE) {
+                let proxy = Box::new(Proxy::new(home, self.deadline));
+                self.state = State::Proxied(ManuallyDrop::new(proxy));
+            }
+        }
+        if let State::Proxied(proxy) = &mut self.state
+            && ready!(proxy.poll(cx))
+        {
+            self.state = State::Direct(self.leave_home(false), ELAPSED);
+            return Poll::Ready(());
+        }
+        // A thread that serves a loop drops its tasks as that ends.
+        if here == Home::NOWHERE {
+            timers::require_loop("waiting for a timer");
+        }
+        Poll::Pending
+    }
+}
+
+impl Timer {
+    #[inline]
+    fn arm(deadline: Instant, waker: Waker) -> Self {
+        Self::Armed(timers::set(deadline, Action::Wake(waker)).to_sent())
+    }
+
+    #[inline]
+    fn key(self) -> Option<TimerKey> {
+        match self {
+            Self::Armed(key) => Some(TimerKey::from_sent(key)),
+            Self::Idle { .. } => None,
+        }
+    }
+}
+
+#[inline]
+fn cancel(key: TimerKey) -> Option<Waker> {
+    match timers::cancel(key)? {
+        Action::Wake(waker) => Some(waker),
+        // A sleep's key names no callback, and the code to drop one would keep this from being inlined.
+        Action::Call(callback) => (mem::forget(callback), None).1,
+    }
+}
+
+/// Makes sure that the timer `key` will wake `waker`, or returns `false` if it has fired.
+#[inline]
+fn refresh(key: TimerKey, waker: &Waker) -> bool {
+    let will_wake = timers::with(|timers| match timers.get_mut(key) {
+        Some(Action::Wake(stored)) => Some(stored.will_wake(waker)),
+        _ => None,
+    });
+    if will_wake == Some(false) {
+        let mut action = Action::Wake(waker.clone());
+        timers::with(|timers| {
+            if let Some(stored) = timers.get_mut(key) {
+                mem::swap(stored, &mut action);
+            }
+        });
+    }
+    will_wake.is_some()
 }
 
 impl Future for Sleep {
@@ -121,15 +217,17 @@ impl Future for Sleep {
     #[inline]
     #[track_caller]
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
-        if let State::Armed(key) = self.state {
-            self.refresh(key, cx.waker());
-        }
-        match self.state {
-            State::Elapsed => return Poll::Ready(()),
-            State::Armed(_) => {}
-            State::Unarmed => {
-                timers::require_loop("waiting for a timer");
-                self.arm(cx.waker().clone());
+        let deadline = self.deadline;
+        let timer = match &mut self.state {
+            State::Direct(home, timer) if home.is_here() => timer,
+            _ => return self.poll_away(cx),
+        };
+        match *timer {
+            Timer::Idle { has_elapsed: false } => *timer = Timer::arm(deadline, cx.waker().clone()),
+            Timer::Armed(key) if refresh(TimerKey::from_sent(key), cx.waker()) => {}
+            Timer::Armed(_) | Timer::Idle { has_elapsed: true } => {
+                *timer = ELAPSED;
+                return Poll::Ready(());
             }
         }
         Poll::Pending
@@ -139,6 +237,12 @@ impl Future for Sleep {
 impl Drop for Sleep {
     #[inline]
     fn drop(&mut self) {
-        self.disarm();
+        match self.state {
+            State::Direct(_, Timer::Idle { .. }) => {}
+            State::Direct(home, Timer::Armed(key)) if home.is_here() => {
+                cancel(TimerKey::from_sent(key));
+            }
+            _ => _ = self.leave_home(false),
+        }
     }
 }

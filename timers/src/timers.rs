@@ -4,7 +4,7 @@ use std::cell::{Cell, RefCell};
 use std::mem::ManuallyDrop;
 use std::task::Waker;
 
-use microtick_common::{Key, per_thread};
+use microtick_common::{Key, SentKey, per_thread};
 
 use crate::Instant;
 use crate::callback::Callback;
@@ -122,8 +122,13 @@ impl TimerKey {
     }
 
     #[inline]
-    pub(crate) fn has_outlived_its_loop(self) -> bool {
-        self.0.has_outlived_its_loop()
+    pub(crate) fn to_sent(self) -> SentKey {
+        self.0.into()
+    }
+
+    #[inline]
+    pub(crate) fn from_sent(key: SentKey) -> Self {
+        Self(key.into())
     }
 }
 

@@ -1,6 +1,7 @@
 //! Animation frames: rule 9.
 
 use std::cell::RefCell;
+use std::marker::PhantomData;
 use std::panic::Location;
 use std::pin::Pin;
 use std::rc::Rc;
@@ -10,7 +11,7 @@ use microtick_timers::Instant;
 
 use super::with_window;
 use crate::scheduler::{self, Action, ActionKey, Loop};
-use crate::work::{Builder, CallbackId, Part, Waiter, request_callback, require_loop};
+use crate::work::{Builder, CallbackId, OffLoop, Part, Waiter, request_callback, require_loop};
 
 /// Calls `f` in the next frame, with that frame's timestamp. A checkpoint follows it.
 ///
@@ -25,7 +26,7 @@ pub fn request_animation_frame(f: impl FnOnce(Instant) + 'static) -> CallbackId 
 
 /// Resumes in the next frame, before its render callback, with the frame's timestamp.
 pub fn next_frame() -> NextFrame {
-    NextFrame(Waiter::new())
+    NextFrame(Waiter::new(), PhantomData)
 }
 
 /// Asks for a frame with no callback of its own, so that [`on_render`](crate::Builder::on_render)
@@ -47,14 +48,16 @@ pub fn request_render() {
 /// If it is polled on a thread that has no event loop.
 #[derive(Debug)]
 #[must_use = "no frame is requested unless it is awaited"]
-pub struct NextFrame(Waiter);
+pub struct NextFrame(Waiter, PhantomData<*const ()>);
 
 impl Future for NextFrame {
     type Output = Instant;
 
     #[track_caller]
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Instant> {
-        let poll = self.0.poll(cx, "`next_frame`", add_to_frame);
+        let poll = self
+            .0
+            .poll(cx, OffLoop::Panics("`next_frame`"), add_to_frame);
         poll.map(|()| timestamp())
     }
 }

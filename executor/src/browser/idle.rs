@@ -1,6 +1,7 @@
 //! Idle callbacks: rule 10.
 
 use std::cell::Cell;
+use std::marker::PhantomData;
 use std::pin::Pin;
 use std::rc::Rc;
 use std::task::{Context, Poll};
@@ -11,7 +12,7 @@ use microtick_timers::{Instant, set_timeout};
 use super::with_window;
 use crate::scheduler::{self, Action, ActionKey, Loop};
 use crate::support::OnDrop;
-use crate::work::{CallbackId, Waiter, request_callback};
+use crate::work::{CallbackId, OffLoop, Waiter, request_callback};
 
 /// Calls `f` in a macrotask when nothing else is queued.
 ///
@@ -74,7 +75,7 @@ fn add_to_idle(_: &Loop, action: Action) -> ActionKey {
 ///
 /// For a timeout, wrap it in [`time::timeout`](crate::time::timeout).
 pub fn idle() -> Idle {
-    Idle(Waiter::new())
+    Idle(Waiter::new(), PhantomData)
 }
 
 /// The future of [`idle`]. Its first poll makes the request.
@@ -84,14 +85,14 @@ pub fn idle() -> Idle {
 /// If it is polled on a thread that has no event loop.
 #[derive(Debug)]
 #[must_use = "no idle time is requested unless it is awaited"]
-pub struct Idle(Waiter);
+pub struct Idle(Waiter, PhantomData<*const ()>);
 
 impl Future for Idle {
     type Output = IdleDeadline;
 
     #[track_caller]
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<IdleDeadline> {
-        let poll = self.0.poll(cx, "`idle`", add_to_idle);
+        let poll = self.0.poll(cx, OffLoop::Panics("`idle`"), add_to_idle);
         poll.map(|()| IdleDeadline::of_this_period())
     }
 }

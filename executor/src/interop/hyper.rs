@@ -40,19 +40,16 @@ impl<F: Future + 'static> rt::Executor<F> for Executor {
 }
 
 /// hyper's timeouts and keep-alives, on the loop's clock, real or virtual.
-///
-/// hyper asks for sleeps that are `Send`. These panic if they are polled or dropped on another
-/// thread than the one that made them.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Timer;
 
 impl rt::Timer for Timer {
     fn sleep(&self, duration: Duration) -> Pin<Box<dyn rt::Sleep>> {
-        Box::pin(Sleep(SendWrapper::new(time::sleep(duration))))
+        Box::pin(Sleep(time::sleep(duration)))
     }
 
     fn sleep_until(&self, deadline: std::time::Instant) -> Pin<Box<dyn rt::Sleep>> {
-        Box::pin(Sleep(SendWrapper::new(time::sleep_until(deadline.into()))))
+        Box::pin(Sleep(time::sleep_until(deadline.into())))
     }
 
     fn now(&self) -> std::time::Instant {
@@ -67,13 +64,14 @@ impl rt::Timer for Timer {
     }
 }
 
-struct Sleep(SendWrapper<time::Sleep>);
+/// hyper's trait can be given only to a type of this crate.
+struct Sleep(time::Sleep);
 
 impl Future for Sleep {
     type Output = ();
 
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
-        Pin::new(&mut *self.0).poll(cx)
+        Pin::new(&mut self.0).poll(cx)
     }
 }
 

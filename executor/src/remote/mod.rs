@@ -10,7 +10,7 @@ pub(crate) use inbox::{Inbox, Refusal};
 use microtick_timers::Instant;
 use microtick_timers::driver as timers;
 pub(crate) use receiver::InboxReceiver;
-pub(crate) use registry::wake;
+pub(crate) use registry::{post_to, wake};
 
 use crate::report::Via;
 

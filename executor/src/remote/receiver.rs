@@ -7,7 +7,7 @@ use std::panic::Location;
 use std::sync::Arc;
 use std::task::Waker;
 
-use microtick_common::AsyncContext;
+use microtick_common::{AsyncContext, Home};
 use microtick_timers::Instant;
 use slab::Slab;
 
@@ -27,7 +27,7 @@ pub(crate) struct QueuedPost {
 
 pub(crate) struct InboxReceiver {
     shared: RefCell<Option<Arc<Inbox>>>,
-    /// Until [`Self::share`] there can be no posts, and each turn is spared the look for them.
+    /// Until [`Self::share`] any post comes with a wake, and each turn is spared the look for them.
     is_shared: Cell<bool>,
     /// One for each `Macrotask::Post` that is queued.
     pub(crate) posts: RefCell<VecDeque<QueuedPost>>,
@@ -124,6 +124,7 @@ impl InboxReceiver {
     pub(crate) fn take_wakes(&self, wake: impl FnMut(TaskKey)) {
         let mut wakes = self.spare_wakes.take();
         self.shared().take_wakes(&mut wakes);
+        self.is_shared.update(|it| it || self.shared().has_posts());
         wakes.drain(..).for_each(wake);
         self.spare_wakes.set(wakes);
     }
@@ -185,6 +186,7 @@ impl InboxReceiver {
     }
 
     pub(crate) fn reset(&self) {
+        Home::leave();
         self.shared.take();
         self.is_shared.take();
         self.jobs.take();

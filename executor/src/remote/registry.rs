@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 use std::io;
 use std::sync::Arc;
 
-use super::Inbox;
+use microtick_common::Home;
+
+use super::{Inbox, Post};
 use crate::platform::{hooks, per_process};
 use crate::task::{LoopId, TaskKey};
 
@@ -17,7 +19,7 @@ per_process! {
 
 /// The live loops of the process.
 struct Registry {
-    inboxes: BTreeMap<LoopId, Arc<Inbox>>,
+    inboxes: BTreeMap<LoopId, (Arc<Inbox>, Home)>,
     latest: LoopId,
 }
 
@@ -34,12 +36,12 @@ impl Registry {
         while self.inboxes.contains_key(&self.latest) {
             self.latest = self.latest.next();
         }
-        self.inboxes.insert(self.latest, inbox);
+        self.inboxes.insert(self.latest, (inbox, Home::renew()));
         Ok(self.latest)
     }
 }
 
-/// Gives a new loop its id.
+/// Gives this thread's new loop its id, and makes it a home.
 pub(crate) fn register(inbox: Arc<Inbox>) -> io::Result<LoopId> {
     hooks::loop_starting();
     let id = REGISTRY.write(|loops| loops.insert(inbox))?;
@@ -54,7 +56,20 @@ pub(crate) fn unregister(id: LoopId) {
 
 /// A wake from a thread other than the loop's.
 pub(crate) fn wake(key: TaskKey) {
-    if let Some(inbox) = REGISTRY.read(|loops| loops.inboxes.get(&key.loop_id()).cloned()) {
+    if let Some((inbox, _)) = REGISTRY.read(|loops| loops.inboxes.get(&key.loop_id()).cloned()) {
         inbox.wake(key);
+    }
+}
+
+/// Posts to a loop that may never have given out a handle. If it has gone, `post` is dropped.
+pub(crate) fn post_to(home: Home, post: Post) {
+    let found = REGISTRY.read(|loops| {
+        let (&id, (inbox, _)) = loops.inboxes.iter().find(|(_, it)| it.1 == home)?;
+        Some((id, inbox.clone()))
+    });
+    if let Some((id, inbox)) = found {
+        inbox.post_past_limit(post);
+        // Such a loop looks for posts only after a wake. At worst this one is a spurious poll.
+        inbox.wake(TaskKey::new(id, 0, 0));
     }
 }

@@ -91,13 +91,6 @@ pub(crate) struct Tasks {
     pub(crate) last_ended: Option<TaskRef>,
 }
 
-/// A task of a scope that has ended joins nothing, and [`Tasks::enter`] aborts it.
-fn join_current_context(index: u32) -> (AsyncContext, Option<Membership>) {
-    let context = AsyncContext::current();
-    let membership = context.scope().map(|it| it.join(Work::Task(index)));
-    (context, membership.and_then(Result::ok))
-}
-
 impl Tasks {
     pub(crate) const fn new() -> Self {
         Self {
@@ -165,13 +158,21 @@ impl Tasks {
         std::mem::forget(slot.task.replace(task));
         self.live += 1;
         if !AsyncContext::is_current_empty() {
-            let key = out_of_line(|| self.contexts.insert(join_current_context(index)));
-            self.slots[index as usize].link = key as u32;
+            self.inherit_context(index);
         }
         if is_queued {
             self.queue.push(index);
         }
         index
+    }
+
+    /// A task of a scope that has ended joins nothing, and [`Self::enter`] aborts it.
+    #[cold]
+    #[inline(never)]
+    fn inherit_context(&mut self, index: u32) {
+        let context = AsyncContext::current();
+        let joined = (context.scope()).and_then(|it| it.join(Work::Task(index)).ok());
+        self.slots[index as usize].link = self.contexts.insert((context, joined)) as u32;
     }
 
     pub(crate) fn insert_deferred(&mut self, loop_id: LoopId) -> TaskKey {
@@ -266,7 +267,7 @@ impl Tasks {
         let task = slot.task.take();
         self.live -= usize::from(task.is_some());
         if slot.link != END {
-            out_of_line(|| self.contexts.remove(slot.link as usize));
+            out_of_line(|| drop(self.contexts.remove(slot.link as usize)));
         }
         if slot.state == State::Queued {
             slot.state = State::Leaving;
@@ -296,6 +297,7 @@ impl Tasks {
     }
 
     /// Makes a task's context the current one. If that has been cancelled, the task is aborted.
+    #[inline(never)]
     pub(crate) fn enter(&self, index: u32) -> Entered {
         let context = self.context(index);
         if let Some(task) = self.get(index).filter(|_| !context.is_live()) {

@@ -1,5 +1,6 @@
 //! What users call to make a loop and give it work.
 
+mod away;
 #[cfg(not(target_family = "wasm"))]
 mod blocking;
 pub(crate) mod blocking_wait;
@@ -61,5 +62,5 @@ pub use task::{
     spawn_keepalive, spawn_named,
 };
 pub(crate) use uncollected::UncollectedPanic;
-pub(crate) use waiter::Waiter;
+pub(crate) use waiter::{OffLoop, Waiter};
 pub use yielding::{YieldMicrotask, YieldNow, yield_at, yield_microtask, yield_now};

@@ -1,8 +1,8 @@
 //! What timers and sources ask of this thread's loop.
 
-use microtick_common::Membership;
+use microtick_common::{Home, Membership};
 use microtick_timers::Instant;
-use microtick_timers::driver::{self as timers, TimerKey};
+use microtick_timers::driver::{self as timers, RemoteSleep, TimerKey};
 
 #[cfg(not(target_family = "wasm"))]
 use super::blocking::look_up;
@@ -54,6 +54,14 @@ impl timers::Scheduler for ThisLoop {
 
     fn after_advance(&self) {
         scheduler::with(|state| state.add_work(Work::Clock, || Some(Event::Advanced)));
+    }
+
+    fn post_to(&self, home: Home, f: Box<dyn FnOnce() + Send>) {
+        super::away::post_to(home, f);
+    }
+
+    fn sleep_at(&self, home: Home, deadline: Instant) -> RemoteSleep {
+        super::away::sleep_at(home, deadline)
     }
 }
 

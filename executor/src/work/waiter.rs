@@ -2,22 +2,42 @@
 
 use std::task::{Context, Poll};
 
+use microtick_common::{Home, SentKey};
+
+use super::away::post_to;
 use crate::scheduler::{self, Action, ActionKey, Loop};
 use crate::work::require_loop;
 
+/// It is `Send`, and starts afresh on each loop that polls it.
 #[derive(Debug)]
-pub(crate) struct Waiter(State);
+pub(crate) struct Waiter {
+    home: Home,
+    state: State,
+}
 
 #[derive(Clone, Copy, Debug)]
 enum State {
     New,
-    Requested(ActionKey),
+    Requested(SentKey),
     Done,
 }
 
+/// What a [`Waiter`] does on a thread with no loop.
+#[derive(Clone, Copy)]
+pub(crate) enum OffLoop {
+    /// It panics, and says what needed one.
+    Panics(&'static str),
+    /// The same, unless it has come from a loop. Then it yields to the executor that polls it.
+    Yields(&'static str),
+}
+
 impl Waiter {
-    pub(crate) const fn new() -> Self {
-        Self(State::New)
+    #[inline]
+    pub(crate) fn new() -> Self {
+        Self {
+            home: Home::current(),
+            state: State::New,
+        }
     }
 
     /// Ready once its macrotask has run. The first poll in each loop has `request` see to that.
@@ -26,25 +46,51 @@ impl Waiter {
     pub(crate) fn poll(
         &mut self,
         cx: &mut Context<'_>,
-        what: &str,
+        off_loop: OffLoop,
         request: impl FnOnce(&Loop, Action) -> ActionKey,
     ) -> Poll<()> {
         let is_waiting = |key| scheduler::with(|state| state.macrotasks().contains(key));
-        match self.0 {
-            State::Requested(key) if is_waiting(key) => {
-                scheduler::with(|state| state.macrotasks().replace_waker(key, cx.waker()));
-                Poll::Pending
+        match self.state {
+            State::New if self.home.is_here() => self.request(cx, request),
+            State::Requested(key) if self.home.is_here() => {
+                if !is_waiting(key.into()) {
+                    self.state = State::Done;
+                    return Poll::Ready(());
+                }
+                scheduler::with(|state| state.macrotasks().replace_waker(key.into(), cx.waker()));
             }
-            State::Requested(key) if !key.has_outlived_its_loop() => {
-                self.0 = State::Done;
-                Poll::Ready(())
+            State::Done => return Poll::Ready(()),
+            State::New | State::Requested(_) => self.poll_away(cx, off_loop, request),
+        }
+        Poll::Pending
+    }
+
+    #[inline(always)]
+    fn request(&mut self, cx: &Context<'_>, request: impl FnOnce(&Loop, Action) -> ActionKey) {
+        let key = scheduler::with(|state| request(state, Action::waking(cx.waker())));
+        self.state = State::Requested(key.into());
+    }
+
+    #[cold]
+    #[inline(never)]
+    #[track_caller]
+    fn poll_away(
+        &mut self,
+        cx: &mut Context<'_>,
+        off_loop: OffLoop,
+        request: impl FnOnce(&Loop, Action) -> ActionKey,
+    ) {
+        let has_had_loop = [self.home, Home::current()] != [Home::NOWHERE; 2];
+        match off_loop {
+            OffLoop::Yields(_) if has_had_loop && !scheduler::exists() => {
+                *self = Self::new();
+                self.state = State::Done;
+                cx.waker().wake_by_ref();
             }
-            State::Done => Poll::Ready(()),
-            _ => {
+            OffLoop::Panics(what) | OffLoop::Yields(what) => {
                 require_loop(what);
-                let key = scheduler::with(|state| request(state, Action::waking(cx.waker())));
-                self.0 = State::Requested(key);
-                Poll::Pending
+                *self = Self::new();
+                self.request(cx, request);
             }
         }
     }
@@ -53,8 +99,17 @@ impl Waiter {
 impl Drop for Waiter {
     #[inline]
     fn drop(&mut self) {
-        if let State::Requested(key) = self.0 {
-            scheduler::with(|state| state.cancel(key));
+        if let State::Requested(key) = self.state {
+            cancel(self.home, key);
         }
     }
+}
+
+#[inline(never)]
+fn cancel(home: Home, key: SentKey) {
+    let cancel = move || _ = scheduler::with(|state| state.cancel(key.into()));
+    if home.is_here() {
+        return cancel();
+    }
+    post_to(home, cancel);
 }

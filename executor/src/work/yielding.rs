@@ -3,7 +3,7 @@
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
-use super::{Waiter, queue_action};
+use super::{OffLoop, Waiter, queue_action};
 use crate::scheduler::Priority;
 
 /// Resumes after a macrotask of its own, so that the timers and I/O that are ready run first.
@@ -34,9 +34,12 @@ pub fn yield_microtask() -> YieldMicrotask {
 
 /// The future of [`yield_now`] and [`yield_at`]. Its first poll queues the macrotask.
 ///
+/// It is `Send`. Another loop that polls it queues a macrotask of its own, and on a thread with no
+/// loop it yields to the executor there.
+///
 /// # Panics
 ///
-/// If it is polled on a thread that has no event loop.
+/// If it is both made and polled with no event loop.
 #[derive(Debug)]
 #[must_use = "a yield does nothing unless it is awaited"]
 pub struct YieldNow {
@@ -51,9 +54,10 @@ impl Future for YieldNow {
     #[track_caller]
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
         let priority = self.priority;
-        self.waiter.poll(cx, "yielding", |state, action| {
-            queue_action(state, priority, action)
-        })
+        self.waiter
+            .poll(cx, OffLoop::Yields("yielding"), move |state, action| {
+                queue_action(state, priority, action)
+            })
     }
 }
 

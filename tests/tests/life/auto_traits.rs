@@ -25,8 +25,8 @@ macro_rules! of_any_thread {
 of_the_loop_s_thread! {
     AbortHandle, Builder, EventLoop, Spawner,
     JoinHandle<PhantomPinned>, AbortOnDrop<PhantomPinned>, TaskGroup<PhantomPinned>,
-    TaskSlot<()>, CallbackId, TimerId, Sleep, Interval, YieldNow, NextFrame, Idle,
-    Timeout<Ready<()>>, WithPriority<Ready<()>>,
+    TaskSlot<()>, CallbackId, TimerId, NextFrame, Idle,
+    WithPriority<Ready<()>>,
     Promise<PhantomPinned, PhantomPinned>, PromiseFuture<PhantomPinned, PhantomPinned>,
     Resolver<PhantomPinned, PhantomPinned>,
     Emitter<PhantomPinned>, Events<PhantomPinned>, ListenerId,
@@ -40,6 +40,7 @@ of_the_loop_s_thread! {
 of_the_loop_s_thread!(UnixListener, UnixStream, UnixDatagram, signal::Signal);
 
 of_any_thread! {
+    Sleep, Interval, Timeout<Ready<()>>, YieldNow, YieldIfBusy,
     Handle, PostError<fn()>, RemoteJoinHandle<PhantomPinned>, JoinError, TaskId, TaskInfo,
     Diagnostic, Origin, OnPanic, OnStarvation, Priority, Instant, Elapsed, YieldMicrotask,
     AsyncLocal<std::rc::Rc<()>>, host::Pumped, IdleDeadline, Explorer, TcpSocket,

@@ -14,6 +14,7 @@ mod panics;
 mod reexports;
 mod remote_spawn;
 mod scopes;
+mod sending;
 mod spawning;
 mod stack;
 mod task_slots;

@@ -5,6 +5,7 @@ use std::panic::Location;
 use std::rc::Rc;
 use std::sync::Arc;
 
+use microtick_common::Home;
 use tokio::runtime::Runtime;
 use tokio::sync::oneshot;
 
@@ -26,10 +27,12 @@ impl Helper {
             loop_id: state.status().id,
             inbox: state.inbox().share(),
         };
-        let (running, stopped) = oneshot::channel();
+        let ((running, stopped), home) = (oneshot::channel(), Home::current());
         let thread = HelperThread::spawn("microtick-tokio", runtime, move |runtime| {
             let set_guest = |guest| scheduler::with(|it| it.seams().guest.replace(guest));
             set_guest(Some(Rc::new(poster)));
+            // tokio's tasks may await the loop's sleeps and yields here too.
+            home.serve();
             _ = runtime.block_on(stopped);
             set_guest(None);
         })?;

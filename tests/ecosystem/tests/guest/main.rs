@@ -15,6 +15,7 @@ mod recording;
 mod sleeping;
 mod streams;
 mod system;
+mod timers;
 #[allow(dead_code, reason = "the tests of hosting use the rest")]
 #[path = "../../../tests/host/toolkit.rs"]
 mod toolkit;

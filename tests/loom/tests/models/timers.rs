@@ -99,3 +99,18 @@ fn more_sleeps_cost_no_more_runs() {
     };
     assert_eq!((runs(3), runs(50)), (8, 8));
 }
+
+#[test]
+fn a_sleep_can_be_polled_on_another_thread_and_come_back() {
+    loom::model(|| {
+        block_on(async {
+            let (start, mut nap) = (Instant::now(), sleep(SECOND));
+            let job = spawn_blocking(move || {
+                let cx = &mut std::task::Context::from_waker(std::task::Waker::noop());
+                (std::pin::Pin::new(&mut nap).poll(cx), nap).1
+            });
+            job.await.unwrap().await;
+            assert_eq!(start.elapsed(), SECOND);
+        });
+    });
+}

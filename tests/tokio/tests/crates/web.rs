@@ -34,6 +34,7 @@ fn app() -> Router {
             "/thread",
             get(async || format!("{:?}", thread::current().id())),
         )
+        .route("/slow", get(async || microtick::time::sleep(ms(1)).await))
         .route("/never", get(future::pending::<()>))
         .route("/socket", any(echo_messages))
 }
@@ -62,6 +63,8 @@ fn reqwest_calls_axum_whose_handlers_run_on_the_loops_thread() {
         assert_echoes(&client, format!("http://{address}/echo")).await;
         let handler = text(&client, format!("http://{address}/thread")).await;
         assert_eq!(handler, format!("{:?}", thread::current().id()));
+
+        assert_eq!(text(&client, format!("http://{address}/slow")).await, "");
 
         let never = || client.get(format!("http://{address}/never"));
         let ours = microtick::time::timeout(ms(20), never().send());

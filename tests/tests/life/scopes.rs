@@ -44,7 +44,9 @@ fn scopes_and_values_hold_through_every_way_of_making_work() {
             event_loop.block_on(ways::check(way));
             event_loop.run();
         }
-        virtual_loop().block_on(ways::check_jobs());
+        for check in ways::JOB_CHECKS {
+            virtual_loop().block_on(check());
+        }
     });
 }
 

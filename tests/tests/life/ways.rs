@@ -249,17 +249,31 @@ async fn assert_cancelled(name: &str, when: &str, trigger: Trigger, fate: mpsc::
     trigger();
 }
 
-/// A job gets no value, is cancelled with its scope, and does not begin if that has ended already.
 #[cfg(not(target_family = "wasm"))]
-pub(crate) async fn check_jobs() {
-    let seen = VALUE.scope(1, async { spawn_blocking(|| VALUE.get()).await });
-    assert_eq!(seen.await.unwrap(), None);
+pub(crate) type JobCheck = fn() -> Pin<Box<dyn Future<Output = ()>>>;
 
-    let [job] = cancel_scope(async { [spawn_blocking(|| {})] }).await;
-    assert!(job.await.unwrap_err().is_cancelled());
-
-    let (sender, has_begun) = channel::oneshot();
-    let guard = OnDrop(Some(|| _ = spawn_blocking(|| sender.send(()))));
-    cancel_scope(async { _ = spawn(async move { drop((pending::<()>().await, guard)) }) }).await;
-    assert!(has_begun.await.is_err());
-}
+/// A job gets no value, is cancelled with its scope, and does not begin if that has ended already.
+/// They are apart, since each job multiplies the runs of a model.
+#[cfg(not(target_family = "wasm"))]
+pub(crate) const JOB_CHECKS: [JobCheck; 3] = [
+    || {
+        Box::pin(VALUE.scope(1, async {
+            assert_eq!(spawn_blocking(|| VALUE.get()).await.unwrap(), None)
+        }))
+    },
+    || {
+        Box::pin(async {
+            let [job] = cancel_scope(async { [spawn_blocking(|| {})] }).await;
+            assert!(job.await.unwrap_err().is_cancelled());
+        })
+    },
+    || {
+        Box::pin(async {
+            let (sender, has_begun) = channel::oneshot();
+            let guard = OnDrop(Some(|| _ = spawn_blocking(|| sender.send(()))));
+            let hold = async move { drop((pending::<()>().await, guard)) };
+            cancel_scope(async { _ = spawn(hold) }).await;
+            assert!(has_begun.await.is_err());
+        })
+    },
+];

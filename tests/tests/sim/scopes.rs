@@ -20,8 +20,10 @@ fn scopes_and_values_hold_through_every_way_of_making_work() {
     for &way in ways::WAYS {
         plain(async || idle("worker").spawn(ways::check(way)).await.unwrap());
     }
-    let on_a_machine = async || idle("worker").spawn(ways::check_jobs()).await.unwrap();
-    simulator().exhaustive(1).run(on_a_machine);
+    for check in ways::JOB_CHECKS {
+        let on_a_machine = async || idle("worker").spawn(check()).await.unwrap();
+        simulator().exhaustive(1).run(on_a_machine);
+    }
 }
 
 #[test]

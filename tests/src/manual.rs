@@ -26,6 +26,7 @@ pages! {
     ordering: "docs/ordering.md",
     performance: "docs/performance.md",
     simulation: "docs/simulation.md",
+    start: "docs/start.md",
     tasks: "docs/tasks.md",
     testing: "docs/testing.md",
 }
@@ -61,11 +62,22 @@ mod tests {
         }
     }
 
-    /// Its crates are too large for a doctest here, so `.ci/tokio` runs it as that file.
+    /// One is a program in parts, and the other's crates are too large for a doctest here.
     #[test]
-    fn the_test_of_an_axum_service_is_the_examples() {
-        let read = |path| fs::read_to_string(root().join(path)).unwrap();
-        assert!(read("docs/testing.md").contains(&read("examples/shop/tests/manual.rs")));
+    fn the_snippets_that_are_no_doctests_are_parts_of_examples() {
+        let read = |path| fs::read_to_string(root().join(path)).unwrap().replace('\r', "");
+        for (page, example) in [
+            ("docs/start.md", "examples/examples/tickets.rs"),
+            ("docs/testing.md", "examples/shop/tests/manual.rs"),
+        ] {
+            let (page, example) = (read(page), read(example));
+            let blocks = Vec::from_iter(page.split("```rust,ignore\n").skip(1));
+            assert!(!blocks.is_empty());
+            for block in blocks {
+                let code = block.split("```").next().unwrap();
+                assert!(example.contains(code), "{code}");
+            }
+        }
     }
 
     #[test]

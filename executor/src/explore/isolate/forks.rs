@@ -77,8 +77,8 @@ impl Child {
     ) -> io::Result<Self> {
         let log = File::from(memfd_create(c"microtick-run", MemfdFlags::CLOEXEC)?);
         let directory = Scratch::with_prefix("")?;
-        // SAFETY: the harness's main thread waits for this one, and so holds no lock. The child never
-        // returns.
+        // SAFETY: the child never returns. The harness's main thread holds no lock, and if one of the
+        // test's own does, the run hangs and is reported.
         match unsafe { libc::fork() } {
             0 => run::make(make_run, limits, choices, keep, log, directory.path()),
             -1 => Err(io::Error::last_os_error()),

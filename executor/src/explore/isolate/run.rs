@@ -298,11 +298,11 @@ impl Process for Isolated {
         });
     }
 
-    fn wait_in_real_time(&self, wait: &mut dyn FnMut()) {
+    fn in_real_time(&self, wait: &dyn Fn() -> bool) -> bool {
         PROGRESS.store(PROGRESS.load(Relaxed) + 1, Relaxed);
         // A job sees the time of the loop's latest reading.
         clocks::elapsed();
-        outside(wait);
+        outside(wait)
     }
 
     /// Which of a pool's threads takes a job is a race, and each has its own keys for `HashMap`s.

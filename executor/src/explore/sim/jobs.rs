@@ -117,17 +117,10 @@ impl Run {
 
     /// Runs the first job that is due, or waits a little for a slow one. Says whether there was one.
     pub(super) fn run_due_job(&self, state: &Loop) -> bool {
-        let mut has_run = false;
-        self.in_real_time(|| has_run = self.run_or_await_job(state));
-        has_run
-    }
-
-    /// In an isolated run, std's clocks are otherwise the virtual one.
-    pub(super) fn in_real_time(&self, mut wait: impl FnMut()) {
-        match self.limits.process {
-            Some(process) => process.wait_in_real_time(&mut wait),
-            None => wait(),
-        }
+        let Some(process) = self.limits.process else {
+            return self.run_or_await_job(state);
+        };
+        process.in_real_time(&|| self.run_or_await_job(state))
     }
 
     fn run_or_await_job(&self, state: &Loop) -> bool {

@@ -90,7 +90,10 @@ impl Run {
 
     pub(super) fn stop_simulation(&self) {
         self.simulation.entered.take();
-        self.in_real_time(|| self.finish_jobs());
+        // Those of an isolated run end with its process.
+        if self.limits.process.is_none() {
+            self.finish_jobs();
+        }
         self.remove_disks();
         CURRENT.take();
         drop(self.simulation.machines.take());

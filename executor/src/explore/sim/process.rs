@@ -27,7 +27,7 @@ pub(in crate::explore) trait Process: Debug + Sync + RefUnwindSafe {
     fn note_line(&self, taken: &[(Choice, Answer)], line: Option<&Line>);
 
     /// Calls `wait`, which needs std's clocks to be the real ones.
-    fn wait_in_real_time(&self, wait: &mut dyn FnMut());
+    fn in_real_time(&self, wait: &dyn Fn() -> bool) -> bool;
 
     /// What gives a blocking job its thread.
     fn job_runner(&self) -> JobRunner;

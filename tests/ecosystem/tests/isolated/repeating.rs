@@ -52,7 +52,11 @@ async fn draws() -> [u64; 9] {
 async fn fails_by_chance() {
     let (mut draws, start) = (draws().await, Instant::now());
     // A container may keep addresses random, and with them hashbrown's order.
-    if std::fs::read_to_string("/proc/self/personality").unwrap().trim() != "00040000" {
+    if std::fs::read_to_string("/proc/self/personality")
+        .unwrap()
+        .trim()
+        != "00040000"
+    {
         draws[6] = 0;
     }
     for draw in draws {

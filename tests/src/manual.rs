@@ -65,7 +65,11 @@ mod tests {
     /// One is a program in parts, and the other's crates are too large for a doctest here.
     #[test]
     fn the_snippets_that_are_no_doctests_are_parts_of_examples() {
-        let read = |path| fs::read_to_string(root().join(path)).unwrap().replace('\r', "");
+        let read = |path| {
+            fs::read_to_string(root().join(path))
+                .unwrap()
+                .replace('\r', "")
+        };
         for (page, example) in [
             ("docs/start.md", "examples/examples/tickets.rs"),
             ("docs/testing.md", "examples/shop/tests/manual.rs"),

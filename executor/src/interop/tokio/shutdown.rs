@@ -78,10 +78,7 @@ impl Pool {
             state.stdin = LockWaiter::start();
             return;
         };
-        let is_last = state.guarded.len() == 1;
-        state
-            .guarded
-            .retain(|_, (call, _)| !stdin.waits_with(call, is_last));
+        state.guarded.retain(|_, (call, _)| !stdin.waits_with(call));
     }
 
     /// Jobs begin in order, so it is enough to wait for one more. In a full pool, that one might not

@@ -179,12 +179,17 @@ impl Explorer {
     ///
     /// # Panics
     ///
-    /// With the story of the failure, where `check` fails or panics.
+    /// With the story of the failure, where `check` fails or panics. Also if the [budget](Self::budget)
+    /// left no time for one whole run.
     #[track_caller]
     pub fn run<F: IntoFuture<Output = ()>>(&self, mut test: impl FnMut() -> F) {
         let must_repeat = self.limits.is_simulated || self.strategy != Strategy::Random;
-        if let Err(failure) = search(self, &mut test, must_repeat) {
-            panic!("{failure}");
+        match search(self, &mut test, must_repeat) {
+            Err(failure) => panic!("{failure}"),
+            Ok(report) => assert!(
+                report.runs > 0,
+                "the budget was spent before the first run ended, so nothing was tested: raise it"
+            ),
         }
     }
 }

@@ -45,7 +45,10 @@ impl LoopObserver for Spans {
     /// A program often sets its subscriber from inside the loop, and the loop should send no events
     /// while nobody wants spans.
     fn is_enabled(&self) -> bool {
-        tracing::span_enabled!(target: TARGET, Level::TRACE) || !self.entered.borrow().is_empty()
+        let is_on_machine = || AsyncContext::current().get::<MachineName>().is_some();
+        tracing::span_enabled!(target: TARGET, Level::TRACE)
+            || (tracing::span_enabled!(target: TARGET, Level::ERROR) && is_on_machine())
+            || !self.entered.borrow().is_empty()
     }
 
     fn notice(&self, view: View<'_>, event: Event<'_>) {
@@ -105,8 +108,7 @@ impl Spans {
     }
 }
 
-/// It has the highest level, so that a line of any level is inside it. A search is itself an
-/// observer, so the events come even while `Spans` is not enabled.
+/// It has the highest level, so that a line of any level is inside it.
 fn span_of_machine(MachineName(name): &MachineName) -> Span {
     let elapsed = || {
         let nanos = timers::nanos_between(timers::virtual_start()?, timers::virtual_now()?);

@@ -14,6 +14,7 @@ use std::{env, fs, io, thread};
 
 use rustix::process::{Signal, set_parent_process_death_signal};
 
+use super::libc::entropy;
 use super::wire::Wire;
 use super::{forks, run};
 use crate::explore::sim::Scratch;
@@ -22,8 +23,10 @@ use crate::platform::{catch, message};
 
 /// Names the shared directory to the copy.
 const VARIABLE: &str = "MICROTICK_SEARCH_DIRECTORY";
-/// The file in it that has what a run printed.
+// The files in it that have what a run printed, and the name of the test's thread and what it has drawn.
 pub(super) const OUTPUT: &str = "output";
+const THREAD: &str = "thread";
+const ENTROPY: &str = "entropy";
 
 /// Set before `main` if the binary has `intercept_libc!`. Only a copy has a directory.
 static DIRECTORY: OnceLock<Option<PathBuf>> = OnceLock::new();
@@ -45,6 +48,10 @@ pub(super) unsafe fn before_main() {
     let directory = env::var_os(VARIABLE).map(PathBuf::from);
     // SAFETY: there is no other thread. A child that the test starts must not take itself for a copy.
     unsafe { env::remove_var(VARIABLE) };
+    if let Some(directory) = &directory {
+        let read = |name| fs::read(directory.join(name)).unwrap_or_default();
+        entropy::repeat(String::from_utf8_lossy(&read(THREAD)).into(), read(ENTROPY));
+    }
     _ = DIRECTORY.set(directory);
 }
 
@@ -133,6 +140,11 @@ fn ask_copy(number: &str) -> io::Result<Vec<u8>> {
     for (number, outcome) in EARLIER.with_borrow(Vec::clone).iter().enumerate() {
         fs::write(directory.join(number.to_string()), outcome)?;
     }
+    fs::write(
+        directory.join(THREAD),
+        thread::current().name().unwrap_or_default(),
+    )?;
+    fs::write(directory.join(ENTROPY), entropy::drawn())?;
     // The copy and its runs end with no unwinding, and so leave their temporary files.
     command.env(VARIABLE, directory).env("TMPDIR", directory);
     // SAFETY: the closure makes only system calls.

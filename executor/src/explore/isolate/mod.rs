@@ -11,6 +11,7 @@
 mod copy;
 mod escape;
 mod forks;
+mod jobs;
 pub mod libc;
 mod run;
 #[cfg(feature = "tokio")]

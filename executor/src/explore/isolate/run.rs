@@ -1,6 +1,6 @@
 //! The process of one run: setting it up, watching it, and logging how it goes.
 
-use std::cell::{Cell, RefCell};
+use std::cell::Cell;
 use std::fs::File;
 use std::hint::black_box;
 use std::io::{self, Write};
@@ -8,21 +8,24 @@ use std::panic::{self, AssertUnwindSafe};
 use std::path::Path;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::mpsc::Sender;
 use std::time::{Duration, Instant};
 use std::{env, mem, thread};
 
+use microtick_common::AsyncContext;
 use rustix::process::{Resource, Rlimit, Signal, set_parent_process_death_signal, setrlimit};
 use rustix::stdio::{dup2_stderr, dup2_stdout};
 
 use super::libc::{clocks, entropy, names};
 use super::wire::Wire;
-use super::{copy, escape, forks};
+use super::{copy, escape, forks, jobs};
 use crate::explore::run::{
     Answer, Choice, Choices, DATE_ID, Keep, Limits, Line, Record, is_worth_naming,
 };
 use crate::explore::search::MakeRun;
 use crate::explore::sim::Process;
-use crate::platform::{JobRunner, catch, message};
+use crate::platform::{HeldJob, catch, message};
+use crate::scheduler::Loop;
 
 pub(super) const DAY: u64 = 24 * 60 * 60;
 /// As much as a main thread has. A debug build's futures are large.
@@ -48,14 +51,24 @@ thread_local! {
     static IS_OUTSIDE: Cell<bool> = const { Cell::new(false) };
     static IS_LOOP: Cell<bool> = const { Cell::new(false) };
     static LOGGED_DEVIATIONS: Cell<usize> = const { Cell::new(0) };
-    /// The message and the place of this thread's latest panic.
-    pub(super) static PANIC: RefCell<Option<(String, Option<String>)>> = const { RefCell::new(None) };
+    /// Where this thread last panicked, unless that was in microtick.
+    static LATEST_PANIC: Cell<Option<String>> = const { Cell::new(None) };
 }
 
 /// Whether libc's callers on this thread are part of a run.
 #[inline]
 pub(super) fn is_inside() -> bool {
     SETTINGS.get().is_some() && !IS_OUTSIDE.get()
+}
+
+/// Whether this thread is in [`outside`].
+pub(super) fn is_outside() -> bool {
+    IS_OUTSIDE.get()
+}
+
+/// Whether this is the process of a run.
+pub(super) fn exists() -> bool {
+    SETTINGS.get().is_some()
 }
 
 /// Whether this thread has the run's loop, and so its network.
@@ -155,8 +168,9 @@ pub(super) fn make(
         IS_OUTSIDE.set(true);
         record.date = Some(date);
         record.story.lines.splice(..0, lines());
-        let location = PANIC.take().and_then(|it| it.1);
-        record.story.panic_location = location.filter(|it| is_worth_naming(it));
+        record.story.panic_location = LATEST_PANIC.take();
+        #[cfg(feature = "tokio")]
+        super::tokio::panics::add_to(&mut record);
         #[cfg(feature = "trace")]
         if let Some(recording) = record.recording.take() {
             let recording = recording.panicked_at(record.story.panic_location.clone());
@@ -204,22 +218,16 @@ fn set_up(directory: &Path, is_shown: bool) -> io::Result<()> {
     let output = File::create(shared.map_or("/dev/null".into(), |it| it.join(copy::OUTPUT)))?;
     dup2_stdout(&output).and(dup2_stderr(&output))?;
     panic::set_hook(Box::new(move |info| {
-        let (text, location) = (message_of(info), info.location().map(ToString::to_string));
         if is_shown {
             eprintln!("{info}");
         }
-        _ = PANIC.try_with(|panic| panic.replace(Some((text, location))));
+        let location = info.location().map(ToString::to_string);
+        _ = LATEST_PANIC.try_with(|it| it.set(location.filter(|it| is_worth_naming(it))));
+        #[cfg(feature = "tokio")]
+        super::tokio::panics::note(info);
     }));
     escape::handle_signals();
     Ok(())
-}
-
-fn message_of(info: &panic::PanicHookInfo<'_>) -> String {
-    let payload = info.payload();
-    let text = payload.downcast_ref::<&str>().copied();
-    text.or(payload.downcast_ref::<String>().map(|it| &**it))
-        .unwrap_or("Box<dyn Any>")
-        .to_owned()
 }
 
 /// Ends a run that has outlasted the search's budget, or whose loop no longer gets its thread.
@@ -269,10 +277,11 @@ impl Process for Isolated {
         }
     }
 
-    fn between_turns(&self, _state: &crate::scheduler::Loop) -> bool {
+    fn between_turns(&self, state: &Loop) -> bool {
         PROGRESS.store(PROGRESS.load(Relaxed) + 1, Relaxed);
+        jobs::resume(state);
         #[cfg(feature = "tokio")]
-        return self.has_tokio && super::tokio::queue_passes(_state);
+        return self.has_tokio && super::tokio::queue_passes(state);
         #[cfg(not(feature = "tokio"))]
         false
     }
@@ -305,8 +314,11 @@ impl Process for Isolated {
         outside(wait)
     }
 
-    /// Which of a pool's threads takes a job is a race, and each has its own keys for `HashMap`s.
-    fn job_runner(&self) -> JobRunner {
-        |job| outside(|| thread::Builder::new().spawn(job).map(drop))
+    fn start_job(&self, job: HeldJob, context: AsyncContext, end: Sender<()>) -> io::Result<()> {
+        #[cfg(feature = "tokio")]
+        if self.has_tokio {
+            super::tokio::note_job();
+        }
+        jobs::start(job, context, end)
     }
 }

@@ -57,7 +57,11 @@ impl Run {
         let patience = self.limits.patience_with_threads();
         let left = patience.saturating_sub(now - since);
         if left.is_zero() {
-            let why = if patience.is_zero() {
+            let why = if self.limits.is_isolated {
+                "no timer, packet or blocking job is left to wake it (a thread that was started before \
+                 the search is not part of an isolated run)"
+                    .to_owned()
+            } else if patience.is_zero() {
                 "no timer, packet or blocking job is left to wake it (to wait for a thread of your \
                  own, set `patience`)"
                     .to_owned()

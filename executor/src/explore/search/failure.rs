@@ -128,7 +128,8 @@ pub(super) fn malformed(token: &str) -> Failure {
 pub(super) fn foreign(token: &str) -> Failure {
     let story = "the token is refused, because this test does not take the steps of the run that \
                  it stands for. It is from another test, or from another version of this one or of \
-                 microtick: replay only the test that printed it, or search again";
+                 microtick: replay only the test that printed it, or search again. If that test makes \
+                 several searches, give the token to its own with `Explorer::replay`";
     Failure::without_run(token, story.to_owned())
 }
 

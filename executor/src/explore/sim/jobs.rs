@@ -36,18 +36,18 @@ struct Running {
 }
 
 impl Running {
-    fn start(job: HeldJob, run: &Run) -> io::Result<Self> {
+    fn start((job, context): (HeldJob, AsyncContext), run: &Run) -> io::Result<Self> {
         let (sender, end) = mpsc::channel();
         let running = Self {
             end,
             location: job.location,
             since: Instant::now(),
         };
-        let runner = run
-            .limits
-            .process
-            .map_or(run_blocking as _, |it| it.job_runner());
-        (job.start)(sender, runner).map(|()| running)
+        match run.limits.process {
+            Some(process) => process.start_job(job, context, sender)?,
+            None => (job.start)(sender, run_blocking)?,
+        }
+        Ok(running)
     }
 
     fn ends_within(&self, time: Duration) -> bool {
@@ -131,10 +131,16 @@ impl Run {
         if jobs.next_end().is_some_and(|end| end <= self.now())
             && jobs.running.iter().all(may_wait_for_next)
         {
-            let (_, (job, _)) = jobs.held.pop_first().expect("one is due");
+            let (_, job) = jobs.held.pop_first().expect("one is due");
             drop(jobs);
+            // An isolated run's job is paused if it waits for a task, so this one is only slow.
+            let patience = self.limits.patience_with_jobs();
+            let alone = self
+                .limits
+                .process
+                .map_or(TIME_ALONE.min(patience), |_| patience / 2);
             match Running::start(job, self) {
-                Ok(job) if job.ends_within(TIME_ALONE.min(self.limits.patience_with_jobs())) => {}
+                Ok(job) if job.ends_within(alone) => {}
                 Ok(job) => self.simulation.jobs.borrow_mut().running.push(job),
                 Err(error) => state.reporter().halt(error),
             }
@@ -163,9 +169,7 @@ impl Run {
     /// Runs the jobs that are left when the loop has gone, so that none overlaps the next run.
     pub(super) fn finish_jobs(&self) {
         let Jobs { held, running, .. } = self.simulation.jobs.take();
-        let held = held
-            .into_values()
-            .flat_map(|(job, _)| Running::start(job, self));
+        let held = held.into_values().flat_map(|job| Running::start(job, self));
         for job in running.into_iter().chain(held) {
             job.ends_within(self.limits.patience_with_jobs());
         }

@@ -1,10 +1,14 @@
 //! What a simulation tells the process that an isolated run has to itself.
 
 use std::fmt::Debug;
+use std::io;
 use std::panic::{Location, RefUnwindSafe};
+use std::sync::mpsc::Sender;
+
+use microtick_common::AsyncContext;
 
 use crate::explore::run::{Answer, Choice, Life, Line};
-use crate::platform::JobRunner;
+use crate::platform::HeldJob;
 use crate::scheduler::Loop;
 
 /// The methods with a default matter only to tokio's runtimes.
@@ -29,6 +33,6 @@ pub(in crate::explore) trait Process: Debug + Sync + RefUnwindSafe {
     /// Calls `wait`, which needs std's clocks to be the real ones.
     fn in_real_time(&self, wait: &dyn Fn() -> bool) -> bool;
 
-    /// What gives a blocking job its thread.
-    fn job_runner(&self) -> JobRunner;
+    /// Starts a job that was held for `context`. `end` is dropped once the loop may go on.
+    fn start_job(&self, job: HeldJob, context: AsyncContext, end: Sender<()>) -> io::Result<()>;
 }

@@ -87,13 +87,14 @@ impl Run {
     fn end_busy_stretch(&self, state: &Loop, turns: u32) {
         let is_anything_out =
             network::next_arrival().is_some() || self.simulation.jobs.borrow().next_end().is_some();
-        if is_anything_out {
+        // A busy runtime of tokio's does not tell of its timers, so there may always be one.
+        if is_anything_out || self.limits.has_tokio {
             if !self.run_due_job(state) {
                 let stretches = &self.simulation.busy_stretches;
                 let earlier = stretches.replace(stretches.get() + 1);
                 let length = MILLISECOND << earlier.saturating_sub(SHORT_STRETCHES).min(30);
                 let next =
-                    least(network::next_arrival(), self.next_own_event(state)).unwrap_or_default();
+                    least(network::next_arrival(), self.next_own_event(state)).unwrap_or(u64::MAX);
                 self.jump_to(next.min(self.now() + length));
                 self.queue_ready_sockets(state);
             }

@@ -1,5 +1,6 @@
 //! What would leave the simulation, aborts or hangs fails its run, and leaves no process behind.
 
+use std::io::{IoSlice, Write};
 use std::net::TcpListener;
 use std::process::{self, Command};
 use std::{fs, thread};
@@ -147,6 +148,16 @@ fn a_real_socket_from_before_the_search() {
 }
 
 #[test]
+fn a_write_to_a_real_socket_that_is_no_send() {
+    let (socket, _peer) = Box::leak(Box::new(std::os::unix::net::UnixStream::pair().unwrap()));
+    let socket = &*socket;
+    check(
+        async move || _ = { socket }.write_vectored(&[IoSlice::new(b"out")]),
+        "a real socket would escape",
+    );
+}
+
+#[test]
 fn a_pipe_under_tokio() {
     check(
         async || _ = tokio::net::unix::pipe::pipe(),
@@ -206,4 +217,8 @@ fn a_budget_cuts_off_a_run_that_hangs() {
         .budget(ms(1))
         .check(|| async { thread::park() });
     assert!(!report.unwrap().is_complete());
+    let nothing = microtick_tests::panic_message(|| {
+        with_tokio().budget(ms(1)).run(|| async { thread::park() })
+    });
+    assert_has(&nothing, &["nothing was tested"]);
 }

@@ -123,17 +123,12 @@ fn random_runs_find_a_bug_that_needs_one_order_of_a_map() {
 }
 
 #[test]
-fn what_the_test_makes_before_its_search_is_the_same_in_a_replay() {
-    let made = order_of_a_map();
-    let test = || async {
-        for &key in &made {
-            sleep(ms(key.into())).await;
-        }
-        panic!("the end");
-    };
-    let token = Explorer::new().isolate().check(test).unwrap_err().token();
-    let replayed = Explorer::new().isolate().replay(&token).check(test);
-    assert_has(&replayed.unwrap_err().to_string(), &["the replay failed"]);
+fn each_result_is_that_of_the_input_which_the_test_has_drawn() {
+    for key in order_of_a_map() {
+        let input = (key, rand::random::<u64>());
+        let story = story(Explorer::new().isolate(), async || panic!("{input:?}"));
+        assert_has(&story, &[&format!("{input:?}")]);
+    }
 }
 
 #[test]

@@ -333,6 +333,34 @@ fn a_panic_in_a_task_of_tokios_fails_the_run_though_nobody_awaits_it() {
 }
 
 #[test]
+fn so_does_a_panic_in_a_detached_job_or_a_local_set() {
+    let in_a_job = story(with_tokio(), async || {
+        tokio::task::spawn_blocking(|| panic!("in a job"));
+        sleep(ms(5)).await;
+    });
+    assert_has(
+        &in_a_job,
+        &["tokio's panicked: in a job", "came the panic at tests/"],
+    );
+    let in_a_set = story(with_tokio(), async || {
+        let set = tokio::task::LocalSet::new();
+        set.spawn_local(async { panic!("in a set") });
+        set.await;
+    });
+    assert_has(&in_a_set, &["tokio's panicked: in a set"]);
+}
+
+#[test]
+fn a_task_that_yields_until_a_timer_has_fired_ends() {
+    plain(async || {
+        let timer = tokio::spawn(sleep(ms(1)));
+        while !timer.is_finished() {
+            tokio::task::yield_now().await;
+        }
+    });
+}
+
+#[test]
 fn a_deadlock_among_tokios_tasks_is_stuck() {
     let story = story(with_tokio(), async || {
         _ = tokio::spawn(std::future::pending::<()>()).await

@@ -8,6 +8,7 @@ use std::time::Duration;
 use libc::{timespec, timeval};
 use microtick_timers::driver as timers;
 
+use crate::explore::isolate::jobs;
 use crate::explore::isolate::run::{self, DAY};
 
 /// Later than any real reading, which the test may have kept from before the run.
@@ -42,7 +43,7 @@ pub(in crate::explore::isolate) fn elapsed() -> u64 {
 
 /// `None` for a clock that stays real, as those of processor time do.
 #[inline]
-fn read(clock: c_int) -> Option<Duration> {
+pub(super) fn read(clock: c_int) -> Option<Duration> {
     use libc::*;
     let start = match clock {
         _ if !run::is_inside() => return None,
@@ -59,14 +60,14 @@ fn read(clock: c_int) -> Option<Duration> {
     Some(Duration::from_secs(start.load(Relaxed)) + Duration::from_nanos(elapsed()))
 }
 
-fn to_timespec(time: Duration) -> timespec {
+pub(super) fn to_timespec(time: Duration) -> timespec {
     timespec {
         tv_sec: time.as_secs().try_into().unwrap_or(i64::MAX),
         tv_nsec: time.subsec_nanos().into(),
     }
 }
 
-fn from_timespec(time: timespec) -> Duration {
+pub(super) fn from_timespec(time: timespec) -> Duration {
     Duration::new(time.tv_sec.max(0) as u64, time.tv_nsec as u32)
 }
 
@@ -102,8 +103,7 @@ pub unsafe fn nanosleep(time: *const timespec, left: *mut timespec) -> Option<c_
     unsafe { clock_nanosleep(libc::CLOCK_MONOTONIC, 0, time, left) }
 }
 
-/// A sleep takes no real time. On the loop's thread it holds up every machine, and a job's is part of
-/// the time that is chosen for it.
+/// A sleep takes virtual time. On the loop's thread it holds up every machine.
 pub unsafe fn clock_nanosleep(
     clock: c_int,
     flags: c_int,
@@ -113,38 +113,15 @@ pub unsafe fn clock_nanosleep(
     let now = read(clock)?;
     // SAFETY: the caller gives one.
     let time = from_timespec(unsafe { *time });
-    if run::is_loop() && timers::virtual_now().is_some() {
-        microtick_timers::advance(if flags & libc::TIMER_ABSTIME == 0 {
-            time
-        } else {
-            time.saturating_sub(now)
-        });
+    let time = if flags & libc::TIMER_ABSTIME == 0 {
+        time
+    } else {
+        time.saturating_sub(now)
+    };
+    if jobs::is_job() {
+        jobs::pause(None, Some(time), || true);
+    } else if run::is_loop() && timers::virtual_now().is_some() {
+        microtick_timers::advance(time);
     }
     Some(0)
-}
-
-/// std waits until a moment that it has worked out from the virtual clock, but the kernel has the real
-/// one. tokio's idle threads end by such a wait.
-pub(super) unsafe fn futex(
-    [word, operation, value, deadline, other, mask]: [usize; 6],
-) -> Option<i64> {
-    let is_timed =
-        operation as c_int & !libc::FUTEX_PRIVATE_FLAG == libc::FUTEX_WAIT_BITSET && deadline != 0;
-    let now = is_timed.then(|| read(libc::CLOCK_MONOTONIC))??;
-    // SAFETY: the caller gives a deadline, and the call is the same but for that.
-    run::outside(|| unsafe {
-        let left = from_timespec(*(deadline as *const timespec)).saturating_sub(now);
-        let mut real = to_timespec(Duration::ZERO);
-        libc::clock_gettime(libc::CLOCK_MONOTONIC, &mut real);
-        let deadline = to_timespec(from_timespec(real).saturating_add(left));
-        Some(libc::syscall(
-            libc::SYS_futex,
-            word,
-            operation,
-            value,
-            &raw const deadline,
-            other,
-            mask,
-        ))
-    })
 }

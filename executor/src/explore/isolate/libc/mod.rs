@@ -9,6 +9,7 @@
 pub(super) mod clocks;
 mod descriptors;
 pub(super) mod entropy;
+mod futex;
 pub(super) mod names;
 mod options;
 mod processes;
@@ -24,7 +25,7 @@ pub use descriptors::{close, epoll_create1, epoll_ctl, epoll_wait, eventfd, fcnt
 pub use entropy::{getentropy, getrandom};
 pub use names::getaddrinfo;
 pub use options::{getsockopt, setsockopt};
-pub use processes::{exit, fork, posix_spawn, posix_spawnp, pthread_create};
+pub use processes::{exit, fork, popen, posix_spawn, posix_spawnp, pthread_create, system};
 pub use sockets::*;
 
 /// libc's own function of some name.
@@ -66,7 +67,7 @@ pub unsafe fn syscall(
     unsafe {
         match number {
             c::SYS_getrandom => getrandom(a as _, b, c as _).map(|it| it as _),
-            c::SYS_futex => clocks::futex([a, b, c, d, e, f]),
+            c::SYS_futex => futex::futex([a, b, c, d, e, f]),
             _ => None,
         }
     }
@@ -153,6 +154,8 @@ macro_rules! __intercept_libc {
                 pthread_create(thread: *mut c_void, attributes: *const c_void, start: *const c_void, argument: *mut c_void) -> c_int;
                 posix_spawn(pid: *mut c_int, path: *const c_char, actions: *const c_void, attributes: *const c_void, arguments: *const c_void, environment: *const c_void) -> c_int;
                 posix_spawnp(pid: *mut c_int, path: *const c_char, actions: *const c_void, attributes: *const c_void, arguments: *const c_void, environment: *const c_void) -> c_int;
+                system(command: *const c_char) -> c_int;
+                popen(command: *const c_char, mode: *const c_char) -> *mut c_void;
                 fork() -> c_int;
                 exit(status: c_int) -> ();
             }

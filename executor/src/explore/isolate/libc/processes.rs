@@ -41,6 +41,16 @@ pub unsafe fn posix_spawn(
 
 pub use posix_spawn as posix_spawnp;
 
+pub unsafe fn system(_: *const c_char) -> Option<c_int> {
+    // SAFETY: it only fails the run.
+    unsafe { fork() }
+}
+
+pub unsafe fn popen(_: *const c_char, _: *const c_char) -> Option<*mut c_void> {
+    // SAFETY: it only fails the run.
+    unsafe { fork() }.and(None)
+}
+
 pub unsafe fn exit(status: c_int) -> Option<()> {
     run::is_inside().then(|| {
         fail(&format!("the run called `process::exit({status})`, which would end every machine: return from its `main`, or call `Machine::crash`"))

@@ -4,6 +4,7 @@ use std::cell::Cell;
 use std::ffi::c_int;
 use std::io::{self, ErrorKind, IoSlice, IoSliceMut};
 use std::net::Shutdown;
+use std::os::fd::BorrowedFd;
 use std::ptr::{self, null, null_mut};
 use std::rc::Rc;
 use std::slice;
@@ -34,6 +35,15 @@ fn with_socket<T: From<i8>>(fd: c_int, f: impl FnOnce(&Descriptor) -> io::Result
         run::is_inside()
             .then(|| escape("a real socket", "make the test's sockets inside the search"))
     })
+}
+
+/// Whether a call that takes any descriptor has a socket, be that simulated or real.
+#[inline]
+fn is_any_socket(fd: c_int) -> bool {
+    // SAFETY: the descriptor is the caller's, and a closed one only gives an error.
+    let status = || rustix::fs::fstat(unsafe { BorrowedFd::borrow_raw(fd) });
+    let is_real = || status().is_ok_and(|it| it.st_mode & libc::S_IFMT == libc::S_IFSOCK);
+    is_socket(fd) || (fd >= 0 && run::is_inside() && is_real())
 }
 
 unsafe fn read_address(address: *const sockaddr, length: u32) -> io::Result<SockAddr> {
@@ -288,12 +298,12 @@ impl Descriptor {
 #[inline]
 pub unsafe fn read(fd: c_int, buf: *mut u8, room: usize) -> Option<isize> {
     // SAFETY: the caller gives that much room.
-    is_socket(fd).then(|| unsafe { recv(fd, buf, room, 0) })?
+    is_any_socket(fd).then(|| unsafe { recv(fd, buf, room, 0) })?
 }
 
 pub unsafe fn readv(fd: c_int, bufs: *const iovec, count: c_int) -> Option<isize> {
     // SAFETY: the caller gives that many buffers, and zeros are an empty message.
-    is_socket(fd).then(|| unsafe {
+    is_any_socket(fd).then(|| unsafe {
         let mut message = msghdr {
             msg_iov: bufs.cast_mut(),
             msg_iovlen: count as usize,
@@ -343,14 +353,14 @@ pub unsafe fn recvmsg(fd: c_int, message: *mut msghdr, flags: c_int) -> Option<i
 #[inline]
 pub unsafe fn write(fd: c_int, buf: *const u8, count: usize) -> Option<isize> {
     // SAFETY: the caller gives that many bytes.
-    let send = || is_socket(fd).then(|| unsafe { send(fd, buf, count, 0) })?;
+    let send = || is_any_socket(fd).then(|| unsafe { send(fd, buf, count, 0) })?;
     is_poller(fd).then_some(count as isize).or_else(send)
 }
 
 pub unsafe fn writev(fd: c_int, bufs: *const iovec, count: c_int) -> Option<isize> {
     // SAFETY: the caller gives that many buffers.
     let send = |it: &Descriptor| unsafe { it.transmit_from(bufs, count as usize, null(), 0) };
-    is_socket(fd).then(|| with_socket(fd, send))?
+    is_any_socket(fd).then(|| with_socket(fd, send))?
 }
 
 #[inline]

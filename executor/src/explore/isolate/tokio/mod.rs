@@ -4,6 +4,7 @@
 //! their machine's handle entered.
 
 mod jobs;
+pub(super) mod panics;
 pub(super) mod poller;
 mod runtime;
 
@@ -96,9 +97,18 @@ pub(super) fn enter(life: Life) {
         .set(Some(runtimes.lend_handle(life).enter()));
 }
 
+/// A job is about to run, and may set timers through any handle.
+pub(super) fn note_job() {
+    let all = runtimes().all.borrow();
+    all.iter()
+        .flat_map(|it| &it.1)
+        .for_each(|it| it.may_have_new_timer.set(true));
+}
+
 /// Queues a pass for each runtime that has something to run, and says whether there was one.
 pub(super) fn queue_passes(state: &Loop) -> bool {
-    let (runtimes, mut has_queued) = (runtimes(), false);
+    // A job may have panicked.
+    let (runtimes, mut has_queued) = (runtimes(), panics::halt_if_any(state));
     // tokio's tasks run ahead of a task that has yielded, but a pass must not follow a pass for ever.
     let goes_first = runtimes.turn_of_latest_pass.get() != state.status().turns;
     for (_, runtime) in &*runtimes.all.borrow() {
@@ -201,6 +211,8 @@ impl Guest for &'static Runtimes {
                 self.with_wakes(Wakes::Counted(index, life), poll);
             });
         });
+        // A task of a `LocalSet` may have panicked.
+        panics::halt_if_any(state);
     }
 
     fn drop_tasks(&self, _: &Loop) -> bool {

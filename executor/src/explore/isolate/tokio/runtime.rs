@@ -18,9 +18,8 @@ use microtick_io::sim::Epoll;
 use microtick_timers::{Sleep, sleep};
 use tokio::runtime::{Builder, Handle, RuntimeMetrics};
 
-use super::{Wakes, jobs, runtimes};
+use super::{Wakes, jobs, panics, runtimes};
 use crate::explore::isolate::libc::clocks;
-use crate::explore::isolate::run::PANIC;
 use crate::explore::run::Life;
 use crate::report::TaskInfo;
 use crate::scheduler::{self, Action, ActionKey, Loop, Macrotask, Priority, key_of};
@@ -131,19 +130,12 @@ impl Runtime {
     }
 
     fn pass(&self) {
-        let (yielded, earlier_panic) = (self.yielded.take(), PANIC.take());
+        let yielded = self.yielded.take();
         self.block_on(2);
         yielded.into_iter().for_each(Waker::wake);
         scheduler::with(|state| {
             runtimes().turn_of_latest_pass.set(state.status().turns);
-            // tokio gives a panic only to the task's handle, which axum and tonic drop.
-            let panic = PANIC.take();
-            if let Some((message, _)) = &panic {
-                state
-                    .reporter()
-                    .halt(format_args!("a task of tokio's panicked: {message}"));
-            }
-            PANIC.set(panic.or(earlier_panic));
+            panics::halt_if_any(state);
         });
     }
 

@@ -152,7 +152,8 @@ impl fmt::Debug for AsyncContext {
 pub struct Entered(Option<Rc<Node>>);
 
 impl Drop for Entered {
-    #[inline]
+    #[cfg_attr(not(target_family = "wasm"), inline)]
+    #[cfg_attr(target_family = "wasm", inline(never))]
     fn drop(&mut self) {
         CURRENT.with(|current| current.replace(self.0.take()));
     }

@@ -12,6 +12,10 @@ crate::per_thread! {
     static CURRENT: Cell<Home> = Cell::new(Home::NOWHERE);
 }
 
+/// Whether there can be other threads, which other loops, blocking jobs, a guest and a search need.
+/// A test of it leaves the code for those out of a wasm module.
+pub const HAS_THREADS: bool = cfg!(not(target_family = "wasm"));
+
 /// Tells a loop from the others of the process, live or gone. It comes round only after 2³² more.
 ///
 /// A key means something only on its own thread. So a sleep or a yield keeps this beside its key, and

@@ -7,6 +7,7 @@
 
 pub mod budget;
 mod context;
+mod dyn_map;
 mod home;
 #[cfg(not(loom))]
 pub mod keyed;
@@ -18,7 +19,8 @@ mod slab;
 mod wait_queue;
 
 pub use context::{AsyncContext, Entered};
-pub use home::Home;
+pub use dyn_map::DynMap;
+pub use home::{HAS_THREADS, Home};
 pub use mix::mix;
 pub use per_thread::*;
 pub use scope::{Membership, Scope, Work};

@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::rc::Rc;
 
-use crate::Serial;
+use crate::{DynMap, Serial};
 
 /// What a scope has to cancel.
 pub enum Work {
@@ -24,10 +24,9 @@ enum Member {
 }
 
 /// The state of one `cancel_scope`. Its owner has to cancel it in the end.
-#[derive(Default)]
 pub struct Scope {
     /// In the order of joining.
-    members: RefCell<BTreeMap<Serial, Member>>,
+    members: RefCell<Box<dyn DynMap<Serial, Member>>>,
     /// Set for the scopes inside it too, so that asking takes no walk outwards.
     is_cancelled: Cell<bool>,
     /// Given up when it is cancelled, so that dropping scopes never recurses.
@@ -37,7 +36,11 @@ pub struct Scope {
 impl Scope {
     /// A scope that is cancelled when `outer` is.
     pub fn inside(outer: Option<&Rc<Self>>) -> Rc<Self> {
-        let scope = Rc::<Self>::default();
+        let scope = Rc::new(Self {
+            members: RefCell::new(Box::new(BTreeMap::new())),
+            is_cancelled: Cell::new(false),
+            place_in_outer: Cell::new(None),
+        });
         match outer {
             Some(outer) if outer.is_cancelled() => scope.is_cancelled.set(true),
             Some(outer) => {
@@ -79,7 +82,8 @@ impl Scope {
         while let Some(scope) = next {
             scope.is_cancelled.set(true);
             scope.place_in_outer.take();
-            for (place, member) in scope.members.take() {
+            let members = scope.members.borrow_mut().take();
+            for (place, member) in members {
                 match member {
                     Member::Work(work) => all.push((place, work)),
                     Member::Scope(scope) => inner.push(scope),

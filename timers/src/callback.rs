@@ -48,6 +48,7 @@ fn set(deadline: Instant, grid: Option<Grid>, closure: Closure) -> TimerId {
         location: Location::caller(),
         context,
         membership: None,
+        run,
     };
     let key = timers::set(deadline, Action::Call(Box::new(callback)));
     if is_in_scope {
@@ -101,10 +102,12 @@ pub(crate) struct Callback {
     pub(crate) location: &'static Location<'static>,
     pub(crate) context: AsyncContext,
     membership: Option<Membership>,
+    /// Always [`run`], which a program that only sleeps then does not link.
+    pub(crate) run: fn(TimerKey),
 }
 
 /// Runs the macrotask of the callback timer `key`. If its context was cancelled, that only drops it.
-pub(crate) fn run(key: TimerKey) {
+fn run(key: TimerKey) {
     let taken = timers::with(|timers| match timers.get_mut(key)? {
         Action::Call(it) => Some((it.closure.take(), it.grid, it.context.clone())),
         Action::Wake(_) => None,

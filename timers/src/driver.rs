@@ -9,7 +9,7 @@ use microtick_common::{AsyncContext, Home, Membership};
 
 pub use crate::timers::TimerKey;
 use crate::timers::{self, Action};
-use crate::{Instant, callback, clock, proxy};
+use crate::{Instant, clock, proxy};
 
 /// Gives `true` at its deadline, or `false` if its loop goes first.
 pub type RemoteSleep = Pin<Box<dyn Future<Output = bool> + Send + Sync>>;
@@ -186,5 +186,9 @@ pub fn finish_sleep(key: TimerKey) -> Option<Waker> {
 
 /// Runs a callback that [`pop_due`] gave, unless it was cancelled since.
 pub fn run_callback(key: TimerKey) {
-    callback::run(key);
+    let run = timers::with(|timers| match timers.get_mut(key)? {
+        Action::Call(callback) => Some(callback.run),
+        Action::Wake(_) => None,
+    });
+    run.inspect(|run| run(key));
 }

@@ -39,7 +39,8 @@ impl Instant {
         clock::virtual_now().unwrap_or_else(Self::real_now)
     }
 
-    #[inline]
+    #[cfg_attr(not(target_family = "wasm"), inline)]
+    #[cfg_attr(target_family = "wasm", inline(never))]
     pub(crate) fn real_now() -> Self {
         if REAL_TIME_PASSES {
             Self::ORIGIN + ORIGIN.elapsed()

@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::OnceLock;
 use std::task::{Context, Poll, Waker, ready};
 
-use microtick_common::{Home, SentKey};
+use microtick_common::{HAS_THREADS, Home, SentKey};
 
 use crate::Instant;
 use crate::driver::{RemoteSleep, Scheduler};
@@ -14,7 +14,9 @@ use crate::timers::{self, Action, TimerKey};
 static SCHEDULER: OnceLock<&'static dyn Scheduler> = OnceLock::new();
 
 pub(crate) fn set_scheduler(scheduler: &'static dyn Scheduler) {
-    SCHEDULER.get_or_init(|| scheduler);
+    if HAS_THREADS {
+        SCHEDULER.get_or_init(|| scheduler);
+    }
 }
 
 fn scheduler() -> &'static dyn Scheduler {
@@ -28,7 +30,9 @@ pub(crate) fn cancel_at(home: Home, key: SentKey, wakes: bool) {
         Some(Action::Wake(waker)) if wakes => waker.wake(),
         _ => {}
     };
-    scheduler().post_to(home, Box::new(cancel));
+    if HAS_THREADS {
+        scheduler().post_to(home, Box::new(cancel));
+    }
 }
 
 pub(crate) struct Proxy {

@@ -6,7 +6,7 @@ use std::pin::Pin;
 use std::task::{Context, Poll, Waker, ready};
 use std::time::Duration;
 
-use microtick_common::{Home, SentKey};
+use microtick_common::{HAS_THREADS, Home, SentKey};
 
 use crate::Instant;
 use crate::proxy::{self, Proxy};
@@ -148,14 +148,15 @@ impl Sleep {
             self.arm(here, cx.waker().clone());
             return Poll::Pending;
         }
-        if let State::Direct(..) = self.state {
+        if HAS_THREADS && let State::Direct(..) = self.state {
             let homes = [here, self.leave_home(false)];
             if let Some(home) = homes.into_iter().find(|&home| home != Home::NOWHERE) {
                 let proxy = Box::new(Proxy::new(home, self.deadline));
                 self.state = State::Proxied(ManuallyDrop::new(proxy));
             }
         }
-        if let State::Proxied(proxy) = &mut self.state
+        if HAS_THREADS
+            && let State::Proxied(proxy) = &mut self.state
             && ready!(proxy.poll(cx))
         {
             self.state = State::Direct(self.leave_home(false), ELAPSED);

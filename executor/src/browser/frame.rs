@@ -9,7 +9,7 @@ use std::task::{Context, Poll};
 
 use microtick_timers::Instant;
 
-use super::with_window;
+use super::window::{set_frame_source, with_window};
 use crate::scheduler::{self, Action, ActionKey, Loop};
 use crate::work::{Builder, CallbackId, OffLoop, Part, Waiter, request_callback, require_loop};
 
@@ -86,7 +86,7 @@ impl Builder {
     /// [`on_render`](Self::on_render).
     pub fn frames(self, request: impl Fn() + 'static) -> Self {
         self.install(Part::Frames, || {
-            with_window(|window, _| window.set_frame_source(Rc::new(request)));
+            set_frame_source(Rc::new(request));
             Ok(())
         })
     }

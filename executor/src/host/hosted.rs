@@ -7,6 +7,7 @@ use std::task::Waker;
 use microtick_timers::Instant;
 
 use crate::scheduler::{self, Caller, Host, Look, Loop, Work};
+use crate::support::io_error;
 
 /// How one kind of host is told to pump. No method may run the loop.
 pub(super) trait Notify: 'static {
@@ -48,7 +49,7 @@ pub(super) fn attach<N: Notify>(make: impl FnOnce() -> io::Result<N>) -> io::Res
     scheduler::with(|state| {
         let seams = state.seams();
         if seams.host.is_set() {
-            return Err(io::Error::new(
+            return Err(io_error(
                 io::ErrorKind::AlreadyExists,
                 "this loop has a host already: use either `Builder::host` or `host::descriptor`, once",
             ));

@@ -47,7 +47,7 @@ pub use modal::{Modal, modal};
 pub use shutdown::on_shutdown_signal;
 
 use crate::browser::with_window;
-use crate::scheduler::{self, Caller, Look, Loop, Macrotask};
+use crate::scheduler::{self, Caller, Look, Loop, Macrotask, Window, WindowEvent};
 use crate::work::{guest, require_loop};
 
 /// How a [`pump`] ended.
@@ -124,14 +124,16 @@ fn dispatch_at<R>(location: &'static Location<'static>, f: impl FnOnce() -> R) -
 #[track_caller]
 pub fn frame(at: Instant) {
     require_loop("`host::frame`");
-    with_window(|window, state| {
-        if state.status().is_busy() {
-            return window.miss_frame();
-        }
-        enter_for_turn(state, || {
-            state.run_pending_microtasks();
-            window.run_host_frame(state, at);
-        });
+    with_window(|window, state| offer_frame(window, state, at));
+}
+
+fn offer_frame(window: &dyn Window, state: &Loop, at: Instant) {
+    if state.status().is_busy() {
+        return window.notice(state, WindowEvent::FrameMissed);
+    }
+    enter_for_turn(state, || {
+        state.run_pending_microtasks();
+        window.run_host_frame(state, at);
     });
 }
 

@@ -3,6 +3,7 @@
 //! Not a public API: `microtick-web` pins this crate's exact version.
 
 use std::cell::Cell;
+use std::io;
 use std::panic::Location;
 use std::rc::Rc;
 use std::sync::Arc;
@@ -34,6 +35,21 @@ pub fn hosted_by(builder: Builder, browser: Rc<dyn Browser>) -> Builder {
         is_notified: Cell::new(false),
     };
     builder.install(Part::Host, || attach(|| Ok(host)))
+}
+
+/// Makes a loop that is never dropped, so that the module needs no code to end one.
+pub fn build_forever(builder: Builder) -> io::Result<()> {
+    builder.build_owned_by(|| ())
+}
+
+/// As [`frame`](super::frame), for one that the loop has asked for. It links no code for frames.
+pub fn requested_frame(at: Instant) {
+    scheduler::with(|state| {
+        state
+            .seams()
+            .window
+            .with(|it| super::offer_frame(it, state, at))
+    });
 }
 
 /// Runs the microtasks that were queued from outside the loop, and then turns while `goes_on`.

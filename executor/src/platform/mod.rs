@@ -50,6 +50,7 @@ pub(crate) use helper_thread::HelperThread;
 #[cfg(all(feature = "sim", not(loom)))]
 pub(crate) use job::HeldJob;
 pub(crate) use job::{GracePeriod, JobFlags, JobRunner, SILENT_WAIT};
+pub(crate) use microtick_common::HAS_THREADS;
 #[cfg(any(loom, target_family = "wasm"))]
 pub(crate) use no_exit::{ExitReport, fail_at_exit};
 pub(crate) use output::{print_error, show_panics};

@@ -1,7 +1,7 @@
 //! The loop's side of its inbox: posts that wait for their turns, and blocking jobs that are out.
 
 use std::cell::{Cell, Ref, RefCell};
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::VecDeque;
 use std::io;
 use std::panic::Location;
 use std::sync::Arc;
@@ -12,6 +12,7 @@ use microtick_timers::Instant;
 use slab::Slab;
 
 use super::{Inbox, Post, registry};
+use crate::platform::HAS_THREADS;
 use crate::report::Via;
 use crate::support::Callback;
 use crate::task::{LoopId, TaskKey};
@@ -33,10 +34,9 @@ pub(crate) struct InboxReceiver {
     pub(crate) posts: RefCell<VecDeque<QueuedPost>>,
     /// The contexts of posts that were made on this thread. A post is `Send`, and has only a key.
     pub(crate) contexts: RefCell<Slab<AsyncContext>>,
-    /// Where each blocking job was started, until its end has had its turn.
-    pub(crate) jobs: RefCell<Slab<&'static Location<'static>>>,
-    /// The keys of those whose scope has ended. They no longer keep `run` going.
-    pub(crate) cancelled_jobs: RefCell<BTreeSet<usize>>,
+    /// Where each blocking job was started and whether it is cancelled, until its end has had its turn.
+    jobs: RefCell<Slab<(&'static Location<'static>, bool)>>,
+    cancelled_jobs: Cell<usize>,
     /// A checkpoint has begun since the oldest post left the inbox.
     has_joined_earlier_wakes: Cell<bool>,
     // These trade places with the shared lists, so that neither side allocates once warm.
@@ -52,7 +52,7 @@ impl InboxReceiver {
             posts: RefCell::new(VecDeque::new()),
             contexts: RefCell::new(Slab::new()),
             jobs: RefCell::new(Slab::new()),
-            cancelled_jobs: RefCell::new(BTreeSet::new()),
+            cancelled_jobs: Cell::new(0),
             has_joined_earlier_wakes: Cell::new(false),
             spare_wakes: Cell::new(Vec::new()),
             spare_posts: Cell::new(Vec::new()),
@@ -75,11 +75,25 @@ impl InboxReceiver {
     }
 
     /// The half that other threads write to.
-    #[inline]
+    #[cfg_attr(not(target_family = "wasm"), inline)]
+    #[cfg_attr(target_family = "wasm", inline(never))]
     pub(crate) fn shared(&self) -> Ref<'_, Arc<Inbox>> {
         Ref::map(self.shared.borrow(), |it| {
             it.as_ref().expect("a loop has an inbox")
         })
+    }
+
+    /// Gives the number for the post of the job's end.
+    pub(crate) fn add_job(&self, location: &'static Location<'static>) -> usize {
+        self.jobs.borrow_mut().insert((location, false))
+    }
+
+    /// For a job whose scope has ended. It no longer keeps `run` going.
+    pub(crate) fn cancel_job(&self, job: usize) {
+        if let Some((_, is_cancelled @ false)) = self.jobs.borrow_mut().get_mut(job) {
+            *is_cancelled = true;
+            self.cancelled_jobs.update(|count| count + 1);
+        }
     }
 
     pub(crate) fn has_jobs(&self) -> bool {
@@ -87,24 +101,27 @@ impl InboxReceiver {
     }
 
     pub(crate) fn has_wanted_jobs(&self) -> bool {
-        self.jobs.borrow().len() > self.cancelled_jobs.borrow().len()
+        self.jobs.borrow().len() > self.cancelled_jobs.get()
     }
 
     pub(crate) fn job_locations(&self) -> Vec<&'static Location<'static>> {
-        self.jobs.borrow().iter().map(|(_, job)| *job).collect()
+        self.jobs.borrow().iter().map(|(_, job)| job.0).collect()
     }
 
     #[inline]
     pub(crate) fn has_wakes(&self) -> bool {
         // A shared borrow would take twice the instructions, at every checkpoint.
-        self.shared
-            .borrow_mut()
-            .as_ref()
-            .is_some_and(|it| it.has_wakes())
+        HAS_THREADS
+            && self
+                .shared
+                .borrow_mut()
+                .as_ref()
+                .is_some_and(|it| it.has_wakes())
     }
 
     /// Whether any post is still in the shared half.
-    #[inline]
+    #[cfg_attr(not(target_family = "wasm"), inline)]
+    #[cfg_attr(target_family = "wasm", inline(never))]
     pub(crate) fn has_new_posts(&self) -> bool {
         self.is_shared.get() && self.shared().has_posts()
     }
@@ -165,9 +182,10 @@ impl InboxReceiver {
     pub(crate) fn pop_post(&self) -> Option<(Callback, Option<Waker>)> {
         let post = self.posts.borrow_mut().pop_front()?;
         self.has_joined_earlier_wakes.set(false);
-        if let Some(job) = post.job {
-            self.jobs.borrow_mut().remove(job);
-            self.cancelled_jobs.borrow_mut().remove(&job);
+        if HAS_THREADS && let Some(job) = post.job {
+            let (_, is_cancelled) = self.jobs.borrow_mut().remove(job);
+            self.cancelled_jobs
+                .update(|count| count - usize::from(is_cancelled));
         }
         let admitted = post.has_room.then(|| self.shared().free_room()).flatten();
         Some((post.callback, admitted))
@@ -180,9 +198,11 @@ impl InboxReceiver {
     pub(crate) fn shrink_to_fit(&self) {
         self.posts.borrow_mut().shrink_to_fit();
         self.contexts.borrow_mut().shrink_to_fit();
-        self.jobs.borrow_mut().shrink_to_fit();
-        self.spare_wakes.take();
         self.spare_posts.take();
+        if HAS_THREADS {
+            self.jobs.borrow_mut().shrink_to_fit();
+            self.spare_wakes.take();
+        }
     }
 
     pub(crate) fn reset(&self) {

@@ -1,43 +1,53 @@
 //! Finding a loop from the number in a waker.
 
-use std::collections::BTreeMap;
 use std::io;
 use std::sync::Arc;
 
 use microtick_common::Home;
 
 use super::{Inbox, Post};
-use crate::platform::{hooks, per_process};
+use crate::platform::{HAS_THREADS, hooks, per_process};
+use crate::support::io_error;
 use crate::task::{LoopId, TaskKey};
 
 per_process! {
     static REGISTRY: Registry = Registry {
-        inboxes: BTreeMap::new(),
+        inboxes: Vec::new(),
         latest: LoopId::NONE,
     };
 }
 
 /// The live loops of the process.
 struct Registry {
-    inboxes: BTreeMap<LoopId, (Arc<Inbox>, Home)>,
+    /// In the order of their ids.
+    inboxes: Vec<(LoopId, Arc<Inbox>, Home)>,
     latest: LoopId,
 }
 
 impl Registry {
+    fn find(&self, id: LoopId) -> Result<usize, usize> {
+        self.inboxes.binary_search_by_key(&id, |it| it.0)
+    }
+
     /// Ids go round, so that a dead loop's wakers meet its id again as late as possible.
     fn insert(&mut self, inbox: Arc<Inbox>) -> io::Result<LoopId> {
         if self.inboxes.len() == LoopId::LIMIT {
-            return Err(io::Error::other(format!(
-                "a process can have at most {} event loops at once: drop one first",
-                LoopId::LIMIT
-            )));
+            return Err(io_error(
+                io::ErrorKind::Other,
+                format!(
+                    "a process can have at most {} event loops at once: drop one first",
+                    LoopId::LIMIT
+                ),
+            ));
         }
-        self.latest = self.latest.next();
-        while self.inboxes.contains_key(&self.latest) {
+        loop {
             self.latest = self.latest.next();
+            if let Err(place) = self.find(self.latest) {
+                self.inboxes
+                    .insert(place, (self.latest, inbox, Home::renew()));
+                return Ok(self.latest);
+            }
         }
-        self.inboxes.insert(self.latest, (inbox, Home::renew()));
-        Ok(self.latest)
     }
 }
 
@@ -50,24 +60,23 @@ pub(crate) fn register(inbox: Arc<Inbox>) -> io::Result<LoopId> {
 }
 
 pub(crate) fn unregister(id: LoopId) {
-    REGISTRY.write(|loops| loops.inboxes.remove(&id));
+    REGISTRY.write(|loops| loops.find(id).ok().map(|place| loops.inboxes.remove(place)));
     hooks::loop_ended(id.number());
 }
 
 /// A wake from a thread other than the loop's.
 pub(crate) fn wake(key: TaskKey) {
-    if let Some((inbox, _)) = REGISTRY.read(|loops| loops.inboxes.get(&key.loop_id()).cloned()) {
+    let inbox_of =
+        |loops: &Registry| Some(loops.inboxes[loops.find(key.loop_id()).ok()?].1.clone());
+    if HAS_THREADS && let Some(inbox) = REGISTRY.read(inbox_of) {
         inbox.wake(key);
     }
 }
 
 /// Posts to a loop that may never have given out a handle. If it has gone, `post` is dropped.
 pub(crate) fn post_to(home: Home, post: Post) {
-    let found = REGISTRY.read(|loops| {
-        let (&id, (inbox, _)) = loops.inboxes.iter().find(|(_, it)| it.1 == home)?;
-        Some((id, inbox.clone()))
-    });
-    if let Some((id, inbox)) = found {
+    let found = REGISTRY.read(|loops| loops.inboxes.iter().find(|it| it.2 == home).cloned());
+    if let Some((id, inbox, _)) = found {
         inbox.post_past_limit(post);
         // Such a loop looks for posts only after a wake. At worst this one is a spurious poll.
         inbox.wake(TaskKey::new(id, 0, 0));

@@ -143,12 +143,20 @@ impl fmt::Display for Origin {
     }
 }
 
+/// Shows its items with semicolons between them.
+struct List<'a, T>(&'a [T]);
+
+impl<T: fmt::Display> fmt::Display for List<'_, T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut separator = "";
+        self.0
+            .iter()
+            .try_for_each(|item| write!(f, "{}{item}", std::mem::replace(&mut separator, "; ")))
+    }
+}
+
 impl fmt::Display for Diagnostic {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let list = |origins: &[Origin]| {
-            let names: Vec<String> = origins.iter().map(Origin::to_string).collect();
-            names.join("; ")
-        };
         match self {
             Self::Panic { origin, message } => write!(f, "{origin} panicked: {message}"),
             Self::Starvation { elapsed, busiest } => write!(
@@ -157,14 +165,14 @@ impl fmt::Display for Diagnostic {
                  I/O or other macrotask can run until they stop. Busiest: {}. Wrap the future in \
                  `microtick::with_priority`, or await `microtick::yield_now()` in its loop \
                  (other crates' `yield_now` is only a microtask)",
-                list(busiest)
+                List(busiest)
             ),
             Self::StalledClock { elapsed, busiest } => write!(
                 f,
                 "starvation: the virtual clock has stood still for {elapsed:.1?} with a timer \
                  pending, because it only jumps when nothing is runnable. Busiest: {}. Sleep \
                  instead of yielding, or call `time::advance` in the loop",
-                list(busiest)
+                List(busiest)
             ),
             Self::UnobservedRejection { location } => write!(
                 f,
@@ -187,7 +195,7 @@ impl fmt::Display for Diagnostic {
                 "the virtual clock has stood still for {elapsed:.1?} with a timer pending, because \
                  it does not jump while a blocking job is out. Started at: {}. If the job waits for \
                  what the timer does, give it a thread of its own, or call `time::advance`",
-                (jobs.iter().map(ToString::to_string).collect::<Vec<_>>()).join("; ")
+                List(jobs)
             ),
             Self::GracePeriodExpired {
                 task,
@@ -224,7 +232,8 @@ impl fmt::Display for Diagnostic {
                 message,
                 ..
             } => {
-                match path {
+                // A page has no files, and need not link the code that quotes a path.
+                match path.as_ref().filter(|_| cfg!(not(target_family = "wasm"))) {
                     Some(path) => write!(f, "lost write to {path:?}, opened at {location}")?,
                     None => write!(f, "lost write to the file from {location}")?,
                 }

@@ -89,22 +89,24 @@ struct Samples {
     count: u32,
     turn: Tally,
     checkpoint: Tally,
-    /// The turns that have run at one virtual moment.
-    stall: Option<(Instant, Tally)>,
+    /// The turns that have run at the virtual moment `stalled_at`.
+    stall: Tally,
+    stalled_at: Option<Instant>,
     /// The virtual moment at which blocking jobs hold the clock, and the real time to report that.
     held: Option<(Instant, Option<Instant>)>,
 }
 
 impl Samples {
-    const fn new(limits: Limits) -> Self {
+    const fn new() -> Self {
         Self {
-            limits,
+            limits: Limits::DEFAULT,
             latest: (timers::NEVER, timers::NEVER),
             resumptions: 0,
             count: 0,
             turn: Tally::EMPTY,
             checkpoint: Tally::EMPTY,
-            stall: None,
+            stall: Tally::EMPTY,
+            stalled_at: None,
             held: None,
         }
     }
@@ -117,12 +119,18 @@ impl Monitor {
             strides: Cell::new((1, 0)),
             next_sample: Cell::new(timers::NEVER),
             is_sampled: Cell::new(false),
-            samples: RefCell::new(Samples::new(Limits::DEFAULT)),
+            samples: RefCell::new(Samples::new()),
         }
     }
 
     pub(crate) fn reset(&self, limits: Limits) {
-        *self.samples.borrow_mut() = Samples::new(limits);
+        let samples = &mut *self.samples.borrow_mut();
+        (samples.limits, samples.count) = (limits, 0);
+        (samples.stalled_at, samples.held) = (None, None);
+        samples.turn.clear();
+        samples.checkpoint.clear();
+        samples.stall.clear();
+        (samples.latest, samples.resumptions) = ((timers::NEVER, timers::NEVER), 0);
     }
 
     /// Forgets the time since the last sample, in which the loop slept or was not running.
@@ -130,7 +138,8 @@ impl Monitor {
         let samples = &mut *self.samples.borrow_mut();
         self.lap(samples, real_now);
         if self.is_sampled.take() {
-            (samples.turn, samples.checkpoint) = (Tally::EMPTY, Tally::EMPTY);
+            samples.turn.clear();
+            samples.checkpoint.clear();
         }
     }
 
@@ -179,8 +188,8 @@ impl Monitor {
         };
         let time = samples.limits.long_turn.map_or(real_time, |_| time);
         samples.turn.add(Some(culprit), time, Duration::MAX);
-        if let Some((_, stall)) = &mut samples.stall {
-            stall.add(
+        if samples.stalled_at.is_some() {
+            samples.stall.add(
                 latest,
                 real_time,
                 samples.limits.starvation / FEWEST_SAMPLES,
@@ -299,15 +308,9 @@ impl Monitor {
         let now = timers::virtual_now().filter(|_| is_awaited && !IN_MODEL);
         let mut samples = self.samples.borrow_mut();
         let limit = samples.limits.starvation;
-        let Some((_, tally)) = samples
-            .stall
-            .as_mut()
-            .filter(|(moment, _)| Some(*moment) == now)
-        else {
-            samples.stall = now.map(|now| (now, Tally::EMPTY));
-            return;
-        };
-        if let Some((elapsed, busiest)) = tally.take_report(limit) {
+        if std::mem::replace(&mut samples.stalled_at, now) != now {
+            samples.stall.clear();
+        } else if let Some((elapsed, busiest)) = samples.stall.take_report(limit) {
             drop(samples);
             self.report_starvation(reporter, Diagnostic::StalledClock { elapsed, busiest });
         }

@@ -20,8 +20,9 @@ pub(crate) type Handler = Box<dyn FnMut(&Diagnostic)>;
 pub(crate) struct Reporter {
     on_panic: Cell<OnPanic>,
     handler: Cell<Option<Handler>>,
-    /// `Some` while the handler runs, with the reports that its own doings raise.
-    backlog: RefCell<Option<VecDeque<Diagnostic>>>,
+    /// The reports that wait for the handler, such as those that its own doings raise.
+    backlog: RefCell<VecDeque<Diagnostic>>,
+    is_reporting: Cell<bool>,
     /// Whether `block_on` or `run` is there to unwind out of.
     is_in_block_on: Cell<bool>,
     /// Behind a modal dialog the loop goes on, since a panic must not unwind into the toolkit.
@@ -36,7 +37,8 @@ impl Reporter {
         Self {
             on_panic: Cell::new(OnPanic::Report),
             handler: Cell::new(None),
-            backlog: RefCell::new(None),
+            backlog: RefCell::new(VecDeque::new()),
+            is_reporting: Cell::new(false),
             is_in_block_on: Cell::new(false),
             is_behind_dialog: Cell::new(false),
             panic: RefCell::new(None),
@@ -129,14 +131,14 @@ impl Reporter {
 
     #[cold]
     pub(crate) fn report(&self, diagnostic: Diagnostic) {
-        if let Some(backlog) = &mut *self.backlog.borrow_mut() {
-            return backlog.push_back(diagnostic);
+        self.backlog.borrow_mut().push_back(diagnostic);
+        if self.is_reporting.replace(true) {
+            return;
         }
-        self.backlog.replace(Some([diagnostic].into()));
         // What the handler starts is no part of the work that it hears about.
         let _entered = AsyncContext::default().enter();
         let (mut handler, taken_at) = (self.handler.take(), Serial::next());
-        let next = || self.backlog.borrow_mut().as_mut()?.pop_front();
+        let next = || self.backlog.borrow_mut().pop_front();
         while let Some(diagnostic) = next() {
             match handler.as_mut().map(|f| catch(|| f(&diagnostic))) {
                 None => print_error(&diagnostic),
@@ -148,6 +150,7 @@ impl Reporter {
             }
         }
         self.backlog.take();
+        self.is_reporting.set(false);
         // The handler may have dropped its own loop.
         if !taken_at.has_outlived_its_loop() {
             self.handler.set(handler);

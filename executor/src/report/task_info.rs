@@ -1,6 +1,6 @@
 //! What a task is called, and where it came from.
 
-use std::fmt;
+use std::fmt::{self, Write};
 use std::num::NonZeroU64;
 use std::panic::Location;
 use std::sync::Arc;
@@ -37,10 +37,19 @@ impl TaskInfo {
 
 impl fmt::Display for TaskInfo {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match &self.name {
-            Some(name) => write!(f, "the task {name:?} spawned at {}", self.location),
-            None => write!(f, "the task spawned at {}", self.location),
+        f.write_str("the task ")?;
+        if let Some(name) = &self.name {
+            // `Debug` would link Unicode's tables, only to escape more.
+            f.write_char('"')?;
+            name.chars().try_for_each(|c| match c {
+                '"' | '\\' | '\0'..='\x1f' | '\x7f'..='\u{9f}' => {
+                    c.escape_default().try_for_each(|c| f.write_char(c))
+                }
+                _ => f.write_char(c),
+            })?;
+            f.write_str("\" ")?;
         }
+        write!(f, "spawned at {}", self.location)
     }
 }
 

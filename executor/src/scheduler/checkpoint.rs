@@ -40,7 +40,8 @@ impl Loop {
     }
 
     /// Runs microtasks until none is left, or a panic has to unwind out of the loop.
-    #[inline(always)]
+    #[cfg_attr(not(target_family = "wasm"), inline(always))]
+    #[cfg_attr(target_family = "wasm", inline(never))]
     pub(super) fn checkpoint(&self) {
         self.monitor.begin_checkpoint();
         let mut has_joined_remote_wakes = false;

@@ -29,8 +29,9 @@ pub(crate) struct Status {
     /// Whether the outermost call is `block_on` or `run`.
     pub(super) is_in_block_on: bool,
     pub(super) has_root_ended: bool,
-    /// The `EventLoop` was dropped while the loop ran.
-    pub(super) must_close: bool,
+    /// [`Loop::close`], if the `EventLoop` was dropped while the loop ran. A program that never drops
+    /// one then has no code for that.
+    pub(super) pending_close: Option<fn(&Loop, Caller)>,
 }
 
 impl Status {
@@ -42,7 +43,7 @@ impl Status {
         dialogs: 0,
         is_in_block_on: false,
         has_root_ended: false,
-        must_close: false,
+        pending_close: None,
     };
 
     /// Whether code of the loop's is on the stack, with no dialog above it.
@@ -84,13 +85,13 @@ impl Loop {
 
     fn leave(&self) {
         let is_outermost = self.status().depth == 1;
-        let must_close = is_outermost && self.status().must_close;
+        let close = self.status().pending_close.filter(|_| is_outermost);
         self.update(|it| it.is_in_block_on &= !is_outermost);
         self.update(|it| it.has_root_ended &= !is_outermost);
-        self.give_up_control(must_close);
+        self.give_up_control(close.is_some());
         self.update(|it| it.depth -= 1);
-        if must_close {
-            self.close(Caller::Host);
+        if let Some(close) = close {
+            close(self, Caller::Host);
         }
     }
 

@@ -73,7 +73,8 @@ impl Loop {
         }
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(target_family = "wasm"), inline(always))]
+    #[cfg_attr(target_family = "wasm", inline(never))]
     fn tell_seams(&self, work: Work, event: Option<Event<'_>>) {
         use Event::{Advanced, Cancelled, Spawned, TimerArmed};
         if let Some(event @ (Spawned(_) | TimerArmed(..) | Cancelled(_) | Advanced)) = event {

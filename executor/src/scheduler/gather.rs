@@ -52,7 +52,8 @@ impl Loop {
     }
 
     /// Queues a macrotask right behind those that are queued.
-    #[inline]
+    #[cfg_attr(not(target_family = "wasm"), inline)]
+    #[cfg_attr(target_family = "wasm", inline(never))]
     pub(super) fn push_macrotask(&self, priority: Priority, macrotask: Macrotask) {
         self.macrotasks.push(priority, macrotask);
         self.add_work(Work::Macrotask, || {

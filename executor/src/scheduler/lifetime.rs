@@ -27,7 +27,7 @@ impl Loop {
     /// propagate out of that, once the loop has gone.
     pub(crate) fn close(&self, caller: Caller) {
         if self.status().depth > 0 || hooks::must_leak_tasks() {
-            return self.update(|status| status.must_close = true);
+            return self.update(|status| status.pending_close = Some(Self::close));
         }
         self.update(|it| (it.depth, it.is_in_block_on) = (1, caller == Caller::BlockOn));
         let guards = (Ending::of_this_loop(), AsyncContext::default().enter());

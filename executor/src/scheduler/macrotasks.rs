@@ -7,7 +7,7 @@ use std::panic::Location;
 use std::task::Waker;
 
 pub(crate) use microtick_common::Key as ActionKey;
-use microtick_common::Slab;
+use microtick_common::{DynMap, Slab};
 use microtick_timers::driver::{self as timers, TimerKey};
 
 use super::{key_of, waker_of};
@@ -72,12 +72,14 @@ impl Action {
     }
 }
 
+type Deferred = dyn DynMap<TaskKey, (Priority, ActionKey)>;
+
 pub(crate) struct Macrotasks {
     /// One for each priority. An entry that was cancelled stays, and is skipped.
     queues: RefCell<[Queue<Macrotask>; 3]>,
     actions: RefCell<Slab<Action>>,
     /// For each waker of `with_priority`, the action that its next wake queues.
-    pub(crate) deferred: RefCell<BTreeMap<TaskKey, (Priority, ActionKey)>>,
+    deferred: RefCell<Option<Box<Deferred>>>,
     /// The action that gets the turn after this one, whatever else is ready.
     pub(crate) continuation: Cell<Option<ActionKey>>,
 }
@@ -87,7 +89,7 @@ impl Macrotasks {
         Self {
             queues: RefCell::new([const { Queue::new() }; 3]),
             actions: RefCell::new(Slab::new()),
-            deferred: RefCell::new(BTreeMap::new()),
+            deferred: RefCell::new(None),
             continuation: Cell::new(None),
         }
     }
@@ -126,17 +128,24 @@ impl Macrotasks {
         self.actions.borrow()
     }
 
+    pub(crate) fn defer(&self, key: TaskKey, priority: Priority, action: ActionKey) {
+        let mut deferred = self.deferred.borrow_mut();
+        let deferred = deferred.get_or_insert_with(|| Box::new(BTreeMap::new()));
+        deferred.insert(key, (priority, action));
+    }
+
     pub(crate) fn take_deferred(&self, key: TaskKey) -> Option<(Priority, ActionKey)> {
-        self.deferred.borrow_mut().remove(&key)
+        self.deferred.borrow_mut().as_mut()?.remove(&key)
     }
 
     /// Whether any action waits for its turn, not counting those that wait for a wake first.
     pub(crate) fn has_actions(&self) -> bool {
-        self.actions.borrow().len() > self.deferred.borrow().len()
+        self.actions.borrow().len() > self.deferred.borrow().as_ref().map_or(0, |it| it.count())
     }
 
     /// Whether a macrotask that was queued has neither run nor been cancelled.
-    #[inline(always)]
+    #[cfg_attr(not(target_family = "wasm"), inline(always))]
+    #[cfg_attr(target_family = "wasm", inline(never))]
     pub(super) fn is_live(&self, macrotask: Macrotask) -> bool {
         match macrotask {
             Macrotask::Callback(key) | Macrotask::Wake(key) => self.contains(key),

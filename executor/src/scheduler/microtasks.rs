@@ -4,7 +4,7 @@ use std::cell::{Cell, RefCell, RefMut};
 use std::collections::VecDeque;
 use std::panic::Location;
 
-use crate::support::Callback;
+use crate::support::{Callback, out_of_line};
 
 /// Something that a checkpoint runs.
 #[derive(Clone, Copy, Debug)]
@@ -66,7 +66,9 @@ impl Microtasks {
 
     pub(super) fn shrink_to_fit(&self) {
         let mut queues = self.queues.borrow_mut();
-        queues.iter_mut().for_each(VecDeque::shrink_to_fit);
+        queues
+            .iter_mut()
+            .for_each(|it| out_of_line(|| it.shrink_to_fit()));
     }
 
     pub(super) fn take_all(&self) -> impl Iterator<Item = Callback> + use<> {

@@ -8,6 +8,7 @@ use std::time::Duration;
 use microtick_timers::Instant;
 
 use super::{Caller, Event, Loop, Macrotask, Microtask, Priority, TaskPoll, Work};
+use crate::platform::HAS_THREADS;
 use crate::report::Via;
 use crate::support::RcCell;
 use crate::task::{LoopId, TaskKey};
@@ -124,6 +125,9 @@ pub(crate) trait Window: Any {
     /// Runs a frame's turns, or returns `false` if none is next.
     fn run_due_frame(&self, state: &Loop) -> bool;
 
+    /// Runs a frame that the host has made.
+    fn run_host_frame(&self, state: &Loop, timestamp: Instant);
+
     /// Runs an idle callback's turn, or returns `false` if none may run.
     fn run_idle_callback(&self, state: &Loop) -> bool;
 
@@ -142,6 +146,8 @@ pub(crate) enum WindowEvent {
     Entering,
     Leaving,
     TimerQueued,
+    /// The host has offered a frame when none can run.
+    FrameMissed,
     /// The host has stopped for good, and the loop runs on.
     HostGone,
 }
@@ -163,8 +169,8 @@ pub(crate) struct Seams {
     pub(crate) observers: RcCell<dyn Observers>,
     pub(crate) driver: RcCell<dyn Driver>,
     pub(crate) host: RcCell<dyn Host>,
-    pub(crate) guest: RcCell<dyn Guest>,
-    pub(crate) chooser: RcCell<dyn Chooser>,
+    pub(crate) guest: RcCell<dyn Guest, HAS_THREADS>,
+    pub(crate) chooser: RcCell<dyn Chooser, HAS_THREADS>,
     pub(crate) window: RcCell<dyn Window>,
     extensions: RefCell<Vec<Rc<dyn Extension>>>,
     /// For observers: what the running code awaits by way of a source or yield, such as a child's exit.

@@ -97,7 +97,8 @@ impl Loop {
     }
 
     /// Takes a task that has just ended out of the table, and tells whoever wants its outcome.
-    #[inline(always)]
+    #[cfg_attr(not(target_family = "wasm"), inline(always))]
+    #[cfg_attr(target_family = "wasm", inline(never))]
     fn retire_task(&self, index: u32, stray_panic: Uncollected) {
         let task = self.tasks.borrow_mut().remove(index);
         let task = task.expect("a task keeps its slot until it ends");

@@ -114,7 +114,8 @@ impl Loop {
     }
 
     /// What each kind of macrotask does.
-    #[inline(always)]
+    #[cfg_attr(not(target_family = "wasm"), inline(always))]
+    #[cfg_attr(target_family = "wasm", inline(never))]
     fn carry_out(&self, macrotask: Macrotask) -> Option<&'static Location<'static>> {
         use Macrotask::*;
         match macrotask {

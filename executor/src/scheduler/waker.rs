@@ -62,7 +62,8 @@ fn route(key: TaskKey) {
 
 impl Loop {
     /// The key may be another loop's. Most wakes are this one's, with no seam to tell.
-    #[inline(always)]
+    #[cfg_attr(not(target_family = "wasm"), inline(always))]
+    #[cfg_attr(target_family = "wasm", inline(never))]
     pub(super) fn wake(&self, key: TaskKey) {
         let is_direct = key.loop_id() == self.seams.direct_id.get();
         if !is_direct || self.tasks.borrow_mut().wake(key) == Woken::Deferred {
@@ -71,7 +72,8 @@ impl Loop {
     }
 
     /// Wakes a waker that may be another library's, and contains its panic.
-    #[inline(always)]
+    #[cfg_attr(not(target_family = "wasm"), inline(always))]
+    #[cfg_attr(target_family = "wasm", inline(never))]
     pub(crate) fn wake_foreign(&self, waker: Waker) {
         match key_of(&waker) {
             Some(key) => {

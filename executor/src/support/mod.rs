@@ -4,6 +4,7 @@
 mod aligned_copy;
 mod callback;
 mod guarded;
+mod io_error;
 mod list;
 pub(crate) mod oneshot;
 mod queue;
@@ -15,6 +16,7 @@ pub(crate) mod trampoline;
 pub(crate) use aligned_copy::AlignedCopy;
 pub(crate) use callback::Callback;
 pub(crate) use guarded::Guarded;
+pub(crate) use io_error::io_error;
 pub(crate) use list::List;
 pub(crate) use microtick_common::{Ticket, WaitQueue};
 pub(crate) use queue::{Queue, push_and_retain};

@@ -91,15 +91,25 @@ impl<T: Copy + PartialEq> Queue<T> {
         Some(place)
     }
 
+    #[inline(never)]
     pub(crate) fn shrink_to_fit(&mut self) {
-        self.entries.drain(..mem::take(&mut self.front));
+        self.move_down();
         self.entries.shrink_to(LEAST_CAPACITY);
+    }
+
+    /// Frees the places of the entries that have left, and says how many those were.
+    #[inline(never)]
+    fn move_down(&mut self) -> usize {
+        let gone = mem::take(&mut self.front);
+        self.entries.copy_within(gone.., 0);
+        self.entries.truncate(self.entries.len() - gone);
+        gone
     }
 
     /// Leaves as much room as is used, so that moving down takes constant time for each entry.
     #[cold]
     fn make_room(&mut self, keep: impl FnMut(&T) -> bool) {
-        let gone = self.entries.drain(..mem::take(&mut self.front)).len();
+        let gone = self.move_down();
         if gone < self.entries.len() {
             self.entries.retain(keep);
         }

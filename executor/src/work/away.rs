@@ -1,6 +1,6 @@
 //! What a loop does for a sleep or a yield that has left its thread.
 
-use std::future::poll_fn;
+use std::future::{poll_fn, ready};
 use std::panic::Location;
 use std::pin::Pin;
 use std::task::Poll;
@@ -10,20 +10,23 @@ use microtick_timers::driver::RemoteSleep;
 use microtick_timers::{Instant, sleep_until};
 
 use super::spawn_at;
-use crate::platform::hooks;
+use crate::platform::{HAS_THREADS, hooks};
 use crate::remote::{self, Post};
 use crate::support::oneshot;
 
 /// Has the loop `home` call `f`. If that has gone, `f` is dropped.
 #[cold]
 pub(super) fn post_to(home: Home, f: impl FnOnce() + Send + 'static) {
-    if !hooks::must_leak_tasks() {
+    if HAS_THREADS && !hooks::must_leak_tasks() {
         remote::post_to(home, Post::new(Location::caller(), f));
     }
 }
 
 /// A task on the loop `home` sleeps in the caller's place, until the result is dropped.
 pub(super) fn sleep_at(home: Home, deadline: Instant) -> RemoteSleep {
+    if !HAS_THREADS {
+        return Box::pin(ready(false));
+    }
     let (sender, elapsed) = oneshot::channel();
     post_to(home, move || {
         let mut sleep = sleep_until(deadline);

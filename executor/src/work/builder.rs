@@ -1,19 +1,18 @@
 //! Configuring and starting a loop.
 
-use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::time::Duration;
 use std::{fmt, io};
 
 use microtick_timers::driver as timers;
 
-use super::keepalive::KeepAlive;
 use super::poller::PollerDriver;
 use super::this_loop::ThisLoop;
-use super::{EventLoop, describe_running_task};
+use super::{EventLoop, describe_running_task, keepalive};
 use crate::platform::{self, CAN_SLEEP, IN_MODEL};
 use crate::report::{Diagnostic, Handler, Limits, OnPanic, OnStarvation};
 use crate::scheduler;
+use crate::support::io_error;
 
 pub(super) const GRACE_OF_A_TEST: Duration = Duration::from_secs(5);
 
@@ -30,6 +29,8 @@ pub(crate) enum Part {
     Host,
 }
 
+type AddPart = Box<dyn FnOnce() -> io::Result<()>>;
+
 /// Settings for an [`EventLoop`], from [`EventLoop::builder`].
 #[must_use = "a builder does nothing until `build` is called"]
 pub struct Builder {
@@ -39,7 +40,8 @@ pub struct Builder {
     post_limit: usize,
     pub(super) grace_period: Option<Duration>,
     handler: Option<Handler>,
-    parts: BTreeMap<Part, Box<dyn FnOnce() -> io::Result<()>>>,
+    /// In order, and at most one of each.
+    parts: Vec<(Part, AddPart)>,
 }
 
 impl Builder {
@@ -57,7 +59,7 @@ impl Builder {
             // A page must not hang, and a model is a test.
             grace_period: (!CAN_SLEEP || IN_MODEL).then_some(GRACE_OF_A_TEST),
             handler: None,
-            parts: BTreeMap::new(),
+            parts: Vec::new(),
         };
         #[cfg(feature = "tracing")]
         let builder = builder.with_spans();
@@ -66,11 +68,19 @@ impl Builder {
 
     /// Has `build` call `add` once the loop exists, in place of an earlier one for this `part`.
     pub(crate) fn install(
-        mut self,
+        self,
         part: Part,
         add: impl FnOnce() -> io::Result<()> + 'static,
     ) -> Self {
-        self.parts.insert(part, Box::new(add));
+        self.install_boxed(part, Box::new(add))
+    }
+
+    #[inline(never)]
+    fn install_boxed(mut self, part: Part, add: AddPart) -> Self {
+        match self.parts.binary_search_by_key(&part, |it| it.0) {
+            Ok(place) => self.parts[place].1 = add,
+            Err(place) => self.parts.insert(place, (part, add)),
+        }
         self
     }
 
@@ -140,9 +150,14 @@ impl Builder {
     ///
     /// If this thread has a loop already, or a host's poller or helper thread cannot be made.
     pub fn build(self) -> io::Result<EventLoop> {
+        self.build_owned_by(EventLoop::owning_current)
+    }
+
+    /// Makes the loop, and then its `owner`, which is dropped if a part cannot be added.
+    pub(crate) fn build_owned_by<T>(self, owner: impl FnOnce() -> T) -> io::Result<T> {
         platform::show_panics(describe_running_task);
         if scheduler::exists() {
-            return Err(io::Error::new(
+            return Err(io_error(
                 io::ErrorKind::AlreadyExists,
                 "this thread has an event loop already: use that one, drop it first, or build the \
                  new one on another thread",
@@ -159,10 +174,10 @@ impl Builder {
         })?;
         timers::start(self.is_virtual, &ThisLoop);
         platform::io::start(&ThisLoop);
-        self.grace_period.map(KeepAlive::with_limit);
-        let event_loop = EventLoop::owning_current();
-        self.parts.into_values().try_for_each(|add| add())?;
-        Ok(event_loop)
+        self.grace_period.map(keepalive::limit_grace_period);
+        let owner = owner();
+        self.parts.into_iter().try_for_each(|(_, add)| add())?;
+        Ok(owner)
     }
 }
 
@@ -174,7 +189,7 @@ impl fmt::Debug for Builder {
             .field("on_panic", &self.on_panic)
             .field("post_limit", &self.post_limit)
             .field("grace_period", &self.grace_period)
-            .field("with", &self.parts.keys())
+            .field("with", &Vec::from_iter(self.parts.iter().map(|it| it.0)))
             .finish()
     }
 }

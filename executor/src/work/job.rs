@@ -98,8 +98,7 @@ impl<T: Send + 'static> Job<T> {
             (oneshot::channel(), oneshot::channel());
         let end = JobEnd {
             handle: Handle::current(),
-            number: is_counted
-                .then(|| scheduler::with(|state| state.inbox().jobs.borrow_mut().insert(location))),
+            number: is_counted.then(|| scheduler::with(|state| state.inbox().add_job(location))),
             location,
             outcome: sender,
             unwanted: None,
@@ -243,8 +242,11 @@ impl<T> Drop for Job<T> {
         flags.is_aborted.store(is_aborted, Release);
         flags.is_cancelled.store(true, Release);
         let is_out = || self.handle.is_current() && !self.end.is_ready();
-        if has_scope_ended && is_aborted && is_out() {
-            scheduler::with(|it| it.inbox().cancelled_jobs.borrow_mut().extend(self.number));
+        if let Some(number) = self
+            .number
+            .filter(|_| has_scope_ended && is_aborted && is_out())
+        {
+            scheduler::with(|state| state.inbox().cancel_job(number));
         }
     }
 }

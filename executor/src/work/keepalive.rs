@@ -17,20 +17,30 @@ use crate::scheduler::{self, Extension, Loop, MicrotaskQueue};
 use crate::support::{Callback, push_and_retain};
 use crate::task::cell::TaskRef;
 
-pub(super) struct KeepAlive {
+struct KeepAlive {
     /// In the order of their ids. Some may have ended.
     tasks: RefCell<VecDeque<AbortHandle>>,
     /// Shared with the loop's blocking jobs.
     grace_period: Arc<GracePeriod>,
 }
 
+/// From `Builder::grace_period`. It is apart from [`KeepAlive`], so that setting it links none of that.
+struct Limit(Duration);
+
+impl Extension for Limit {}
+
+/// The first call for each loop sets its limit. Each gives that.
+pub(super) fn limit_grace_period(limit: Duration) -> Duration {
+    scheduler::with(|state| state.seams().extension(|| Limit(limit)).0)
+}
+
 /// The grace period of this thread's loop.
 pub(crate) fn grace_period() -> Arc<GracePeriod> {
-    KeepAlive::with_limit(Duration::MAX).grace_period.clone()
+    KeepAlive::current().grace_period.clone()
 }
 
 pub(super) fn keep_alive_for(task: AbortHandle) {
-    let keepalive = KeepAlive::with_limit(Duration::MAX);
+    let keepalive = KeepAlive::current();
     push_and_retain(&mut keepalive.tasks.borrow_mut(), task, |it| {
         !it.is_finished()
     });
@@ -42,7 +52,7 @@ pub(super) fn note_abort_by_drop(task: &TaskRef) {
     if task.has_ended() || task.is_aborted() {
         return;
     }
-    let keepalive = KeepAlive::with_limit(Duration::MAX);
+    let keepalive = KeepAlive::current();
     let tasks = keepalive.tasks.borrow();
     let id = || TaskId::of(task).0;
     if tasks.binary_search_by(|it| it.id().0.cmp(&id())).is_err() {
@@ -65,11 +75,11 @@ pub(super) fn note_abort_by_drop(task: &TaskRef) {
 }
 
 impl KeepAlive {
-    /// The keep-alive tasks of this thread's loop. The first call for each loop sets its limit.
-    pub(super) fn with_limit(limit: Duration) -> Rc<Self> {
+    /// The keep-alive tasks of this thread's loop.
+    fn current() -> Rc<Self> {
         let new = || Self {
             tasks: RefCell::default(),
-            grace_period: Arc::new(GracePeriod::new(limit)),
+            grace_period: Arc::new(GracePeriod::new(limit_grace_period(Duration::MAX))),
         };
         scheduler::with(|state| state.seams().extension(new))
     }

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use std::task::{Wake, Waker};
 use std::time::Duration;
 
-use crate::platform::Parker;
 use crate::platform::io::{self, SharedPoller};
+use crate::platform::{CAN_SLEEP, Parker};
 use crate::scheduler::{Driver, Look, Loop};
 
 #[derive(Default)]
@@ -18,12 +18,14 @@ pub(crate) struct PollerDriver {
 
 impl Driver for PollerDriver {
     fn look(&self, state: &Loop, _: Look) {
-        state.poll_reactor(Some(Duration::ZERO));
+        if CAN_SLEEP {
+            state.poll_reactor(Some(Duration::ZERO));
+        }
     }
 
     fn park(&self, state: &Loop, timeout: Option<Duration>) {
         // Parking is the cheapest wait, but the poller's timer is the more punctual.
-        let wants_poller = io::any_watched() || timeout.is_some();
+        let wants_poller = CAN_SLEEP && (io::any_watched() || timeout.is_some());
         if let Some(notifier) = wants_poller.then(|| self.notifier()).flatten() {
             state
                 .inbox()

@@ -121,10 +121,7 @@ fn renew(
             .insert_deferred(state.status().id),
     };
     let action = macrotasks.insert(Action::waking(task));
-    macrotasks
-        .deferred
-        .borrow_mut()
-        .insert(key, (priority, action));
+    macrotasks.defer(key, priority, action);
     // Assigning a new one would drop the last, and so give up the key.
     let deferred = deferred.get_or_insert_with(|| DeferredWaker { key, action });
     deferred.action = action;

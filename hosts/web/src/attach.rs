@@ -1,7 +1,6 @@
 //! Giving a loop to the browser.
 
 use std::cell::Cell;
-use std::mem;
 
 use microtick::host::wasm;
 use microtick::{Builder, EventLoop};
@@ -32,13 +31,11 @@ pub fn attach() {
 /// If there is a loop already.
 #[track_caller]
 pub fn attach_with(builder: Builder) {
-    match hosted(builder, Work::run).build() {
-        Ok(event_loop) => mem::forget(event_loop),
-        Err(_) => panic!(
-            "this page or worker has an event loop already: attach before anything else makes one, \
-             and not at all under a GUI adapter, which makes its own"
-        ),
-    }
+    assert!(
+        wasm::build_forever(hosted(builder, Work::run)).is_ok(),
+        "this page or worker has an event loop already: attach before anything else makes one, \
+         and not at all under a GUI adapter, which makes its own"
+    );
     IS_ATTACHED.set(true);
 }
 

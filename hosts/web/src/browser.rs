@@ -4,7 +4,7 @@ use std::cell::{Cell, RefCell};
 use std::rc::{Rc, Weak};
 use std::time::Duration;
 
-use microtick::host::{self, wasm};
+use microtick::host::wasm;
 use microtick::time::Instant;
 use wasm_bindgen::prelude::*;
 use web_sys::{MessageChannel, MessagePort};
@@ -107,12 +107,12 @@ impl Browser {
     fn on_frame(&self, timestamp: JsValue) {
         self.frame.take();
         let now = Instant::now();
-        let age = match timestamp.as_f64() {
-            Some(at) if !wasm::is_virtual() => (global::performance_now() - at) / 1000.0,
+        let age_in_nanos = match timestamp.as_f64() {
+            Some(at) if !wasm::is_virtual() => (global::performance_now() - at) * 1e6,
             _ => 0.0,
         };
-        let at = now - Duration::try_from_secs_f64(age).unwrap_or_default();
-        exception::guard(|| host::frame(at));
+        let at = now - Duration::from_nanos(age_in_nanos as u64);
+        exception::guard(|| wasm::requested_frame(at));
     }
 }
 
@@ -148,7 +148,8 @@ impl wasm::Browser for Browser {
         }
         self.timer.set(deadline.map(|deadline| {
             // A browser cuts a fraction off, and wraps what does not fit.
-            let milliseconds = (deadline - Instant::now()).as_nanos().div_ceil(1_000_000);
+            let milliseconds =
+                (deadline - Instant::now() + Duration::from_nanos(999_999)).as_millis();
             let milliseconds = i32::try_from(milliseconds).unwrap_or(i32::MAX);
             (global::set_timeout(&self.on_timer, milliseconds), deadline)
         }));

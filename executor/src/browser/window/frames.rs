@@ -30,10 +30,10 @@ pub(super) struct Frames {
     is_before_render: bool,
     render: Option<Render>,
     /// Set if the host makes the frames.
-    ask_host: Option<Rc<dyn Fn()>>,
+    pub(super) ask_host: Option<Rc<dyn Fn()>>,
     has_asked_host: bool,
     /// The host offered a frame when none could run.
-    has_missed_frame: bool,
+    pub(super) has_missed_frame: bool,
 }
 
 impl Frames {
@@ -75,11 +75,6 @@ impl Frames {
 impl FramesAndIdle {
     pub(in crate::browser) fn set_render_callback(&self, render: Render) {
         self.frames.borrow_mut().render = Some(render);
-    }
-
-    /// Has the host make the frames, when `request` asks for one.
-    pub(in crate::browser) fn set_frame_source(&self, request: Rc<dyn Fn()>) {
-        self.frames.borrow_mut().ask_host = Some(request);
     }
 
     pub(in crate::browser) fn latest_timestamp(&self) -> Instant {
@@ -130,11 +125,6 @@ impl FramesAndIdle {
         }
     }
 
-    /// The host has offered a frame when none can run.
-    pub(crate) fn miss_frame(&self) {
-        self.frames.borrow_mut().has_missed_frame = true;
-    }
-
     pub(super) fn ask_for_missed_frame(&self, state: &Loop) {
         if mem::take(&mut self.frames.borrow_mut().has_missed_frame) {
             self.request_frame(state, |frames| frames.has_asked_host = false);
@@ -176,8 +166,8 @@ impl FramesAndIdle {
         runs
     }
 
-    /// Runs a frame that the host has made.
-    pub(crate) fn run_host_frame(&self, state: &Loop, timestamp: Instant) {
+    /// Runs a frame that the host has made, after any turn that is owed.
+    pub(super) fn run_frame_in_order(&self, state: &Loop, timestamp: Instant) {
         state.find_ready_work();
         while !state.reporter().is_halted() && self.owes_a_turn_between_frames(state) {
             state.run_queued_macrotask();

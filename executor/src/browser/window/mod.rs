@@ -4,20 +4,38 @@ mod frames;
 mod idle;
 
 use std::any::Any;
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
 use std::rc::Rc;
 
 use microtick_timers::Instant;
 use microtick_timers::driver as timers;
 
-use crate::scheduler::{self, ActionKey, Loop, Window, WindowEvent};
+use crate::report::Origin;
+use crate::scheduler::{self, ActionKey, Extension, Loop, Window, WindowEvent};
 use crate::support::push_and_retain;
 
 #[derive(Default)]
 pub(crate) struct FramesAndIdle {
     frames: RefCell<frames::Frames>,
     idle: RefCell<idle::IdleQueue>,
+}
+
+/// Keeps the callback of `Builder::frames` until the first request, which may never be linked.
+#[derive(Default)]
+struct FrameSource(Cell<Option<Rc<dyn Fn()>>>);
+
+impl Extension for FrameSource {
+    /// The host has stopped, so any frames from here on are the loop's own.
+    fn finish(&self, state: &Loop) {
+        state.reporter().call(Origin::Foreign, || self.0.set(None));
+    }
+}
+
+/// Has the host make the frames of a new loop, when `request` asks for one.
+pub(super) fn set_frame_source(request: Rc<dyn Fn()>) {
+    let source = || FrameSource(Cell::new(Some(request)));
+    scheduler::with(|state| state.seams().extension(source));
 }
 
 /// Lends the frames and idle callbacks of this thread's loop, which must exist.
@@ -27,6 +45,8 @@ pub(crate) fn with_window<R>(f: impl FnOnce(&FramesAndIdle, &Loop) -> R) -> R {
         let window = known.and_then(|it| it.downcast().ok()).unwrap_or_else(|| {
             let new = Rc::new(FramesAndIdle::default());
             new.frames.borrow_mut().origin = timers::virtual_start();
+            new.frames.borrow_mut().ask_host =
+                state.seams().extension(FrameSource::default).0.take();
             state.seams().window.replace(Some(new.clone()));
             new
         });
@@ -37,6 +57,10 @@ pub(crate) fn with_window<R>(f: impl FnOnce(&FramesAndIdle, &Loop) -> R) -> R {
 impl Window for FramesAndIdle {
     fn run_due_frame(&self, state: &Loop) -> bool {
         self.run_own_frame(state)
+    }
+
+    fn run_host_frame(&self, state: &Loop, timestamp: Instant) {
+        self.run_frame_in_order(state, timestamp);
     }
 
     fn run_idle_callback(&self, state: &Loop) -> bool {
@@ -61,6 +85,7 @@ impl Window for FramesAndIdle {
             WindowEvent::Entering => self.frames.borrow_mut().forget_if_unwanted(state),
             WindowEvent::Leaving => self.ask_for_missed_frame(state),
             WindowEvent::TimerQueued => self.idle.borrow_mut().end_period(),
+            WindowEvent::FrameMissed => self.frames.borrow_mut().has_missed_frame = true,
             WindowEvent::HostGone => self.take_over_frames(state),
         }
     }

@@ -8,14 +8,15 @@ use std::panic::Location;
 use super::request_render;
 use crate::scheduler;
 use crate::support::{Guarded, OnDrop};
-use crate::work::{AbortOnDrop, cancel_scope, require_loop, spawn_at};
+use crate::work::{AbortOnDrop, cancel_scope, outside_scope, require_loop, spawn_at};
 
 type Outcome<T> = Result<T, Box<dyn Error>>;
 
 /// Holds the latest run of a task, for an immediate-mode UI to show in each frame.
 ///
 /// Starting it again cancels the last run, and so does dropping it. Each run is a [`cancel_scope`],
-/// so what it has started goes with it. The end of a run [asks for a render](request_render).
+/// so what it has started goes with it. A run belongs to its slot, and not to the scope that calls
+/// `start`, so one slot's run can start another's. The end of a run [asks for a render](request_render).
 ///
 /// ```
 /// use microtick::{EventLoop, TaskSlot, TaskStatus};
@@ -86,7 +87,8 @@ impl<T> TaskSlot<T> {
             guard: OnDrop(|| scheduler::exists().then(request_render).unwrap_or_default()),
         };
         self.cancel();
-        *self.task.get_mut() = Some(spawn_at(task, Location::caller()).abort_on_drop());
+        let location = Location::caller();
+        *self.task.get_mut() = Some(outside_scope(|| spawn_at(task, location)).abort_on_drop());
     }
 
     /// Cancels the run or forgets its outcome, which leaves it idle.

@@ -40,13 +40,15 @@ pub fn on_shutdown_signal(quit: impl FnOnce() + 'static) -> io::Result<()> {
         && let Some((deferral, signalled)) = crate::platform::shutdown::Deferral::new()?
     {
         let signalled = crate::platform::io::watch_as_is(signalled)?;
-        crate::work::spawn_named("shutdown signal", async move {
+        let wait = async move {
             // A task is dropped after the keep-alive tasks have ended, so this covers them too.
             let _deferral = deferral;
             if signalled.readable().await.is_ok() {
                 quit();
             }
-        });
+        };
+        // It stands for the whole app, wherever it is asked for.
+        crate::work::outside_scope(|| crate::work::spawn_named("shutdown signal", wait));
     }
     #[cfg(not(all(unix, not(loom))))]
     drop(quit);

@@ -182,8 +182,8 @@ impl fmt::Display for Diagnostic {
             Self::AbandonedPromise { location } => write!(
                 f,
                 "the promise made at {location} is awaited but can never settle: resolve or \
-                 reject it before dropping its last `Resolver`, and return an error where its \
-                 handler or future panics"
+                 reject it before dropping its last `Resolver`, return an error where its handler \
+                 or future panics, and make it in `outside_scope` if its `cancel_scope` ends first"
             ),
             Self::PromiseCycle { location } => write!(
                 f,

@@ -8,7 +8,7 @@ use microtick::channel::oneshot;
 use microtick::host::{CloseGuard, on_shutdown_signal};
 use microtick::signal::{SignalKind, ctrl_c, signal};
 use microtick::time::{sleep, timeout};
-use microtick::{EventLoop, block_on, spawn_blocking, spawn_keepalive};
+use microtick::{EventLoop, block_on, cancel_scope, spawn_blocking, spawn_keepalive, yield_now};
 use microtick_tests::{in_child_process, ms};
 
 use crate::signals::{
@@ -37,7 +37,9 @@ fn assert_ends_in_order(status: SignalKind, signals: &'static [SignalKind]) {
     assert_killed_by(status, || {
         use_default_actions();
         block_on(async {
-            let quitting = quitting();
+            // The end of the caller's scope must not undo it.
+            let [quitting] = cancel_scope(async { [quitting()] }).await;
+            yield_now().await;
             signals.iter().copied().for_each(raise);
             quitting.await;
             spawn_keepalive(async {

@@ -151,6 +151,25 @@ fn handles_groups_and_promises_outside_see_the_cancellation() {
 }
 
 #[test]
+fn a_promise_that_has_adopted_another_is_abandoned_and_freed_with_its_scope() {
+    let (event_loop, held) = (virtual_loop(), Rc::new(()));
+    let (shared, resolver) = Promise::<(), ()>::with_resolvers();
+    let derived = Rc::new(Cell::new(None));
+    let (kept, adopted) = (derived.clone(), shared.clone());
+    let scope = open(move || kept.set(Some(Promise::resolved(()).and_then(|()| adopted))));
+    event_loop.run();
+    let in_handler = held.clone();
+    let derived = derived.take().unwrap();
+    derived.then(move |()| drop(in_handler));
+    drop(scope);
+    event_loop.run();
+    assert_eq!(Rc::strong_count(&held), 1);
+    resolver.resolve(());
+    event_loop.run();
+    assert!(shared.peek().is_some() && derived.peek().is_none());
+}
+
+#[test]
 fn dropping_a_group_of_scopes_ends_what_its_tasks_have_started() {
     watchdog(|| {
         let (event_loop, log) = (EventLoop::new().unwrap(), Log::new());

@@ -3,7 +3,7 @@
 use std::future::pending;
 
 use microtick::time::{set_timeout, sleep};
-use microtick::{EventLoop, JoinError, TaskSlot, TaskStatus, cancel_scope};
+use microtick::{AsyncLocal, EventLoop, JoinError, TaskSlot, TaskStatus, cancel_scope};
 use microtick_tests::{Log, ms, reporting_loop, virtual_loop};
 
 fn shown(slot: &TaskSlot<u32>) -> String {
@@ -63,10 +63,18 @@ fn starting_again_cancelling_and_dropping_each_end_the_run_and_what_it_started()
 }
 
 #[test]
-fn a_run_that_goes_with_its_scope_or_loop_leaves_it_idle() {
+fn a_run_outlives_the_scope_that_started_it_and_keeps_its_values() {
+    static USER: AsyncLocal<u32> = AsyncLocal::new();
     let (event_loop, mut slot) = (virtual_loop(), TaskSlot::new());
-    event_loop.block_on(cancel_scope(async { slot.start::<String>(pending()) }));
-    assert_eq!(shown(&slot), "idle");
+    let save = async { after(100, USER.get().ok_or("nobody")).await };
+    event_loop.block_on(USER.scope(7, cancel_scope(async { slot.start(save) })));
+    event_loop.run();
+    assert_eq!(shown(&slot), "done: 7");
+}
+
+#[test]
+fn a_run_that_goes_with_its_loop_leaves_it_idle() {
+    let (event_loop, mut slot) = (virtual_loop(), TaskSlot::new());
     slot.start::<String>(pending());
     drop(event_loop);
     assert_eq!(shown(&slot), "idle");

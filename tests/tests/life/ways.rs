@@ -104,11 +104,6 @@ pub(crate) const WAYS: &[Way] = &[
         group.spawn(async { it.run() });
         own(group)
     }),
-    ("TaskSlot::start", |it| {
-        let mut slot = TaskSlot::new();
-        slot.start(async { it.run(); Ok::<_, String>(()) });
-        own(slot)
-    }),
     ("queue_microtask", |it| { queue_microtask(|| it.run()); keep(()) }),
     ("next_tick", |it| { next_tick(|| it.run()); keep(()) }),
     ("set_immediate", |it| keep(set_immediate(|| it.run()))),

@@ -39,6 +39,18 @@ fn it_creates_or_replaces_a_file_of_any_name_and_leaves_nothing_else() {
 }
 
 #[test]
+fn it_removes_the_draft_of_a_killed_save_that_overlapped_another() {
+    run(async || {
+        let directory = tempfile::tempdir().unwrap();
+        std::fs::write(directory.path().join(".a.2.microtick.tmp"), "half").unwrap();
+        fs::replace(directory.path().join("a"), "whole")
+            .await
+            .unwrap();
+        assert_eq!(names(directory.path()), ["a"]);
+    });
+}
+
+#[test]
 fn what_is_no_file_is_an_error_that_leaves_nothing() {
     run(async || {
         let directory = tempfile::tempdir().unwrap();
@@ -48,6 +60,7 @@ fn what_is_no_file_is_an_error_that_leaves_nothing() {
         assert_eq!(error(&inside("missing/a")).await, ErrorKind::NotFound);
         assert_eq!(error(Path::new("")).await, ErrorKind::InvalidInput);
         error(&inside("missing/")).await;
+        error(&inside("missing/.")).await;
         assert_eq!(names(directory.path()), [""; 0]);
         #[cfg(target_os = "linux")]
         assert_eq!(

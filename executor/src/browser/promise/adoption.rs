@@ -1,13 +1,17 @@
 //! One promise settling as another does: what `and_then` does with the promise that it is given.
 
+use std::cell::Cell;
 use std::panic::Location;
 use std::rc::Rc;
+
+use microtick_common::{AsyncContext, Membership};
 
 use super::node::{Node, Reaction, Settler};
 use super::{cycle, queue_step};
 use crate::report::Diagnostic;
 use crate::scheduler;
-use crate::work::drop_iteratively;
+use crate::support::Callback;
+use crate::work::{drop_iteratively, join_scope};
 
 /// A promise that waits for the one which holds this.
 pub(super) struct Adoption<T, E> {
@@ -15,6 +19,8 @@ pub(super) struct Adoption<T, E> {
     /// How many promises between the two were left out. Each still takes its microtask.
     skipped: u64,
     location: &'static Location<'static>,
+    /// Its place in a cancel scope, for as long as it waits.
+    membership: Option<Rc<Cell<Option<Membership>>>>,
     /// [`Self::release`], which needs bounds that a `Drop` cannot have.
     pub(super) release: fn(Self, &Rc<Node<T, E>>),
 }
@@ -30,6 +36,7 @@ impl<T: Clone + 'static, E: Clone + 'static> Adoption<T, E> {
             settler,
             skipped: 0,
             location,
+            membership: None,
             release: Self::release,
         };
         if !adopted.is_pending() {
@@ -49,7 +56,23 @@ impl<T: Clone + 'static, E: Clone + 'static> Adoption<T, E> {
             }
         }
         adoption.settler.0.sources.replace(vec![source]);
-        adopted.add_reaction(Reaction::Adopt(adoption));
+        adoption.wait_for(adopted);
+    }
+
+    /// The end of the running code's scope abandons this promise, as it would a handler's.
+    fn wait_for(mut self, adopted: &Rc<Node<T, E>>) {
+        self.membership = AsyncContext::current().scope().map(|_| Rc::default());
+        let (membership, location) = (self.membership.clone(), self.location);
+        let (place, node) = (
+            adopted.add_reaction(Reaction::Adopt(self)),
+            Rc::downgrade(adopted),
+        );
+        if let Some(membership) = membership {
+            membership.set(join_scope(move || {
+                let adoption = node.upgrade()?.reactions.borrow_mut().remove(place)?;
+                Some(Callback::new(location, || drop(adoption)))
+            }));
+        }
     }
 
     /// A loop whose `and_then` returns its next round makes a chain of promises that only pass the

@@ -12,6 +12,8 @@ use std::panic::Location;
 use std::rc::Rc;
 use std::sync::Arc;
 
+use microtick_common::AsyncContext;
+
 use adoption::Adoption;
 pub use awaiting::PromiseFuture;
 use node::{Node, Settler};
@@ -166,9 +168,13 @@ impl<T: Clone + 'static, E: Clone + 'static> Promise<T, E> {
     ) -> Promise<U, E> {
         let location = Location::caller();
         self.derive(move |outcome, settler| match outcome.map(f) {
-            Ok(Promise(adopted)) => queue_step(location, move || {
-                Adoption::begin(location, settler, &adopted);
-            }),
+            Ok(Promise(adopted)) => {
+                let context = AsyncContext::current();
+                queue_step(location, move || {
+                    let _entered = context.enter();
+                    Adoption::begin(location, settler, &adopted);
+                });
+            }
             Err(error) => settler.settle(Err(error)),
         })
     }

@@ -172,7 +172,7 @@ impl Command {
     /// Whether killing the child also kills what it has started, such as a shell's pipeline.
     ///
     /// The child then leads a new process group, whatever [`process_group`](Self::process_group)
-    /// says. [`Child::kill`] and [`kill_on_drop`](Self::kill_on_drop) end all of that group, even
+    /// says, as do all of this command's later children. [`Child::kill`] and [`kill_on_drop`](Self::kill_on_drop) end all of that group, even
     /// after the child has exited. The terminal's Ctrl-C does not reach the group, and reading the
     /// terminal stops it.
     ///

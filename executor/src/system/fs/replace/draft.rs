@@ -12,6 +12,9 @@ use crate::system::fs::call::Watch;
 /// Of the file's own name. At four bytes each, the draft's still fits in 255.
 const MOST_CHARACTERS: usize = 48;
 
+/// How many drafts of one file each save looks for, since saves that overlapped may have been killed.
+const MOST_AT_ONCE: u64 = 8;
+
 pub(super) fn path_for(target: &Path, number: u64) -> PathBuf {
     let name = target.file_name().unwrap_or_default().to_string_lossy();
     let name = String::from_iter(name.chars().take(MOST_CHARACTERS));
@@ -34,6 +37,7 @@ impl Draft {
         fill: impl Fn(&File) -> io::Result<()>,
     ) -> io::Result<Self> {
         let mut number = 0;
+        (1..MOST_AT_ONCE).for_each(|it| system::remove_if_abandoned(&path_for(target, it)));
         loop {
             let (path, mut draft) = (path_for(target, number), None);
             system::remove_if_abandoned(&path);
@@ -84,17 +88,37 @@ impl Drop for Draft {
 /// It comes last, since a write and a change of owner each clear the set-user-ID bit.
 fn take_after(file: &File, old: &Metadata) -> io::Result<()> {
     #[cfg(unix)]
-    {
-        use std::os::unix::fs::{MetadataExt, fchown};
+    let permissions = {
+        use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
         // Only root may give a file away, but a member of its group may keep that.
         let keep = |owner| fchown(file, owner, Some(old.gid()));
         _ = keep(Some(old.uid())).or_else(|_| keep(None));
-    }
+        let new = file.metadata()?;
+        fs::Permissions::from_mode(mode_after(
+            old.mode(),
+            new.uid() == old.uid(),
+            new.gid() == old.gid(),
+        ))
+    };
+    #[cfg(not(unix))]
+    let permissions = old.permissions();
     // A file system with no permissions of its own shows the same for all, and refuses to set them.
-    if file.metadata()?.permissions() == old.permissions() {
+    if file.metadata()?.permissions() == permissions {
         return Ok(());
     }
-    file.set_permissions(old.permissions())
+    file.set_permissions(permissions)
+}
+
+/// Another group gets only what everyone had, and no other user or group is lent to a program.
+#[cfg(unix)]
+fn mode_after(mode: u32, has_same_owner: bool, has_same_group: bool) -> u32 {
+    let of_owner = if has_same_owner { 0 } else { 0o4000 };
+    let of_group = if has_same_group {
+        0
+    } else {
+        0o2000 | (!mode & 0o007) << 3
+    };
+    mode & !(of_owner | of_group)
 }
 
 /// A draft is in use while it is locked, and only who holds the lock takes its name away.
@@ -160,5 +184,18 @@ mod system {
     /// No other save can remove a draft that is open.
     pub(super) fn is_at(_: &File, _: &Path) -> bool {
         true
+    }
+}
+
+#[cfg(all(test, unix))]
+mod tests {
+    use super::mode_after;
+
+    #[test]
+    fn an_owner_or_group_that_cannot_be_kept_gives_nobody_more_access() {
+        assert_eq!(mode_after(0o6750, true, true), 0o6750);
+        assert_eq!(mode_after(0o6750, false, true), 0o2750);
+        assert_eq!(mode_after(0o6750, true, false), 0o4700);
+        assert_eq!(mode_after(0o664, true, false), 0o644);
     }
 }

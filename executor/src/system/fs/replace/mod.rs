@@ -61,7 +61,7 @@ pub fn replace(
         let (draft, directory) = (&names[..1], [directory_of(&given).to_owned()]);
 
         // The steps have to agree on the file, even if the working directory changes between them.
-        let (absolute, turn) = (ready(path::absolute(&given)), Turn::take());
+        let (absolute, turn) = (ready(absolute(&given)), Turn::take());
         let write = move |path: PathBuf, watch: &mut _| Save::write(&path, &contents, turn, watch);
         let written = steps.start(absolute, Call::Replace, draft, write);
         let synced = steps.start(written, SYNC, draft, Save::sync);
@@ -201,6 +201,12 @@ fn follow_links(path: &Path) -> PathBuf {
         path = directory_of(&path).join(link);
     }
     path
+}
+
+/// std's drops a last `/.`, and would so make a file of what names a directory.
+fn absolute(path: &Path) -> io::Result<PathBuf> {
+    let is_directory = path.as_os_str().as_encoded_bytes().ends_with(b"/.");
+    path::absolute(path).map(|it| if is_directory { it.join("") } else { it })
 }
 
 fn directory_of(path: &Path) -> &Path {

@@ -46,6 +46,20 @@ pub(crate) const ALL: &[Workload] = &[
         ..Workload::USUAL
     },
     Workload {
+        name: "timer-cancel-first",
+        title: "Set, poll and cancel a timer before 100,000",
+        size: 100_000,
+        runs: on!(Timers, timers::cancel_first),
+        ..Workload::USUAL
+    },
+    Workload {
+        name: "timer-cancel-among",
+        title: "Set, poll and cancel a timer among 100,000",
+        size: 100_000,
+        runs: on!(Timers, timers::cancel_among),
+        ..Workload::USUAL
+    },
+    Workload {
         name: "timer-fire",
         title: "CPU for each of 500,000 sleeping tasks",
         size: 500_000,

@@ -17,13 +17,35 @@ const SEED: u64 = 1;
 
 /// The common life of a timeout: it is set behind all the others, and never fires.
 pub(super) async fn set_and_cancel<R: Runtime>(live: u64, length: Length) -> io::Result<Reading> {
+    cancel_beside::<R>(live, length, || Duration::from_secs(1800)).await
+}
+
+/// A request's timeout, beside those of idle connections.
+pub(super) async fn cancel_first<R: Runtime>(live: u64, length: Length) -> io::Result<Reading> {
+    cancel_beside::<R>(live, length, || Duration::from_secs(30)).await
+}
+
+/// Each has another place among the others, so it has other neighbours in memory too.
+pub(super) async fn cancel_among<R: Runtime>(live: u64, length: Length) -> io::Result<Reading> {
+    let mut random = fastrand::Rng::with_seed(SEED + 1);
+    cancel_beside::<R>(live, length, || live_delay(&mut random)).await
+}
+
+fn live_delay(random: &mut fastrand::Rng) -> Duration {
+    Duration::from_millis(random.u64(600_000..1_200_000))
+}
+
+async fn cancel_beside<R: Runtime>(
+    live: u64,
+    length: Length,
+    mut delay: impl FnMut() -> Duration,
+) -> io::Result<Reading> {
     const TIMERS_IN_A_BATCH: u64 = 10_000;
     let mut random = fastrand::Rng::with_seed(SEED);
     let mut kept = Vec::new();
     poll_fn(|cx| {
         for _ in 0..live {
-            let delay = Duration::from_millis(random.u64(600_000..1_200_000));
-            let mut sleep = Box::pin(R::sleep(delay));
+            let mut sleep = Box::pin(R::sleep(live_delay(&mut random)));
             assert!(sleep.as_mut().poll(cx).is_pending());
             kept.push(sleep);
         }
@@ -34,7 +56,7 @@ pub(super) async fn set_and_cancel<R: Runtime>(live: u64, length: Length) -> io:
     meter::repeat(length, async || {
         poll_fn(|cx| {
             for _ in 0..TIMERS_IN_A_BATCH {
-                let sleep = pin!(R::sleep(Duration::from_secs(1800)));
+                let sleep = pin!(R::sleep(delay()));
                 assert!(sleep.poll(cx).is_pending());
             }
             Poll::Ready(())

@@ -3,10 +3,10 @@
 //! `polling`'s `wait` makes three, or five with a timeout, to re-arm its notifier and its timer. A
 //! connection that goes back and forth would pay that on each request.
 
-use std::io;
 use std::os::fd::OwnedFd;
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
+use std::{io, mem};
 
 use rustix::buffer::spare_capacity;
 use rustix::event::epoll::{self, EventData, EventFlags};
@@ -16,7 +16,47 @@ use rustix::time::{self, Itimerspec, TimerfdClockId, TimerfdFlags, TimerfdTimerF
 use super::descriptor::Borrowed;
 use super::{LONGEST_WAIT, Registration, TIMER_KEY, lock};
 
-pub(crate) type Events = Vec<epoll::Event>;
+/// What the latest wait found, and the one before it.
+#[derive(Default)]
+pub(crate) struct Events {
+    latest: Vec<epoll::Event>,
+    earlier: Vec<epoll::Event>,
+    /// By key: a source's place in `earlier`, if it is there at all.
+    places: Vec<u32>,
+}
+
+impl Events {
+    /// Puts the sources that the earlier wait also found last, in the order that they had then.
+    ///
+    /// epoll keeps a level-triggered source on its list once it has reported it. So one that has been
+    /// served and is ready again comes ahead of those that have waited meanwhile. Under full load a
+    /// few of each round would wait for two, and they would set the 99th percentile of latency.
+    #[inline(never)]
+    fn put_repeats_last(&mut self) {
+        let Self {
+            latest,
+            earlier,
+            places,
+        } = self;
+        for (place, event) in (0..).zip(earlier.iter_mut()) {
+            event.flags = EventFlags::empty();
+            let key = key_of(event);
+            if key < TIMER_KEY {
+                if key >= places.len() {
+                    places.resize(key + 1, 0);
+                }
+                places[key] = place;
+            }
+        }
+        latest.retain(|event| {
+            let place = places.get(key_of(event));
+            let repeat = place.and_then(|&place| earlier.get_mut(place as usize));
+            let repeat = repeat.filter(|it| key_of(it) == key_of(event));
+            repeat.map(|it| it.flags = event.flags).is_none()
+        });
+        latest.extend(earlier.iter().filter(|it| !{ it.flags }.is_empty()));
+    }
+}
 
 #[derive(Debug)]
 pub(crate) struct Backend {
@@ -89,15 +129,23 @@ impl Backend {
         if let Some(timeout) = timeout.filter(|_| !is_look) {
             self.end_wait_within(timeout.min(LONGEST_WAIT))?;
         }
-        events.clear();
+        mem::swap(&mut events.latest, &mut events.earlier);
+        events.latest.clear();
         // The timer and the notifier need room too.
-        events.reserve(sources + 2);
+        events.latest.reserve(sources + 2);
         let limit = is_look.then(Timespec::default);
-        match epoll::wait(&self.epoll, spare_capacity(events), limit.as_ref()) {
+        match epoll::wait(
+            &self.epoll,
+            spare_capacity(&mut events.latest),
+            limit.as_ref(),
+        ) {
             Ok(_) | Err(rustix::io::Errno::INTR) => {}
             Err(error) => return Err(error.into()),
         }
-        Ok(events.iter().map(decode))
+        if events.latest.len() > 1 {
+            events.put_repeats_last();
+        }
+        Ok(events.latest.iter().map(decode))
     }
 
     /// A timer that will go off sooner is left as it is. So a busy loop whose deadline keeps
@@ -133,7 +181,12 @@ fn encode(registration: Registration) -> (EventData, EventFlags) {
 }
 
 #[inline]
-fn decode(&epoll::Event { flags, data, .. }: &epoll::Event) -> (usize, [bool; 2]) {
+fn key_of(&epoll::Event { data, .. }: &epoll::Event) -> usize {
+    data.u64() as usize
+}
+
+#[inline]
+fn decode(event @ &epoll::Event { flags, .. }: &epoll::Event) -> (usize, [bool; 2]) {
     let has = |wanted| flags.intersects(wanted | EventFlags::HUP | EventFlags::ERR);
-    (data.u64() as usize, [has(READABLE), has(EventFlags::OUT)])
+    (key_of(event), [has(READABLE), has(EventFlags::OUT)])
 }

@@ -2,7 +2,9 @@
 
 use std::collections::HashSet;
 use std::fs::File;
-use std::os::fd::{AsRawFd, BorrowedFd, RawFd};
+use std::io::{Read, Write};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, RawFd};
+use std::os::unix::net::UnixStream;
 
 use rustix::event::{PollFd, PollFlags, poll};
 
@@ -58,8 +60,45 @@ fn an_alarm_that_goes_off_early_is_set_again_until_it_is_due() {
     poller.set_alarm(Some(timeout)).unwrap();
     while start.elapsed() < timeout {
         assert!(is_readable_within(&descriptor, Duration::from_secs(20)));
-        let look = poller.wait(&mut Events::new(), 0, Some(Duration::ZERO), |_| panic!());
+        let look = poller.wait(
+            &mut Events::default(),
+            0,
+            Some(Duration::ZERO),
+            |_| panic!(),
+        );
         look.unwrap();
+    }
+}
+
+#[test]
+fn a_source_that_is_ready_again_goes_behind_those_that_waited_meanwhile() {
+    let (backend, mut events) = (backend::Backend::new().unwrap(), Events::default());
+    let pairs = [0, 1, 2, 3].map(|index| {
+        let (near, far) = UnixStream::pair().unwrap();
+        let registration = Registration {
+            index,
+            interest: [true, false],
+            is_edge_triggered: false,
+        };
+        backend.add(far.as_fd(), registration).unwrap();
+        (near, far)
+    });
+    for arrivals in [
+        &[0, 1][..],
+        &[2, 0, 1],
+        &[3, 2, 1],
+        &[0, 3, 2, 1],
+        &[0, 3, 2, 1],
+    ] {
+        for &index in arrivals {
+            (&pairs[index].0).write_all(&[0]).unwrap();
+        }
+        let found = backend.select(&mut events, pairs.len(), Some(Duration::ZERO));
+        let found = Vec::from_iter(found.unwrap().map(|(key, _)| key / 2));
+        assert_eq!(found, arrivals);
+        for index in found {
+            (&pairs[index].1).read_exact(&mut [0]).unwrap();
+        }
     }
 }
 

@@ -3,6 +3,7 @@
 //! The three sides export the same names, but for what wasm cannot have. `hooks` are the points at
 //! which the loop tells loom what it is doing; elsewhere they are empty.
 
+pub(crate) mod allocator;
 mod clock;
 #[cfg(not(any(loom, target_family = "wasm")))]
 #[cfg_attr(unix, path = "descriptor/unix.rs")]

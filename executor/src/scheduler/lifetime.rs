@@ -6,7 +6,7 @@ use microtick_common::{AsyncContext, Serial, budget};
 use microtick_timers::driver as timers;
 
 use super::{Action, Caller, Event, Loop, Status, WindowEvent};
-use crate::platform::{self, Ending, hooks};
+use crate::platform::{self, Ending, allocator, hooks};
 use crate::report::{Limits, Origin};
 use crate::task::Tasks;
 
@@ -18,6 +18,7 @@ impl Loop {
         self.seams.loop_id.set(id);
         self.seams.refresh();
         self.monitor.reset(limits);
+        allocator::start();
         Ok(())
     }
 
@@ -100,6 +101,7 @@ impl Loop {
         platform::io::stop();
         budget::begin_turn();
         self.tasks.replace(Tasks::new());
+        allocator::stop();
         self.inbox.reset();
         self.looks.reset();
         self.monitor.reset(Limits::DEFAULT);
@@ -123,6 +125,7 @@ impl Loop {
             self.inbox.shrink_to_fit();
             self.seams.for_each_extension(|it| it.shrink());
             timers::shrink_to_fit();
+            allocator::shrink();
         });
     }
 }

@@ -1,7 +1,7 @@
 //! What the loop does to a task: start it, queue it, poll it and end it.
 
 use std::mem::{self, ManuallyDrop};
-use std::task::{Context, Poll};
+use std::task::Poll;
 
 use microtick_common::budget;
 
@@ -58,8 +58,7 @@ impl Loop {
     pub(super) fn poll_task(&self, claim: Claim, key: TaskKey) {
         hooks::interleave();
         self.update(|status| status.polls += 1);
-        let waker = ManuallyDrop::new(waker_of(key));
-        let poll = claim.poll(&mut Context::from_waker(&waker));
+        let poll = claim.poll(ManuallyDrop::new(waker_of(key)));
         budget::set_refused(false);
         if let Poll::Ready(panic) = poll {
             self.retire_task(key.index(), panic);

@@ -22,15 +22,15 @@
 use std::cell::{Cell, UnsafeCell};
 use std::future::Pending;
 use std::marker::PhantomData;
-use std::mem::{self, ManuallyDrop, MaybeUninit};
+use std::mem::{self, ManuallyDrop};
 use std::num::NonZeroU64;
 use std::panic::Location;
 use std::pin::Pin;
 use std::ptr::NonNull;
-use std::task::{Context, Poll};
+use std::task::{Context, Poll, Waker};
 
 use super::TaskKey;
-use crate::platform::{Payload, catch};
+use crate::platform::{Payload, allocator, catch};
 use crate::report::{Label, Origin, Reporter, TaskInfo, next_id};
 use crate::support::out_of_line;
 
@@ -101,7 +101,7 @@ union Contents<F: Future> {
 /// Each function takes the header of a cell of its own types.
 struct Vtable {
     /// The stage must have just moved from `Future` to `Busy`.
-    poll: unsafe fn(NonNull<Header>, &mut Context<'_>) -> Poll<Uncollected>,
+    poll: unsafe fn(NonNull<Header>, ManuallyDrop<Waker>) -> Poll<Uncollected>,
     /// As `poll`.
     cancel: unsafe fn(NonNull<Header>) -> Uncollected,
     /// The stage must have just moved on from `Returned`.
@@ -199,8 +199,7 @@ unsafe fn allocate<F: Future, L: Label>(label: L) -> (OutcomeRef<F::Output>, *mu
         is_aborted: Cell::new(false),
         joiner_kind: Cell::new(JoinerKind::Absent),
     };
-    let cell = Box::<TaskCell<F, L>>::new_uninit();
-    let cell = NonNull::from(Box::leak(cell)).cast::<TaskCell<F, L>>();
+    let cell = allocator::allocate::<TaskCell<F, L>>();
     // SAFETY: the allocation is new and has this type's layout, and no reference into it is made.
     let place = unsafe {
         (&raw mut (*cell.as_ptr()).header).write(header);
@@ -233,13 +232,14 @@ impl<F: Future, L: Label> TaskCell<F, L> {
         unsafe { header.cast().as_ref() }
     }
 
-    unsafe fn poll(header: NonNull<Header>, cx: &mut Context<'_>) -> Poll<Uncollected> {
+    /// The waker comes in registers, where it stays if the future is inlined.
+    unsafe fn poll(header: NonNull<Header>, waker: ManuallyDrop<Waker>) -> Poll<Uncollected> {
         // SAFETY: this came from the cell's own vtable, and the caller holds its claim.
         let cell = unsafe { Self::of(header) };
         // SAFETY: the claim makes this the only reference to the future, which never leaves the
         // cell and is dropped in place.
         let future = unsafe { Pin::new_unchecked(&mut *cell.contents.get().cast::<F>()) };
-        let outcome = match catch(|| future.poll(cx)) {
+        let outcome = match catch(|| future.poll(&mut Context::from_waker(&waker))) {
             Ok(Poll::Pending) => {
                 cell.header.stage.set(Stage::Future);
                 return Poll::Pending;
@@ -306,12 +306,12 @@ impl<F: Future, L: Label> TaskCell<F, L> {
     }
 
     unsafe fn free(header: NonNull<Header>) {
-        let cell = header.cast::<Self>().as_ptr();
-        // SAFETY: the last reference has gone, and `allocate` made the cell in a box of this type.
+        let cell = header.cast::<Self>();
+        // SAFETY: the last reference has gone, and the cell was allocated for this type.
         // Only the label has a destructor.
         unsafe {
             cell.drop_in_place();
-            drop(Box::from_raw(cell.cast::<MaybeUninit<Self>>()));
+            allocator::deallocate(cell);
         }
     }
 }
@@ -486,7 +486,7 @@ impl TaskRef {
 impl Claim {
     /// Polls the future, or drops it if the task was aborted. Ready when this ends the task.
     #[inline]
-    pub(crate) fn poll(self, cx: &mut Context<'_>) -> Poll<Uncollected> {
+    pub(crate) fn poll(self, waker: ManuallyDrop<Waker>) -> Poll<Uncollected> {
         // SAFETY: a claim is made only by moving the stage from `Future` to `Busy`, which keeps the
         // cell alive, and this call uses it up.
         unsafe {
@@ -494,7 +494,7 @@ impl Claim {
             if header.is_aborted.get() {
                 return Poll::Ready((header.vtable.get().cancel)(self.0));
             }
-            (header.vtable.get().poll)(self.0, cx)
+            (header.vtable.get().poll)(self.0, waker)
         }
     }
 
@@ -555,7 +555,6 @@ impl<T> OutcomeRef<T> {
 mod tests {
     use std::future::poll_fn;
     use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
-    use std::task::Waker;
 
     use super::*;
     use crate::support::OnDrop;
@@ -582,7 +581,7 @@ mod tests {
         });
         assert!(
             polled
-                .poll(&mut Context::from_waker(Waker::noop()))
+                .poll(ManuallyDrop::new(Waker::noop().clone()))
                 .is_pending()
         );
         cancelled.cancel();

@@ -23,15 +23,50 @@ fn allocations(count: u64, step: impl AsyncFn()) -> u64 {
             });
         })
     };
+    // The loop holds the task that ended last, so only the third root can reuse the first's memory.
+    run(count);
     run(count);
     run(count).count_total - run(0).count_total
 }
 
 #[test]
-fn a_spawn_allocates_once() {
+fn a_spawn_of_a_large_or_overaligned_task_allocates_once() {
+    #[repr(align(64))]
+    struct Aligned(u8);
+
     let _event_loop = EventLoop::new().unwrap();
-    let join = async || assert_eq!(spawn(async { [7; 100] }).await.unwrap(), [7; 100]);
-    assert_eq!(allocations(1000, join), 1000);
+    let large = async || assert_eq!(spawn(async { [7; 300] }).await.unwrap(), [7; 300]);
+    assert_eq!(allocations(1000, large), 1000);
+    let aligned = async || assert_eq!(spawn(async { Aligned(7) }).await.unwrap().0, 7);
+    assert_eq!(allocations(1000, aligned), 1000);
+}
+
+#[test]
+fn a_small_task_takes_the_memory_of_one_that_has_ended() {
+    let _event_loop = EventLoop::new().unwrap();
+    let two_sizes = async || {
+        let tasks = (spawn(async { [7; 100] }), spawn(async { [8; 10] }));
+        assert_eq!(tasks.0.await.unwrap(), [7; 100]);
+        assert_eq!(tasks.1.await.unwrap(), [8; 10]);
+    };
+    assert_eq!(allocations(1000, two_sizes), 0);
+}
+
+#[test]
+fn the_memory_of_ended_tasks_is_kept_up_to_a_limit_and_only_by_a_loop() {
+    let event_loop = EventLoop::new().unwrap();
+    let ended_tasks = || {
+        let tasks = Vec::from_iter((0..1000).map(|_| spawn(async { [7_u8; 900] })));
+        event_loop.run();
+        tasks
+    };
+    let freed_by = |tasks: Vec<_>| -measure(|| drop(tasks)).bytes_current;
+    let (outliving, others) = (ended_tasks(), ended_tasks());
+    let with_loop = freed_by(others);
+    drop(event_loop);
+    let kept = freed_by(outliving) - with_loop;
+    // The loop also holds the task that ended last.
+    assert!((127 * 1024..130 * 1024).contains(&kept), "{kept}");
 }
 
 #[test]

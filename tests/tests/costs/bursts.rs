@@ -70,10 +70,20 @@ fn memory_comes_back_when_the_straggler_that_held_the_last_slot_ends() {
 
 #[test]
 fn waves_grow_the_tables_again_at_most_once_a_second() {
+    /// A task that holds one is always allocated, and never takes the memory of another.
+    #[repr(align(64))]
+    struct Aligned;
+
+    async fn task(millis: u64) {
+        let held = Aligned;
+        sleep(ms(millis)).await;
+        std::hint::black_box(&held);
+    }
+
     let event_loop = patient_loop();
     let wave = || {
-        (0..BURST).for_each(|_| _ = spawn(sleep(ms(1))));
-        event_loop.block_on(sleep(ms(2)));
+        (0..BURST).for_each(|_| _ = spawn(task(1)));
+        event_loop.block_on(task(2));
     };
     wave();
     wave();

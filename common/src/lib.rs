@@ -14,6 +14,7 @@ pub mod keyed;
 mod mix;
 mod per_thread;
 mod scope;
+pub mod seams;
 mod serial;
 mod slab;
 mod wait_queue;

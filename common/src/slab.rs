@@ -174,13 +174,18 @@ impl<T> Slab<T> {
     /// Whether the value is still there.
     #[inline]
     pub fn contains(&self, key: Key) -> bool {
-        self.get(key).is_some()
+        // As numbers it is one comparison, since a vacant entry has 0 in the serial's place.
+        let serial = |entry: &Entry<T>| match entry {
+            Entry::Occupied(serial, _) => serial.0.get(),
+            Entry::Vacant(_) => 0,
+        };
+        self.entries.get(key.index as usize).map(serial) == Some({ key.serial }.0.get())
     }
 
     /// Takes the value out, unless it has been removed.
     #[inline]
     pub fn remove(&mut self, key: Key) -> Option<T> {
-        self.get(key)?;
+        self.contains(key).then_some(())?;
         let entry = &mut self.entries[key.index as usize];
         let entry = mem::replace(entry, Entry::Vacant(self.first_vacant));
         self.first_vacant = key.index;

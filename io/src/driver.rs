@@ -27,7 +27,7 @@ pub trait Scheduler {
     fn look_up(&self, lookup: Lookup) -> PendingLookup;
     /// A number for the task that is being polled, which no other task has.
     fn running_task(&self) -> Option<u64>;
-    /// Called for every event, whether or not anyone listens.
+    /// Called for each event while a [seam](microtick_common::seams) is active.
     fn notice(&self, event: Event);
 }
 

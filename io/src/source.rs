@@ -253,7 +253,7 @@ impl Source {
         };
         let is_sweep_due = state[direction].waiters.is_sweep_due();
         drop(state);
-        reactor::tell(|scheduler| scheduler.notice(Event::Awaited(key)));
+        reactor::notice(Event::Awaited(key));
         if wait_for == WaitFor::Turn {
             self.mark_ready(direction);
         }
@@ -316,7 +316,7 @@ impl Drop for Source {
         if let Some(key) = state.key.take() {
             drop(state);
             reactor::with(|reactor| reactor.sources.remove(key.0));
-            reactor::tell(|scheduler| scheduler.notice(Event::Closed(key)));
+            reactor::notice(Event::Closed(key));
         }
     }
 }

@@ -50,6 +50,7 @@ fn set(deadline: Instant, grid: Option<Grid>, closure: Closure) -> TimerId {
         membership: None,
         run,
     };
+    timers::with(|timers| timers.referenced += 1);
     let key = timers::set(deadline, Action::Call(Box::new(callback)));
     if is_in_scope {
         join_scope(key);

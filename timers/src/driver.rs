@@ -16,9 +16,11 @@ pub type RemoteSleep = Pin<Box<dyn Future<Output = bool> + Send + Sync>>;
 
 /// What timers ask of the loop. Each method is called with nothing borrowed.
 pub trait Scheduler: Sync {
-    /// When a timer that is armed now for `deadline` becomes ready. That is never in the past.
+    /// When a timer that is armed now for `deadline` becomes ready. That is never in the past,
+    /// and [`NEVER`] only if `deadline` is.
     fn ready_at(&self, deadline: Instant) -> Instant;
-    /// Called when a timer has been armed, with the moment at which it becomes ready.
+    /// Called when a timer has been armed, with the moment at which it becomes ready. This and
+    /// the next are left out unless a [seam](microtick_common::seams) is active.
     fn after_arming(&self, key: TimerKey, ready_at: Instant);
     /// Called when a timer that was armed or queued has been removed.
     fn after_cancelling(&self, key: TimerKey);
@@ -68,6 +70,9 @@ pub fn drain() -> Vec<impl FnOnce()> {
 
 /// Later than any clock reads.
 pub const NEVER: Instant = Instant::NEVER;
+
+/// As far as a virtual clock can go.
+pub const LAST: Instant = Instant::LAST;
 
 /// As `+`, without the cost of a `Duration`, for a sum that is known to be in range.
 #[inline]

@@ -4,7 +4,7 @@ use std::cell::{Cell, RefCell};
 use std::mem::ManuallyDrop;
 use std::task::Waker;
 
-use microtick_common::{Key, SentKey, per_thread};
+use microtick_common::{Key, SentKey, per_thread, seams};
 
 use crate::Instant;
 use crate::callback::Callback;
@@ -90,27 +90,37 @@ fn no_loop(what: &str) -> ! {
 /// Makes a timer and arms it.
 #[inline]
 pub(crate) fn set(deadline: Instant, action: Action) -> TimerKey {
-    let key = with(|timers| timers.insert(action));
-    arm(key, deadline);
-    key
+    arm_with(deadline, |timers| TimerKey(timers.queue.insert(action)))
 }
 
 /// Arms a timer that is neither armed nor queued.
-#[inline]
 pub(crate) fn arm(key: TimerKey, deadline: Instant) {
-    let (scheduler, mut ready_at) = (scheduler(), deadline);
-    if deadline != Instant::NEVER {
-        ready_at = scheduler.ready_at(deadline).min(Instant::LAST);
-        with(|timers| timers.queue.schedule(key.0, ready_at.to_nanos()));
+    arm_with(deadline, |_| key);
+}
+
+#[inline(always)]
+fn arm_with(deadline: Instant, timer: impl FnOnce(&mut Timers) -> TimerKey) -> TimerKey {
+    let ready_at = scheduler().ready_at(deadline);
+    let key = with(|timers| {
+        let key = timer(timers);
+        if ready_at != Instant::NEVER {
+            timers.queue.schedule(key.0, ready_at.reading_to_nanos());
+        }
+        key
+    });
+    if seams::is_any_active() {
+        scheduler().after_arming(key, ready_at);
     }
-    scheduler.after_arming(key, ready_at);
+    key
 }
 
 /// Removes a timer that has not fired, and hands its action over to be dropped.
 #[inline]
 pub(crate) fn cancel(key: TimerKey) -> Option<Action> {
     let action = with(|timers| timers.remove(key))?;
-    scheduler().after_cancelling(key);
+    if seams::is_any_active() {
+        scheduler().after_cancelling(key);
+    }
     Some(action)
 }
 
@@ -159,12 +169,6 @@ impl Timers {
     }
 
     #[inline]
-    fn insert(&mut self, action: Action) -> TimerKey {
-        self.referenced += usize::from(action.is_referenced());
-        TimerKey(self.queue.insert(action))
-    }
-
-    #[inline]
     pub(crate) fn get_mut(&mut self, key: TimerKey) -> Option<&mut Action> {
         self.queue.get_mut(key.0)
     }
@@ -172,7 +176,9 @@ impl Timers {
     #[inline]
     pub(crate) fn remove(&mut self, key: TimerKey) -> Option<Action> {
         let action = self.queue.remove(key.0)?;
-        self.referenced -= usize::from(action.is_referenced());
+        if let Action::Call(callback) = &action {
+            self.referenced -= usize::from(callback.referenced);
+        }
         Some(action)
     }
 
@@ -209,12 +215,5 @@ impl Timers {
         self.referenced = 0;
         let timers = std::mem::replace(&mut self.queue, Queue::new()).into_values();
         timers.collect()
-    }
-}
-
-impl Action {
-    #[inline]
-    fn is_referenced(&self) -> bool {
-        matches!(self, Self::Call(callback) if callback.referenced)
     }
 }

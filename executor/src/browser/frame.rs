@@ -57,7 +57,7 @@ impl Future for NextFrame {
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Instant> {
         let poll = self
             .0
-            .poll(cx, OffLoop::Panics("`next_frame`"), add_to_frame);
+            .poll(cx, &OffLoop::Panics("`next_frame`"), add_to_frame);
         poll.map(|()| timestamp())
     }
 }

@@ -92,7 +92,7 @@ impl Future for Idle {
 
     #[track_caller]
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<IdleDeadline> {
-        let poll = self.0.poll(cx, OffLoop::Panics("`idle`"), add_to_idle);
+        let poll = self.0.poll(cx, &OffLoop::Panics("`idle`"), add_to_idle);
         poll.map(|()| IdleDeadline::of_this_period())
     }
 }

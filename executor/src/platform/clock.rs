@@ -8,6 +8,7 @@
 //! or more it is off by less than the step, so a busy loop's timer is at most that late. None is early.
 
 use std::cell::Cell;
+use std::time::Duration;
 
 use microtick_timers::Instant;
 use microtick_timers::driver as timers;
@@ -17,6 +18,8 @@ use microtick_timers::driver as timers;
 const TICK_SHIFT: u32 = 1;
 /// The processor may read the counter a little ahead of the instructions before it.
 const SLACK_NANOS: u64 = 1000;
+/// How old a reading may be for [`Clock::read_roughly`].
+const RECENT_NANOS: u64 = 50_000;
 
 /// The real clock.
 pub(crate) struct Clock {
@@ -43,6 +46,20 @@ impl Clock {
         }
         self.latest_bound.set(now);
         now
+    }
+
+    /// As [`Self::read`], but the latest reading will do if it is only microseconds old.
+    pub(crate) fn read_roughly(&self) -> Instant {
+        let (then, ticks_then) = self.reading.get();
+        match counter() {
+            Some(ticks)
+                if ticks.wrapping_sub(ticks_then) < RECENT_NANOS >> self.tick_shift.get() =>
+            {
+                self.latest_bound.set(self.bound_at(ticks));
+                then - Duration::from_nanos(SLACK_NANOS)
+            }
+            _ => self.read(),
+        }
     }
 
     /// As [`Self::upper_bound`], and keeps the result for [`Self::latest_bound`].
@@ -103,8 +120,6 @@ fn counter() -> Option<u64> {
 
 #[cfg(all(test, not(loom)))]
 mod tests {
-    use std::time::Duration;
-
     use super::*;
 
     const FIRST_TICK: u64 = 1 << 40;
@@ -173,6 +188,19 @@ mod tests {
                 std::thread::sleep(Duration::from_millis(1));
             }
             assert!(timers::real_now() <= clock.upper_bound());
+        }
+    }
+
+    #[test]
+    fn a_rough_reading_is_recent_and_never_ahead() {
+        let clock = Clock::new();
+        for round in 0..10_000 {
+            if round % 1000 == 0 {
+                std::thread::sleep(Duration::from_millis(1));
+            }
+            let (before, reading) = (timers::real_now(), clock.read_roughly());
+            assert!(timers::nanos_between(reading, before) <= RECENT_NANOS + SLACK_NANOS);
+            assert!(before <= clock.latest_bound() && reading <= timers::real_now());
         }
     }
 }

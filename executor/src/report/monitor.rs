@@ -70,8 +70,8 @@ pub(crate) struct Facts {
 }
 
 pub(crate) struct Monitor {
-    /// How many more microtasks may run before the time is checked.
-    countdown: Cell<u32>,
+    /// How many more microtasks may run before the time is checked. Below 0, that is under way.
+    countdown: Cell<i32>,
     /// How many microtasks lie between the checkpoint's latest check and its next, and how many before.
     strides: Cell<(u32, u32)>,
     next_sample: Cell<Instant>,
@@ -213,11 +213,12 @@ impl Monitor {
     /// Counts a microtask that is about to run, unless [`Self::check_checkpoint`] has to come first.
     #[inline]
     pub(crate) fn try_count_microtask(&self) -> bool {
-        let left = self.countdown.get().checked_sub(1);
-        left.inspect(|&left| self.countdown.set(left)).is_some()
+        self.countdown.update(|left| left - 1);
+        self.countdown.get() >= 0
     }
 
     /// Takes a sample if one is due, and winds the countdown up again.
+    #[inline(always)]
     pub(crate) fn check_checkpoint(
         &self,
         clock: &Clock,
@@ -227,26 +228,40 @@ impl Monitor {
         let (stride, before) = self.strides.get();
         let mut count = before.saturating_add(stride);
         if self.is_sample_due(clock.upper_bound()) {
-            let (facts, limits) = (facts(), self.limits());
-            let latest = facts.latest_microtask.as_ref();
-            let time = self.sample(clock.read(), latest, stride);
-            if time >= SLOW || limits.long_turn.is_some() {
-                count = 0;
-            }
-            let mut samples = self.samples.borrow_mut();
-            samples
-                .checkpoint
-                .add(latest, time, limits.starvation / FEWEST_SAMPLES);
-            let is_harmful = facts.may_have_work_waiting || facts.has_root_ended;
-            let report = is_harmful.then(|| samples.checkpoint.take_report(limits.starvation));
-            drop(samples);
-            if let Some((elapsed, busiest)) = report.flatten() {
-                self.report_starvation(reporter, Diagnostic::Starvation { elapsed, busiest });
-            }
+            count = self.sample_checkpoint(clock, reporter, facts, count);
         }
         let stride = (count / TIMED_SINGLY + 1).min(LONGEST_STRIDE);
         self.strides.set((stride, count));
-        self.countdown.set(stride);
+        self.countdown.set(stride.cast_signed());
+    }
+
+    /// Gives `count`, the microtasks so far, or 0 if they are to be timed singly again.
+    #[cold]
+    #[inline(never)]
+    fn sample_checkpoint(
+        &self,
+        clock: &Clock,
+        reporter: &Reporter,
+        facts: impl FnOnce() -> Facts,
+        mut count: u32,
+    ) -> u32 {
+        let (facts, limits) = (facts(), self.limits());
+        let latest = facts.latest_microtask.as_ref();
+        let time = self.sample(clock.read(), latest, self.strides.get().0);
+        if time >= SLOW || limits.long_turn.is_some() {
+            count = 0;
+        }
+        let mut samples = self.samples.borrow_mut();
+        samples
+            .checkpoint
+            .add(latest, time, limits.starvation / FEWEST_SAMPLES);
+        let is_harmful = facts.may_have_work_waiting || facts.has_root_ended;
+        let report = is_harmful.then(|| samples.checkpoint.take_report(limits.starvation));
+        drop(samples);
+        if let Some((elapsed, busiest)) = report.flatten() {
+            self.report_starvation(reporter, Diagnostic::Starvation { elapsed, busiest });
+        }
+        count
     }
 
     /// Whether `Builder::long_turn` was set.
@@ -274,7 +289,11 @@ impl Monitor {
 
     #[cold]
     pub(crate) fn end_turn(&self, clock: &Clock, reporter: &Reporter, facts: Facts) {
-        let count = self.strides.get().0.saturating_sub(self.countdown.get());
+        let count = self
+            .strides
+            .get()
+            .0
+            .saturating_sub(self.countdown.get().unsigned_abs());
         self.sample(
             clock.read(),
             facts.latest_microtask.filter(|_| count > 0).as_ref(),

@@ -5,7 +5,7 @@ use std::mem;
 use super::MicrotaskQueue::{self, CheckpointEnd, Main, NextTick};
 use super::{Event, Loop, Microtask, Work};
 use crate::support::Callback;
-use crate::task::{Latest, Next};
+use crate::task::{Latest, LoopId, Next};
 
 impl Loop {
     pub(crate) fn queue_microtask(&self, queue: MicrotaskQueue, callback: Callback) {
@@ -44,7 +44,7 @@ impl Loop {
     #[cfg_attr(target_family = "wasm", inline(never))]
     pub(super) fn checkpoint(&self) {
         self.monitor.begin_checkpoint();
-        let mut has_joined_remote_wakes = false;
+        let (id, mut has_joined_remote_wakes) = (self.status().id, false);
         loop {
             while self.microtasks.has_any(NextTick) && !self.reporter.is_halted() {
                 if self.monitor.try_count_microtask() {
@@ -53,7 +53,7 @@ impl Loop {
                     self.check_checkpoint();
                 }
             }
-            while self.run_next_microtask() {}
+            while self.run_next_microtask(id) {}
             if self.reporter.is_halted() {
                 break;
             } else if self.microtasks.has_any(NextTick) {
@@ -77,7 +77,7 @@ impl Loop {
         }
     }
 
-    #[cold]
+    #[cfg_attr(not(target_family = "wasm"), inline(always))]
     fn check_checkpoint(&self) {
         self.monitor
             .check_checkpoint(&self.clock, &self.reporter, || self.facts());
@@ -85,7 +85,7 @@ impl Loop {
 
     /// Returns `false` if there is none, or the loop has halted.
     #[inline(always)]
-    fn run_next_microtask(&self) -> bool {
+    fn run_next_microtask(&self, id: LoopId) -> bool {
         let mut tasks = self.tasks.borrow_mut();
         if !tasks.has_queued() || self.reporter.is_halted() {
             return false;
@@ -95,7 +95,7 @@ impl Loop {
             self.check_checkpoint();
             return true;
         }
-        let next = tasks.take_next(self.status().id);
+        let next = tasks.take_next(id);
         drop(tasks);
         match next {
             Next::Task(claim, key) if !self.seams.wraps_polls.get() => self.poll_task(claim, key),

@@ -38,11 +38,11 @@ impl Loop {
     }
 
     /// Queues a macrotask that becomes ready now, behind the posts and timers that already are.
-    #[inline]
+    #[cfg_attr(not(target_family = "wasm"), inline(always))]
     pub(crate) fn queue_macrotask(&self, priority: Priority, macrotask: Macrotask) {
         let bound = || timers::virtual_now().unwrap_or_else(|| self.clock.upper_bound());
         if self.inbox.has_new_posts() || timers::any_armed() && timers::may_be_due(bound()) {
-            out_of_line(|| {
+            out_of_line(move || {
                 let now = self.now();
                 self.queue_posts();
                 self.queue_timers_due_by(now);
@@ -52,11 +52,11 @@ impl Loop {
     }
 
     /// Queues a macrotask right behind those that are queued.
-    #[cfg_attr(not(target_family = "wasm"), inline)]
+    #[cfg_attr(not(target_family = "wasm"), inline(always))]
     #[cfg_attr(target_family = "wasm", inline(never))]
     pub(super) fn push_macrotask(&self, priority: Priority, macrotask: Macrotask) {
         self.macrotasks.push(priority, macrotask);
-        self.add_work(Work::Macrotask, || {
+        self.add_work(Work::Macrotask, move || {
             Some(Event::MacrotaskQueued(priority, macrotask))
         });
     }

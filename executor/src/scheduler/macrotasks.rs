@@ -12,7 +12,7 @@ use microtick_timers::driver::{self as timers, TimerKey};
 
 use super::{key_of, waker_of};
 use crate::platform::io::{self, SourceKey};
-use crate::support::{Callback, Queue};
+use crate::support::{Callback, Queue, out_of_line};
 use crate::task::TaskKey;
 
 /// Which macrotasks go first: the highest priority that has any queued. The more urgent compares
@@ -116,8 +116,8 @@ impl Macrotasks {
 
     /// Has an action wake `waker` instead.
     #[cold]
-    pub(crate) fn replace_waker(&self, key: ActionKey, waker: &Waker) {
-        let mut action = Action::waking(waker);
+    pub(crate) fn replace_waker(&self, key: ActionKey, waker: Waker) {
+        let mut action = Action::Wake(waker);
         if let Some(stored) = self.actions.borrow_mut().get_mut(key) {
             std::mem::swap(stored, &mut action);
         }
@@ -155,17 +155,26 @@ impl Macrotasks {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn push(&self, priority: Priority, macrotask: Macrotask) {
         let queue = &mut self.queues.borrow_mut()[priority as usize];
         queue.push_and_retain(macrotask, |&queued| self.is_live(queued));
     }
 
-    /// Takes the oldest entry of the highest priority, which may have been cancelled.
-    #[inline]
+    /// Takes the oldest macrotask of the highest priority.
+    #[inline(always)]
     pub(super) fn pop(&self) -> Option<Macrotask> {
-        let queues = &mut *self.queues.borrow_mut();
-        queues.iter_mut().rev().find_map(Queue::pop)
+        let pop = || {
+            self.queues
+                .borrow_mut()
+                .iter_mut()
+                .rev()
+                .find_map(Queue::pop)
+        };
+        match pop()? {
+            next if self.is_live(next) => Some(next),
+            _ => out_of_line(|| self.next_priority()).and_then(|_| pop()),
+        }
     }
 
     /// Undoes the [`Self::pop`] of a post.

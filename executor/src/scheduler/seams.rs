@@ -251,6 +251,7 @@ impl Seams {
         let is_active = listens & self.guest.is_set() | self.is_active_anyway.get();
         self.guest_listens.set(listens);
         self.is_active.set(is_active);
+        microtick_common::seams::set_any_active(is_active);
         self.direct_id.set(self.loop_id.get());
         if is_active {
             self.direct_id.set(LoopId::NONE);

@@ -79,12 +79,8 @@ impl Loop {
             };
             chooser.before_turn(self, priority);
         }
-        let next = loop {
-            match self.macrotasks.pop() {
-                Some(next) if self.macrotasks.is_live(next) => break next,
-                Some(_) => {}
-                None => return false,
-            }
+        let Some(next) = self.macrotasks.pop() else {
+            return false;
         };
         // Rule 3: a wake that was made before a post goes first.
         if matches!(next, Macrotask::Post) && self.inbox.try_put_wakes_first() {

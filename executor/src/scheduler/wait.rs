@@ -90,7 +90,8 @@ impl Loop {
             }
             None => driver.park(self, limit),
         }
-        self.monitor.restart(self.clock.read());
+        // A sleep in the poller has just read the clock.
+        self.monitor.restart(self.clock.read_roughly());
     }
 
     /// Tells the monitor what it cannot see for itself.

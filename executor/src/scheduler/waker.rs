@@ -65,9 +65,15 @@ impl Loop {
     #[cfg_attr(not(target_family = "wasm"), inline(always))]
     #[cfg_attr(target_family = "wasm", inline(never))]
     pub(super) fn wake(&self, key: TaskKey) {
-        let is_direct = key.loop_id() == self.seams.direct_id.get();
-        if !is_direct || self.tasks.borrow_mut().wake(key) == Woken::Deferred {
-            route(key);
+        if key.loop_id() != self.seams.direct_id.get() {
+            return route(key);
+        }
+        // With each call at the very end, a wake need not save registers.
+        let woken = self.tasks.borrow_mut().try_wake(key);
+        match woken {
+            Some(Woken::Queued | Woken::Ignored) => {}
+            Some(Woken::Deferred) => route(key),
+            None => out_of_line(move || super::with(|state| state.queue_task(key))),
         }
     }
 

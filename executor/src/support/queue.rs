@@ -32,6 +32,12 @@ impl<T: Copy + PartialEq> Queue<T> {
         self.front >= self.entries.len()
     }
 
+    /// Whether the next push has to make room.
+    #[inline]
+    pub(crate) fn is_full(&self) -> bool {
+        self.entries.len() == self.entries.capacity()
+    }
+
     #[inline]
     pub(crate) fn first(&self) -> Option<T> {
         self.entries.get(self.front).copied()
@@ -39,24 +45,13 @@ impl<T: Copy + PartialEq> Queue<T> {
 
     #[inline]
     pub(crate) fn push(&mut self, entry: T) {
-        if self.entries.len() == self.entries.capacity() {
-            self.make_room_and_push(entry);
-        } else {
-            self.entries.push(entry);
-        }
-    }
-
-    /// One call at the very end spares a wake from saving registers, which is 8 instructions.
-    #[cold]
-    #[inline(never)]
-    fn make_room_and_push(&mut self, entry: T) {
         self.push_and_retain(entry, |_| true);
     }
 
     /// A full queue drops what `keep` refuses before it grows, so that those cannot pile up.
     #[inline]
     pub(crate) fn push_and_retain(&mut self, entry: T, keep: impl FnMut(&T) -> bool) {
-        if self.entries.len() == self.entries.capacity() {
+        if self.is_full() {
             self.make_room(keep);
         }
         self.entries.push(entry);

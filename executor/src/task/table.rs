@@ -230,6 +230,12 @@ impl Tasks {
         }
     }
 
+    /// As [`Self::wake`], or `None` if that might allocate.
+    #[inline]
+    pub(crate) fn try_wake(&mut self, key: TaskKey) -> Option<Woken> {
+        (!self.queue.is_full()).then(|| self.wake(key))
+    }
+
     /// Takes a task out of the queue, and says how many microtasks were ahead of it.
     #[allow(dead_code, reason = "only a guest needs it")]
     pub(crate) fn withdraw(&mut self, index: u32) -> Option<usize> {

@@ -49,7 +49,7 @@ pub(crate) fn request_callback(
 }
 
 /// Gives `action` a macrotask, behind those of `priority` that are ready now.
-#[inline]
+#[cfg_attr(not(target_family = "wasm"), inline(always))]
 pub(crate) fn queue_action(state: &Loop, priority: Priority, action: Action) -> ActionKey {
     let key = state.macrotasks().insert(action);
     state.queue_macrotask(priority, Macrotask::Callback(key));

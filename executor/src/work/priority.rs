@@ -111,7 +111,7 @@ fn renew(
     let macrotasks = state.macrotasks();
     let key = match deferred {
         Some(deferred) if macrotasks.contains(deferred.action) => {
-            macrotasks.replace_waker(deferred.action, task);
+            macrotasks.replace_waker(deferred.action, task.clone());
             return None;
         }
         Some(deferred) => deferred.key,

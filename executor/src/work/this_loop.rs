@@ -67,6 +67,9 @@ impl timers::Scheduler for ThisLoop {
 
 #[inline(never)]
 fn exactly_ready_at(deadline: Instant) -> Instant {
+    if deadline == timers::NEVER {
+        return deadline;
+    }
     scheduler::with(|state| {
         let Some(now) = timers::virtual_now() else {
             return deadline.max(state.clock().read());
@@ -78,7 +81,9 @@ fn exactly_ready_at(deadline: Instant) -> Instant {
             state.looks().forget_latest();
         }
         let (ready_at, chooser) = (deadline.max(now), state.seams().chooser.get());
-        chooser.map_or(ready_at, |chooser| ready_at + chooser.lateness(deadline))
+        chooser.map_or(ready_at, |chooser| {
+            (ready_at + chooser.lateness(deadline)).min(timers::LAST)
+        })
     })
 }
 

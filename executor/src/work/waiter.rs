@@ -1,6 +1,6 @@
 //! The heart of each future that waits for a macrotask: a yield, a frame or idle time.
 
-use std::task::{Context, Poll};
+use std::task::{Context, Poll, Waker};
 
 use microtick_common::{Home, SentKey};
 
@@ -46,28 +46,34 @@ impl Waiter {
     pub(crate) fn poll(
         &mut self,
         cx: &mut Context<'_>,
-        off_loop: OffLoop,
-        request: impl FnOnce(&Loop, Action) -> ActionKey,
+        off_loop: &OffLoop,
+        request: impl Fn(&Loop, Action) -> ActionKey,
     ) -> Poll<()> {
         let is_waiting = |key| scheduler::with(|state| state.macrotasks().contains(key));
         match self.state {
-            State::New if self.home.is_here() => self.request(cx, request),
+            State::New if self.home.is_here() => self.request(cx.waker(), request),
             State::Requested(key) if self.home.is_here() => {
                 if !is_waiting(key.into()) {
                     self.state = State::Done;
                     return Poll::Ready(());
                 }
-                scheduler::with(|state| state.macrotasks().replace_waker(key.into(), cx.waker()));
+                let waker = cx.waker().clone();
+                scheduler::with(|state| state.macrotasks().replace_waker(key.into(), waker));
             }
             State::Done => return Poll::Ready(()),
-            State::New | State::Requested(_) => self.poll_away(cx, off_loop, request),
+            State::New | State::Requested(_) => {
+                self.poll_away(cx.waker().clone(), off_loop, request)
+            }
         }
         Poll::Pending
     }
 
     #[inline(always)]
-    fn request(&mut self, cx: &Context<'_>, request: impl FnOnce(&Loop, Action) -> ActionKey) {
-        let key = scheduler::with(|state| request(state, Action::waking(cx.waker())));
+    fn request(&mut self, waker: &Waker, request: impl Fn(&Loop, Action) -> ActionKey) {
+        let key = with_inlined(
+            #[inline(always)]
+            |state| request(state, Action::waking(waker)),
+        );
         self.state = State::Requested(key.into());
     }
 
@@ -76,21 +82,21 @@ impl Waiter {
     #[track_caller]
     fn poll_away(
         &mut self,
-        cx: &mut Context<'_>,
-        off_loop: OffLoop,
-        request: impl FnOnce(&Loop, Action) -> ActionKey,
+        waker: Waker,
+        off_loop: &OffLoop,
+        request: impl Fn(&Loop, Action) -> ActionKey,
     ) {
         let has_had_loop = [self.home, Home::current()] != [Home::NOWHERE; 2];
-        match off_loop {
+        match *off_loop {
             OffLoop::Yields(_) if has_had_loop && !scheduler::exists() => {
                 *self = Self::new();
                 self.state = State::Done;
-                cx.waker().wake_by_ref();
+                waker.wake();
             }
             OffLoop::Panics(what) | OffLoop::Yields(what) => {
                 require_loop(what);
                 *self = Self::new();
-                self.request(cx, request);
+                self.request(&waker, request);
             }
         }
     }
@@ -103,6 +109,13 @@ impl Drop for Waiter {
             cancel(self.home, key);
         }
     }
+}
+
+/// As `scheduler::with`. A large closure of its own type would be inlined into `LocalKey::try_with`,
+/// which would then stay a call. Behind `dyn`, both are inlined into the caller.
+#[inline(always)]
+fn with_inlined<R>(f: impl Fn(&Loop) -> R) -> R {
+    scheduler::with(&f as &dyn Fn(&Loop) -> R)
 }
 
 #[inline(never)]

@@ -54,10 +54,12 @@ impl Future for YieldNow {
     #[track_caller]
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
         let priority = self.priority;
-        self.waiter
-            .poll(cx, OffLoop::Yields("yielding"), move |state, action| {
-                queue_action(state, priority, action)
-            })
+        self.waiter.poll(
+            cx,
+            &OffLoop::Yields("yielding"),
+            #[inline(always)]
+            move |state, action| queue_action(state, priority, action),
+        )
     }
 }
 

@@ -9,9 +9,9 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
-use microtick_common::{Key, Slab, per_thread};
+use microtick_common::{Key, Slab, per_thread, seams};
 
-use crate::driver::Scheduler;
+use crate::driver::{Event, Scheduler};
 use crate::poller::{Events, Poller, Report};
 pub(crate) use source_state::SourceState;
 
@@ -53,6 +53,14 @@ pub(crate) fn source(key: SourceKey) -> Option<SharedState> {
 pub(crate) fn tell(f: impl FnOnce(&dyn Scheduler)) {
     if let Some(scheduler) = with(|reactor| reactor.scheduler) {
         f(scheduler);
+    }
+}
+
+/// Tells the scheduler of `event`, if any of its seams would hear of it.
+#[inline]
+pub(crate) fn notice(event: Event) {
+    if seams::is_any_active() {
+        tell(|scheduler| scheduler.notice(event));
     }
 }
 

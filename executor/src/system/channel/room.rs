@@ -92,7 +92,7 @@ impl<'a, T> RoomRequest<'a, T> {
     }
 
     /// Hands `waker` back if there is no need to wait after all.
-    #[inline]
+    #[inline(always)]
     fn join_waiters(&mut self, state: &mut State<T>, waker: Waker) -> Result<(), Waker> {
         if state.is_closed || !self.shared.prepare_to_wait(state) {
             return Err(waker);

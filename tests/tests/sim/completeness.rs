@@ -191,14 +191,22 @@ fn a_race_that_lasts_a_nanosecond_is_found() {
 
 #[test]
 fn a_deadline_that_is_computed_from_a_delay_gives_no_proof() {
-    let report = simulator().exhaustive(1).check(|| async {
-        let start = Instant::now();
-        spawn_blocking(|| {}).await.unwrap();
-        sleep(start.elapsed() * 2).await;
-    });
-    let report = report.unwrap();
-    assert!(!report.is_complete());
-    assert_has(&report.to_string(), &["computed from how long a delay was"]);
+    let timeouts: [fn(Duration) -> Duration; 4] = [
+        |delay| delay * 2,
+        |delay| delay / 4,
+        |delay| ms(2 * delay.as_millis() as u64),
+        |delay| (delay * 2).clamp(ms(200), ms(900)),
+    ];
+    for timeout_after in timeouts {
+        let report = simulator().exhaustive(1).check(|| async {
+            let start = Instant::now();
+            spawn_blocking(|| {}).await.unwrap();
+            sleep(timeout_after(start.elapsed())).await;
+        });
+        let report = report.unwrap();
+        assert!(!report.is_complete());
+        assert_has(&report.to_string(), &["computed from how long a delay was"]);
+    }
 }
 
 #[test]

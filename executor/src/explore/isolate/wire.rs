@@ -88,7 +88,7 @@ by_fields! {
     Line { is_deviation, is_request, text, }
     Story { lines, ending, panic_location, ..running }
     Sent { machines, packets, }
-    History { position, end, steps, sent, calls, moments, expected, }
+    History { position, end, steps, sent, calls, moments, was_busy, expected, }
     Record {
         failure, taken, date, timeline, is_cut_off, history, story,
         #[cfg(feature = "trace")] page,

@@ -93,6 +93,8 @@ pub(in crate::explore) struct History {
     #[cfg(all(feature = "sim", not(loom)))]
     pub(in crate::explore) calls: Vec<Option<String>>,
     pub(in crate::explore) moments: Vec<Moment>,
+    /// Turns have taken time, so that how many moments there are depends on a delay.
+    pub(in crate::explore) was_busy: bool,
     /// A position that the run should pass, until it has.
     pub(in crate::explore) expected: Option<Position>,
 }
@@ -196,6 +198,10 @@ impl History {
 
 #[cfg(all(feature = "sim", not(loom)))]
 impl super::Run {
+    pub(in crate::explore) fn note_busy(&self) {
+        self.history.borrow_mut().was_busy = true;
+    }
+
     /// `call` is that of `fs`, in words which start with its name. Its paths may differ between runs.
     pub(in crate::explore) fn step_job(&self, call: Option<&str>) {
         let history = &mut *self.history.borrow_mut();

@@ -10,8 +10,8 @@
 use std::cmp::Ordering;
 use std::mem;
 
+use super::far_end::{find_border, find_odd_time};
 use super::forks::{Fork, Reader, Unknown};
-use super::hidden_timers::find_border;
 use super::zone::{Time, Zone};
 use super::{Search, Stop, narrowed};
 use crate::explore::isolate;
@@ -187,10 +187,14 @@ impl Walk {
             };
             let same = Reader::new(zone.clone(), &branch.values, make_run, add_fork)
                 .read(&record.timeline)?;
-            let border = self
-                .has_tokio
-                .then(|| find_border(&same, &branch.values, record, &run_with));
-            if let Some(border) = border.transpose().map_err(Unknown::Stopped)?.flatten() {
+            let border = if self.has_tokio {
+                find_border(&same, &branch.values, record, &run_with).map_err(Unknown::Stopped)?
+            } else {
+                let odd_time = find_odd_time(&same, &branch.values, record, &run_with)
+                    .map_err(Unknown::Stopped)?;
+                odd_time.map_or(Ok(None), |time| Err(Unknown::OddTime(time)))?
+            };
+            if let Some(border) = border {
                 // The run may part there at any time after its last deviation.
                 let (mut beyond, last) = (zone.clone(), branch.plan.last().map_or(0, |it| it.0));
                 beyond.restrict(border, Ordering::Greater);

@@ -4,8 +4,8 @@
 mod brute_force;
 mod exhaustive;
 mod failure;
+mod far_end;
 mod forks;
-mod hidden_timers;
 mod narrowed;
 mod progress;
 mod quiet;

@@ -90,6 +90,7 @@ impl Run {
         // A busy runtime of tokio's does not tell of its timers, so there may always be one.
         if is_anything_out || self.limits.has_tokio {
             if !self.run_due_job(state) {
+                self.note_busy();
                 let stretches = &self.simulation.busy_stretches;
                 let earlier = stretches.replace(stretches.get() + 1);
                 let length = MILLISECOND << earlier.saturating_sub(SHORT_STRETCHES).min(30);

@@ -42,7 +42,7 @@ per_thread! {
 /// Which list takes blocks for a `T`, if any does.
 const fn list_of<T>() -> Option<usize> {
     assert!(size_of::<T>() >= size_of::<Link>());
-    if align_of::<T>() == WORD && size_of::<T>() <= LARGEST {
+    if align_of::<T>() == WORD && size_of::<T>() / WORD < LIST_COUNT {
         Some(size_of::<T>() / WORD)
     } else {
         None

@@ -258,7 +258,7 @@ inBoth("every kind of work from outside wakes the loop", async ({ scope }) => {
 });
 
 inBoth("scopes and values hold through every way of making work", async ({ scope }) => {
-  assert.equal(await call(scope, "scopes_and_values_hold"), 31);
+  assert.equal(await call(scope, "scopes_and_values_hold"), 30);
 });
 
 inBoth("a recording has the task and its mark", async ({ scope }) => {

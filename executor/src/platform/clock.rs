@@ -18,6 +18,8 @@ use microtick_timers::driver as timers;
 const TICK_SHIFT: u32 = 1;
 /// The processor may read the counter a little ahead of the instructions before it.
 const SLACK_NANOS: u64 = 1000;
+/// A reading gives no bound after this many. It fits in an instruction, which a larger one would not.
+const MOST_TICKS: u64 = 1 << 30;
 /// How old a reading may be for [`Clock::read_roughly`].
 const RECENT_NANOS: u64 = 50_000;
 
@@ -97,9 +99,9 @@ impl Clock {
     fn bound_at(&self, ticks: u64) -> Instant {
         let (then, ticks_then) = self.reading.get();
         // A counter that is behind the reading, as after a suspend, is out of range too.
-        match u32::try_from(ticks.wrapping_sub(ticks_then)) {
-            Ok(ticks) => timers::add_nanos(then, u64::from(ticks) << self.tick_shift.get()),
-            Err(_) => timers::NEVER,
+        match ticks.wrapping_sub(ticks_then) {
+            ticks @ ..MOST_TICKS => timers::add_nanos(then, ticks << self.tick_shift.get()),
+            _ => timers::NEVER,
         }
     }
 }

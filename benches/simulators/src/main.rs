@@ -52,8 +52,9 @@ fn compare_stock_tokio(rounds: usize) {
         "| A tokio program, in a second of CPU | microtick | turmoil | Lead |\n|---|--:|--:|--:|"
     );
     for (name, [clients, requests, runs], count) in [
-        ("messages, 1 client", [1, 16_000, 10], 32_000),
-        ("messages, 16 clients", [16, 1_000, 10], 32_000),
+        ("messages, 1 client, 10 runs", [1, 16_000, 10], 32_000),
+        ("messages, 16 clients, 10 runs", [16, 1_000, 10], 32_000),
+        ("messages, 16 clients, 100 runs", [16, 1_000, 100], 32_000),
         ("runs of a short test", [1, 5, 300], 1),
     ] {
         let mut seconds = [0.0; 2];

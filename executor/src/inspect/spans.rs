@@ -12,7 +12,7 @@ use tracing::span::EnteredSpan;
 use tracing::{Level, Span, error_span, trace_span};
 
 use super::Kind;
-use crate::observe::{LoopObserver, View, change_observers};
+use crate::observe::{LoopObserver, View, change_observers, view};
 use crate::report::{MachineName, Origin};
 use crate::scheduler::{Event, Macrotask};
 use crate::work::{Builder, Part};
@@ -43,11 +43,11 @@ struct Spans {
 
 impl LoopObserver for Spans {
     /// A program often sets its subscriber from inside the loop, and the loop should send no events
-    /// while nobody wants spans.
+    /// while nobody wants spans. This is asked between turns, where no machine is running, so any
+    /// search counts as one that has machines.
     fn is_enabled(&self) -> bool {
-        let is_on_machine = || AsyncContext::current().get::<MachineName>().is_some();
         tracing::span_enabled!(target: TARGET, Level::TRACE)
-            || (tracing::span_enabled!(target: TARGET, Level::ERROR) && is_on_machine())
+            || (tracing::span_enabled!(target: TARGET, Level::ERROR) && view(|it| it.is_searched()))
             || !self.entered.borrow().is_empty()
     }
 

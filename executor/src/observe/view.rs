@@ -37,6 +37,12 @@ impl<'a> View<'a> {
         self.0.seams().awaited.get()
     }
 
+    /// Whether the loop is a run of a search.
+    #[cfg(feature = "tracing")]
+    pub(crate) fn is_searched(self) -> bool {
+        self.0.seams().chooser.is_set()
+    }
+
     pub(crate) fn task(self, index: u32) -> Option<TaskView> {
         self.0.tasks().borrow().get(index).map(TaskView::of)
     }

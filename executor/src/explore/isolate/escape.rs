@@ -16,11 +16,14 @@ use crate::explore::run::on_machine;
 /// How many of the innermost callers are named.
 const MOST_CALLERS: usize = 3;
 /// These crates only pass a call on.
-const GO_BETWEENS: [&str; 7] = [
+const GO_BETWEENS: [&str; 10] = [
     "std",
     "core",
     "alloc",
     "microtick",
+    "microtick-common",
+    "microtick-io",
+    "microtick-timers",
     "mio",
     "socket2",
     "tokio",
@@ -60,12 +63,17 @@ pub(super) fn fail(cause: &str) -> ! {
 /// A line for each of the innermost places in the program's own code, or in its libraries'.
 fn callers(backtrace: &str) -> String {
     let own_source = file!().trim_end_matches("explore/isolate/escape.rs");
+    // In a checkout, as for a dependency by path or git, the inner crates lie beside this one.
+    let inner_sources = ["common", "io", "timers"]
+        .map(|it| own_source.replace("executor/src/", &format!("{it}/src/")));
     let is_between = |place: &str| {
         let is_in = |name| {
             place.contains(&format!("/library/{name}/"))
                 || (0..=9).any(|digit| place.contains(&format!("/{name}-{digit}.")))
         };
-        place.contains(own_source) || GO_BETWEENS.into_iter().any(is_in)
+        place.contains(own_source)
+            || inner_sources.iter().any(|it| place.contains(it))
+            || GO_BETWEENS.into_iter().any(is_in)
     };
     let (mut lines, mut callers) = (backtrace.lines().map(str::trim).peekable(), Vec::new());
     while let Some(line) = lines.next() {
@@ -74,12 +82,14 @@ fn callers(backtrace: &str) -> String {
         let of_crate = function
             .trim_start_matches(['<', '&'])
             .split_once("::")
-            .map(|it| it.0);
+            .map(|it| it.0.replace('_', "-"));
         match lines.next_if(|it| it.starts_with("at ")) {
             Some(place) if place.contains(".rs:") && !is_between(place) => {
                 callers.push(format!("\n  called {place}"))
             }
-            None if of_crate.is_some_and(|it| !GO_BETWEENS.contains(&it) && !it.contains(' ')) => {
+            None if of_crate
+                .is_some_and(|it| !GO_BETWEENS.contains(&&*it) && !it.contains(' ')) =>
+            {
                 callers.push(format!("\n  called in {function}"))
             }
             _ => {}

@@ -86,7 +86,8 @@ impl Program {
 /// Whatever order any whole delays give, a search with a deviation for each datagram must reach.
 fn compare(seeds: std::ops::Range<u64>, datagrams: usize) {
     let (notes, mut missed) = (Notes::new(), Vec::new());
-    for seed in seeds {
+    let mut orders = 0;
+    for seed in seeds.clone() {
         let program = Program::new(seed, datagrams);
         let search = with_tokio()
             .max_delay(ms(LONGEST_DELAY))
@@ -97,7 +98,8 @@ fn compare(seeds: std::ops::Range<u64>, datagrams: usize) {
         let pairs = (0..LONGEST_DELAY.pow(datagrams as u32))
             .map(|it| [1 + it % LONGEST_DELAY, 1 + it / LONGEST_DELAY]);
         let possible = BTreeSet::from_iter(pairs.filter_map(|it| program.order_with(&it)));
-        assert!(report.is_complete() && possible.len() > 2);
+        assert!(report.is_complete(), "seed {seed}");
+        orders += possible.len();
         let reached = BTreeSet::from_iter(notes.lines());
         missed.extend(
             possible
@@ -107,6 +109,8 @@ fn compare(seeds: std::ops::Range<u64>, datagrams: usize) {
     }
     // Not sooner, since a copy that makes a later search has none of the earlier notes.
     assert_eq!(missed, [""; 0]);
+    // A program whose sleeps all end after its fixed timers has only one order.
+    assert!(orders >= 3 * seeds.count(), "only {orders} orders");
 }
 
 #[test]

@@ -61,7 +61,11 @@ pub(super) fn find_border<'r>(
             .is_none())
         };
         let (mut alike, mut unlike) = (0, (zone.most(variable) - values[variable]) / MILLISECOND);
-        if unlike == 0 || is_alike(unlike)? {
+        // Timers that fire together are one moment. So a timer that moves from one such tie to another
+        // would go unseen, but for the first step, which parts them.
+        if unlike > 1 && !is_alike(1)? {
+            unlike = 1;
+        } else if unlike == 0 || is_alike(unlike)? {
             continue;
         }
         while unlike - alike > 1 {

@@ -119,6 +119,11 @@ fn a_search_reaches_each_order_that_one_delay_can_give() {
 }
 
 #[test]
+fn a_search_reaches_the_order_that_lies_between_two_ties() {
+    compare(58..59, 1);
+}
+
+#[test]
 #[ignore = "it takes minutes"]
 fn a_search_reaches_each_order_in_many_more_programs() {
     compare(4..80, 1);

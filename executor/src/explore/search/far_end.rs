@@ -9,7 +9,8 @@ use super::zone::{Border, Zone};
 use crate::explore::run::Record;
 
 const MILLISECOND: u64 = 1_000_000;
-/// tokio also wakes at multiples of this to sort its timers, and those moments mean nothing.
+/// tokio also wakes at multiples of this to sort its timers. Such a moment means nothing, unless a
+/// timer is due then too, as it may be if both runs have it.
 const WHEEL_TURN: u64 = 64 * MILLISECOND;
 
 /// A moment of the run that gave `record`, with `values`, that moves in some other way within `zone`.
@@ -55,10 +56,10 @@ pub(super) fn find_border<'r>(
                     .zip(values)
                     .flat_map(|(new, old)| rounded(new - old)),
             );
-            Ok(first_misfit(&shifts, record, run_with(&moved)?, |it| {
-                it % WHEEL_TURN == 0
-            })
-            .is_none())
+            let moved = run_with(&moved)?;
+            let has = |run: &Record, time| run.history.moments.iter().any(|it| it.at == time);
+            let may_be_idle = |it| it % WHEEL_TURN == 0 && !(has(record, it) && has(moved, it));
+            Ok(first_misfit(&shifts, record, moved, may_be_idle).is_none())
         };
         let (mut alike, mut unlike) = (0, (zone.most(variable) - values[variable]) / MILLISECOND);
         // Timers that fire together are one moment. So a timer that moves from one such tie to another
@@ -89,7 +90,7 @@ fn first_misfit(
     shifts: &[u64],
     record: &Record,
     moved: &Record,
-    may_be_idle: fn(u64) -> bool,
+    may_be_idle: impl Fn(u64) -> bool,
 ) -> Option<u64> {
     if record.history.was_busy || moved.history.was_busy {
         return None;

@@ -124,6 +124,11 @@ fn a_search_reaches_the_order_that_lies_between_two_ties() {
 }
 
 #[test]
+fn a_search_sees_a_timer_that_is_due_as_tokios_wheel_turns() {
+    compare(7..8, 1);
+}
+
+#[test]
 #[ignore = "it takes minutes"]
 fn a_search_reaches_each_order_in_many_more_programs() {
     compare(4..80, 1);

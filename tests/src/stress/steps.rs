@@ -389,6 +389,10 @@ impl Program {
             if !is_reset {
                 // It fails if the reader has been aborted.
                 _ = peer.try_write(&[7]);
+            } else {
+                // A close would wait for the `exec` of a child that another test is starting.
+                #[cfg(target_os = "linux")]
+                rustix::net::connect_unspec(&*peer).unwrap();
             }
         });
         let mut byte = [0];

@@ -107,8 +107,11 @@ pub fn drop_a_busy_loop() {
             sleep(ms(600_000)).await;
         });
     });
-    microtick::request_animation_frame(|_| log("frame"));
     microtick::host::dispatch(|| microtick::set_immediate(|| log("immediate")));
     microtick::queue_microtask(|| log("microtask"));
     drop(event_loop);
+
+    // Not on the first loop, whose grace period runs a frame if a stall has made one due.
+    let _event_loop = hosted(EventLoop::builder(), Work::run).build().unwrap();
+    microtick::request_animation_frame(|_| log("frame"));
 }

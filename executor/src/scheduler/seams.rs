@@ -181,8 +181,6 @@ pub(crate) struct Seams {
     pub(super) follows_turns: Cell<bool>,
     /// Whether any seam wants to hear of work or of microtasks, so that one test does for all.
     is_active: Cell<bool>,
-    /// Whether any does but the guest.
-    is_active_anyway: Cell<bool>,
     guest_listens: Cell<bool>,
     /// Whether any is active, or there is a guest.
     pub(super) wraps_polls: Cell<bool>,
@@ -209,7 +207,6 @@ impl Seams {
             is_observed: Cell::new(false),
             follows_turns: Cell::new(false),
             is_active: Cell::new(false),
-            is_active_anyway: Cell::new(false),
             guest_listens: Cell::new(true),
             wraps_polls: Cell::new(false),
             loop_id: Cell::new(LoopId::NONE),
@@ -231,31 +228,23 @@ impl Seams {
 
     /// Takes note of a change of seams, and asks the observers whether they are enabled.
     pub(crate) fn refresh(&self) {
-        let is_observed = self.observers.with(|it| it.is_any_enabled());
-        let has_chooser = self.chooser.is_set();
-        let hears_of_wakes = is_observed || self.host_has_control.get();
-        let is_active = hears_of_wakes || has_chooser;
-        (self.follows_turns).set(has_chooser || self.observers.is_set());
-        self.is_observed.set(is_observed);
-        self.is_active_anyway.set(is_active);
-        self.wraps_polls.set(is_active || self.guest.is_set());
+        (self.is_observed).set(self.observers.with(|it| it.is_any_enabled()));
+        (self.follows_turns).set(self.chooser.is_set() || self.observers.is_set());
         self.set_guest_listens(self.guest_listens.get());
-        if !hears_of_wakes && !self.guest.is_set() {
-            self.direct_id.set(self.loop_id.get());
-        }
+        (self.wraps_polls).set(self.is_active() || self.guest.is_set());
     }
 
     /// While a guest does not listen, wakes and new work may pass it by, and cost no more than usual.
     #[inline]
     pub(crate) fn set_guest_listens(&self, listens: bool) {
-        let is_active = listens & self.guest.is_set() | self.is_active_anyway.get();
+        let hears_of_wakes =
+            listens & self.guest.is_set() | self.is_observed() | self.host_has_control.get();
+        let is_active = hears_of_wakes | self.chooser.is_set();
         self.guest_listens.set(listens);
         self.is_active.set(is_active);
         microtick_common::seams::set_any_active(is_active);
-        self.direct_id.set(self.loop_id.get());
-        if is_active {
-            self.direct_id.set(LoopId::NONE);
-        }
+        let direct_id = (!hears_of_wakes).then(|| self.loop_id.get());
+        self.direct_id.set(direct_id.unwrap_or(LoopId::NONE));
     }
 
     pub(super) fn set_host_has_control(&self, has_control: bool) {

@@ -10,8 +10,12 @@ use std::ptr::NonNull;
 
 use microtick_common::per_thread;
 
-/// The most bytes that a loop keeps. Miri can find the use of a freed task only if it is really freed.
-const LIMIT: usize = if cfg!(miri) { 0 } else { 128 * 1024 };
+/// The most bytes that a loop keeps. A checker finds the use of a freed task only if it is really freed.
+const LIMIT: usize = if cfg!(any(miri, address_sanitizer)) {
+    0
+} else {
+    128 * 1024
+};
 /// Making a larger task costs much more than allocating it. A page would sooner have less code.
 const LARGEST: usize = if cfg!(target_family = "wasm") {
     0

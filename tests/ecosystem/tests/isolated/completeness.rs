@@ -9,7 +9,10 @@ use tokio::time::{Instant, sleep, sleep_until};
 
 use crate::{Notes, with_tokio};
 
-const LONGEST_DELAY: u64 = 400;
+/// Each millisecond of one delay takes its own runs beside another, so two get a shorter range.
+const fn longest_delay(datagrams: usize) -> u64 {
+    if datagrams == 1 { 400 } else { 40 }
+}
 
 /// Timers that count from the start, and timers in a row that count from each datagram's arrival. The
 /// outcome is the order in which they fire. All times are milliseconds.
@@ -20,13 +23,14 @@ struct Program {
 
 impl Program {
     fn new(seed: u64, datagrams: usize) -> Self {
-        let mut rng = fastrand::Rng::with_seed(seed);
+        let (mut rng, longest) = (fastrand::Rng::with_seed(seed), longest_delay(datagrams));
         // Close together, so that a timer has little room to fall between them.
-        let first = rng.u64(100..LONGEST_DELAY);
+        let first = rng.u64(longest / 4..longest);
         Self {
             fixed: vec![first, first + rng.u64(2..6), first + rng.u64(8..70)],
             after_arrivals: Vec::from_iter(
-                (0..datagrams).map(|_| Vec::from_iter((0..2 / datagrams).map(|_| rng.u64(1..200)))),
+                (0..datagrams)
+                    .map(|_| Vec::from_iter((0..2 / datagrams).map(|_| rng.u64(1..longest / 2)))),
             ),
         }
     }
@@ -86,17 +90,17 @@ impl Program {
 /// Whatever order any whole delays give, a search with a deviation for each datagram must reach.
 fn compare(seeds: std::ops::Range<u64>, datagrams: usize) {
     let (notes, mut missed) = (Notes::new(), Vec::new());
-    let mut orders = 0;
+    let (mut orders, longest) = (0, longest_delay(datagrams));
     for seed in seeds.clone() {
         let program = Program::new(seed, datagrams);
         let search = with_tokio()
-            .max_delay(ms(LONGEST_DELAY))
+            .max_delay(ms(longest))
             .exhaustive(datagrams as u32);
         let report = search
             .check(|| async { notes.add(&program.run().await) })
             .unwrap();
-        let pairs = (0..LONGEST_DELAY.pow(datagrams as u32))
-            .map(|it| [1 + it % LONGEST_DELAY, 1 + it / LONGEST_DELAY]);
+        let pairs =
+            (0..longest.pow(datagrams as u32)).map(|it| [1 + it % longest, 1 + it / longest]);
         let possible = BTreeSet::from_iter(pairs.filter_map(|it| program.order_with(&it)));
         assert!(report.is_complete(), "seed {seed}");
         orders += possible.len();

@@ -103,6 +103,40 @@ fn it_keeps_permissions_and_owner_and_gives_a_new_file_the_usual_ones() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+fn it_keeps_the_attributes_and_the_access_list_as_a_write_in_place_does() {
+    use std::os::unix::fs::MetadataExt;
+
+    // The owner may read, user 12 may also write, and the group and others have nothing.
+    let entries = [(1, 4, !0), (2, 6, 12), (4, 0, !0), (16, 6, !0), (32, 0, !0)];
+    let entries = entries.map(|(tag, permissions, id)| [tag | permissions << 16, id]);
+    let words = [2].into_iter().chain(entries.concat());
+    let list = Vec::from_iter(words.flat_map(u32::to_le_bytes));
+    run(async move || {
+        let directory = tempfile::tempdir().unwrap();
+        let [listed, plain] = ["listed", "plain"].map(|name| directory.path().join(name));
+        let access = |path: &Path| {
+            let value = |name| (xattr::get(path, &name).unwrap(), name);
+            let mut attributes = Vec::from_iter(xattr::list(path).unwrap().map(value));
+            attributes.sort();
+            (path.metadata().unwrap().mode(), attributes)
+        };
+        for path in [&listed, &plain] {
+            std::fs::write(path, "old").unwrap();
+            xattr::set(path, "user.tags", b"red").unwrap();
+        }
+        xattr::set(&listed, "system.posix_acl_access", &list).unwrap();
+        // Each draft inherits this, and must not pass it to a file that had none.
+        xattr::set(directory.path(), "system.posix_acl_default", &list).unwrap();
+        for path in [&listed, &plain] {
+            let before = access(path);
+            fs::replace(path, "new").await.unwrap();
+            assert_eq!((access(path), text(path)), (before, "new".into()));
+        }
+    });
+}
+
+#[test]
 #[cfg(unix)]
 fn it_follows_links_even_to_a_file_that_is_missing() {
     use std::os::unix::fs::symlink;

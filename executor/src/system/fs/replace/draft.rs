@@ -7,6 +7,7 @@ use std::fs::{self, File, Metadata};
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
+use super::access;
 use crate::system::fs::call::Watch;
 
 /// Of the file's own name. At four bytes each, the draft's still fits in 255.
@@ -29,7 +30,7 @@ pub(super) struct Draft {
 }
 
 impl Draft {
-    /// Makes one beside `target`, has `fill` write it, and gives it the permissions of `old`.
+    /// Makes one beside `target`, has `fill` write it, and gives it the access that `old` has.
     pub(super) fn create(
         target: &Path,
         old: Option<&Metadata>,
@@ -44,13 +45,16 @@ impl Draft {
             watch.aim(&[&path]);
             let result = watch.perform(|| {
                 let file = system::create(&path, old.is_some())?;
-                let Self { file, .. } = draft.insert(Self {
+                let draft = draft.insert(Self {
                     path,
                     file,
                     is_renamed: false,
                 });
-                fill(file)?;
-                old.map_or(Ok(()), |old| take_after(file, old))
+                old.map_or(Ok(()), |_| access::before_writing(draft, target))?;
+                fill(&draft.file)?;
+                old.map_or(Ok(()), |old| {
+                    access::after_writing(&draft.file, target, old)
+                })
             });
             match result {
                 Err(error) if error.kind() == ErrorKind::AlreadyExists => number += 1,
@@ -83,42 +87,6 @@ impl Drop for Draft {
             _ = fs::remove_file(&self.path);
         }
     }
-}
-
-/// It comes last, since a write and a change of owner each clear the set-user-ID bit.
-fn take_after(file: &File, old: &Metadata) -> io::Result<()> {
-    #[cfg(unix)]
-    let permissions = {
-        use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
-        // Only root may give a file away, but a member of its group may keep that.
-        let keep = |owner| fchown(file, owner, Some(old.gid()));
-        _ = keep(Some(old.uid())).or_else(|_| keep(None));
-        let new = file.metadata()?;
-        fs::Permissions::from_mode(mode_after(
-            old.mode(),
-            new.uid() == old.uid(),
-            new.gid() == old.gid(),
-        ))
-    };
-    #[cfg(not(unix))]
-    let permissions = old.permissions();
-    // A file system with no permissions of its own shows the same for all, and refuses to set them.
-    if file.metadata()?.permissions() == permissions {
-        return Ok(());
-    }
-    file.set_permissions(permissions)
-}
-
-/// Another group gets only what everyone had, and no other user or group is lent to a program.
-#[cfg(unix)]
-fn mode_after(mode: u32, has_same_owner: bool, has_same_group: bool) -> u32 {
-    let of_owner = if has_same_owner { 0 } else { 0o4000 };
-    let of_group = if has_same_group {
-        0
-    } else {
-        0o2000 | (!mode & 0o007) << 3
-    };
-    mode & !(of_owner | of_group)
 }
 
 /// A draft is in use while it is locked, and only who holds the lock takes its name away.
@@ -184,18 +152,5 @@ mod system {
     /// No other save can remove a draft that is open.
     pub(super) fn is_at(_: &File, _: &Path) -> bool {
         true
-    }
-}
-
-#[cfg(all(test, unix))]
-mod tests {
-    use super::mode_after;
-
-    #[test]
-    fn an_owner_or_group_that_cannot_be_kept_gives_nobody_more_access() {
-        assert_eq!(mode_after(0o6750, true, true), 0o6750);
-        assert_eq!(mode_after(0o6750, false, true), 0o2750);
-        assert_eq!(mode_after(0o6750, true, false), 0o4700);
-        assert_eq!(mode_after(0o664, true, false), 0o644);
     }
 }

@@ -3,6 +3,9 @@
 //! Each step is a job, so that a simulation can cut the power between any two. All start at once,
 //! and each waits for the one before as any change to the path would. So none needs the future.
 
+#[cfg_attr(unix, path = "access/unix.rs")]
+#[cfg_attr(windows, path = "access/windows.rs")]
+mod access;
 mod draft;
 mod overlap;
 
@@ -27,9 +30,9 @@ const MOST_LINKS_FOLLOWED: usize = 40;
 /// this has returned `Ok`, it has the new one. Of two calls that overlap, the one that is first
 /// polled later wins.
 ///
-/// It follows a symbolic link, and keeps the file's permissions, and on Unix its owner and group as
-/// far as this process may. The file is a new one all the same: open handles and other hard links
-/// keep the old contents, and extended attributes and access control lists are not carried over.
+/// It follows a symbolic link, and keeps the file's permissions, with the access control list of Linux
+/// or Windows. On Unix it keeps the owner, group and extended attributes as far as this process may.
+/// The file is a new one all the same: open handles and other hard links keep the old contents.
 ///
 /// If the future is dropped, the save goes on, and its error is a
 /// [`LostWrite`](crate::Diagnostic::LostWrite).

@@ -137,6 +137,34 @@ fn it_keeps_the_attributes_and_the_access_list_as_a_write_in_place_does() {
 }
 
 #[test]
+#[cfg(all(target_os = "linux", target_pointer_width = "64"))]
+fn it_syncs_the_file_system_if_the_directory_cannot_be_read() {
+    use seccompiler::{SeccompCmpArgLen::Dword, SeccompCmpOp::Eq, SeccompCondition, SeccompRule};
+
+    use crate::support::refuse;
+
+    microtick_tests::in_child_process(|| {
+        let directory = tempfile::tempdir().unwrap();
+        let save = || block_on(fs::replace(directory.path().join("a"), "new"));
+        // Root may read any directory, so its mode would not do.
+        let to_read = SeccompCondition::new(2, Dword, Eq, libc::O_CLOEXEC as u64).unwrap();
+        let to_read = vec![SeccompRule::new(vec![to_read]).unwrap()];
+        refuse(
+            [(libc::SYS_openat, to_read)],
+            libc::EACCES,
+            seccompiler::apply_filter_all_threads,
+        );
+        save().unwrap();
+        refuse(
+            [(libc::SYS_syncfs, Vec::new())],
+            libc::EIO,
+            seccompiler::apply_filter_all_threads,
+        );
+        assert_eq!(save().unwrap_err().raw_os_error(), Some(libc::EIO));
+    });
+}
+
+#[test]
 #[cfg(unix)]
 fn it_follows_links_even_to_a_file_that_is_missing() {
     use std::os::unix::fs::symlink;

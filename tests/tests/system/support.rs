@@ -98,11 +98,21 @@ pub(crate) fn terminal() -> (std::fs::File, std::fs::File) {
 /// Linux has for reading and writing with no wait.
 #[cfg(all(target_os = "linux", target_pointer_width = "64"))]
 pub(crate) fn refuse_nonblocking_calls() {
+    let rules = [libc::SYS_preadv2, libc::SYS_pwritev2].map(|call| (call, Vec::new()));
+    refuse(rules, libc::ENOSYS, seccompiler::apply_filter);
+}
+
+/// Has each system call that meets its rules fail with `error`, on the threads that `apply` reaches.
+#[cfg(all(target_os = "linux", target_pointer_width = "64"))]
+pub(crate) fn refuse<const N: usize>(
+    rules: [(i64, Vec<seccompiler::SeccompRule>); N],
+    error: i32,
+    apply: fn(seccompiler::BpfProgramRef<'_>) -> seccompiler::Result<()>,
+) {
     use seccompiler::{BpfProgram, SeccompAction, SeccompFilter};
 
-    let rules = [libc::SYS_preadv2, libc::SYS_pwritev2].map(|call| (call, Vec::new()));
-    let refuse = SeccompAction::Errno(libc::ENOSYS as u32);
+    let refuse = SeccompAction::Errno(error as u32);
     let processor = std::env::consts::ARCH.try_into().unwrap();
     let filter = SeccompFilter::new(rules.into(), SeccompAction::Allow, refuse, processor);
-    seccompiler::apply_filter(&BpfProgram::try_from(filter.unwrap()).unwrap()).unwrap();
+    apply(&BpfProgram::try_from(filter.unwrap()).unwrap()).unwrap();
 }

@@ -171,20 +171,30 @@ impl Save {
     fn sync_directory(self, watch: &mut Watch) -> io::Result<()> {
         let directory = directory_of(&self.target);
         sync(directory, watch, || {
-            // Windows syncs a file's name with the file.
             if cfg!(windows) {
-                return self.draft.file().sync_all();
+                return sync_without_directory(self.draft.file());
             }
-            // Some directories may be written but not read, and some file systems cannot sync one.
             use ErrorKind::{InvalidInput, PermissionDenied, Unsupported};
             match fs::File::open(directory).and_then(|it| it.sync_all()) {
+                // Some directories may be written but not read, and some file systems cannot sync one.
                 Err(it) if [InvalidInput, PermissionDenied, Unsupported].contains(&it.kind()) => {
-                    Ok(())
+                    sync_without_directory(self.draft.file())
                 }
                 result => result,
             }
         })
     }
+}
+
+#[cfg(target_os = "linux")]
+fn sync_without_directory(renamed: &fs::File) -> io::Result<()> {
+    Ok(rustix::fs::syncfs(renamed)?)
+}
+
+/// Windows syncs a file's name with the file. Elsewhere nothing better can be done.
+#[cfg(not(target_os = "linux"))]
+fn sync_without_directory(renamed: &fs::File) -> io::Result<()> {
+    renamed.sync_all()
 }
 
 fn sync(path: &Path, watch: &mut Watch, real: impl FnOnce() -> io::Result<()>) -> io::Result<()> {

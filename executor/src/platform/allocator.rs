@@ -22,8 +22,8 @@ const LARGEST: usize = if cfg!(target_family = "wasm") {
 } else {
     1024
 };
-/// The alignment of most tasks, since each has an id.
-const WORD: usize = align_of::<(u64, Link)>();
+/// The alignment of most tasks.
+const WORD: usize = align_of::<Link>();
 const LIST_COUNT: usize = LARGEST / WORD + 1;
 
 /// The first word of a block that is kept leads to the next of its size.

@@ -16,7 +16,7 @@ pub use panic::OnPanic;
 pub(crate) use panic::original_payload;
 pub(crate) use reporter::{Handler, Reporter};
 pub use task_info::TaskInfo;
-pub(crate) use task_info::{Label, next_id};
+pub(crate) use task_info::next_id;
 pub(crate) use via::Via;
 
 /// In a context, the simulated machine that its work runs on.

@@ -52,20 +52,3 @@ impl fmt::Display for TaskInfo {
         write!(f, "spawned at {}", self.location)
     }
 }
-
-/// What a task's cell keeps of its [`TaskInfo`], so that only a named task pays for a name.
-pub(crate) trait Label: 'static {
-    fn info(&self) -> TaskInfo;
-}
-
-impl Label for &'static Location<'static> {
-    fn info(&self) -> TaskInfo {
-        TaskInfo::new(None, self)
-    }
-}
-
-impl Label for TaskInfo {
-    fn info(&self) -> TaskInfo {
-        self.clone()
-    }
-}

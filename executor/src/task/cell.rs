@@ -27,11 +27,13 @@ use std::num::NonZeroU64;
 use std::panic::Location;
 use std::pin::Pin;
 use std::ptr::NonNull;
+use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
 
-use super::TaskKey;
+use super::identity::Identity;
+use super::{LoopId, TaskKey};
 use crate::platform::{Payload, allocator, catch};
-use crate::report::{Label, Origin, Reporter, TaskInfo, next_id};
+use crate::report::{Origin, Reporter, TaskInfo, next_id};
 use crate::support::out_of_line;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -58,38 +60,56 @@ pub(crate) enum Joiner {
     BlockOn,
 }
 
-/// A [`Joiner`] without its number. Kept apart, they make the header a word shorter, which is what
-/// keeps an idle task within 80 bytes and not 96.
-#[derive(Clone, Copy)]
-enum JoinerKind {
-    Absent,
-    Detached,
-    Task,
-    Foreign,
-    BlockOn,
+/// A [`Joiner`] is kept as a [`TaskKey`]. The other kinds take the numbers of keys that name no loop.
+impl Joiner {
+    const FIRST_FOREIGN: usize = 3;
+
+    #[inline]
+    fn to_key(self) -> TaskKey {
+        TaskKey::from_bits(match self {
+            Self::Absent => 0,
+            Self::Detached => 1,
+            Self::BlockOn => 2,
+            Self::Foreign(key) => Self::FIRST_FOREIGN + key,
+            Self::Task(key) => return key,
+        })
+    }
+
+    #[inline]
+    fn from_key(key: TaskKey) -> Self {
+        match key.to_bits() {
+            _ if key.loop_id() != LoopId::NONE => Self::Task(key),
+            0 => Self::Absent,
+            1 => Self::Detached,
+            2 => Self::BlockOn,
+            bits => Self::Foreign(bits - Self::FIRST_FOREIGN),
+        }
+    }
 }
 
+/// Four words on a 64-bit target. One more would take an idle task from 64 bytes to 80.
 struct Header {
     vtable: Cell<&'static Vtable>,
-    id: Cell<Option<NonZeroU64>>,
-    joiner_number: Cell<usize>,
+    identity: Identity,
+    joiner: Cell<TaskKey>,
     index: Cell<u32>,
-    references: Cell<u32>,
+    /// One each for the table, the join handle and any recorder, and a few for the loop itself.
+    references: Cell<u16>,
     stage: Cell<Stage>,
     is_aborted: Cell<bool>,
-    joiner_kind: Cell<JoinerKind>,
 }
 
 #[repr(C)]
-struct TaskCell<F: Future, L> {
+struct TaskCell<F: Future, const NAMES: usize> {
     header: Header,
-    label: L,
+    /// One or none, so that only a named task pays for a name.
+    name: [Arc<str>; NAMES],
     contents: UnsafeCell<Contents<F>>,
 }
 
 /// What [`scoped`] leaves of a task that has not ended. Its future and output take no room, so any
-/// cell whose [`Label`] is a location, as those of `scoped` are, is also valid as one of these.
-type Abandoned = TaskCell<Pending<()>, &'static Location<'static>>;
+/// cell with no name, as those of `scoped` are, is also valid as one of these.
+type Abandoned = TaskCell<Pending<()>, 0>;
 
 #[repr(C)]
 union Contents<F: Future> {
@@ -136,11 +156,15 @@ pub(crate) enum Outcome<T> {
 }
 
 #[inline]
-pub(crate) fn new<F: Future + 'static>(future: F, label: impl Label) -> OutcomeRef<F::Output> {
+pub(crate) fn new<F: Future + 'static, const NAMES: usize>(
+    future: F,
+    location: &'static Location<'static>,
+    name: [Arc<str>; NAMES],
+) -> OutcomeRef<F::Output> {
     // SAFETY: the future is written before the reference gets out, and `F: 'static` borrows nothing
     // that the cell could outlive.
     unsafe {
-        let (outcome, place) = allocate::<F, _>(label);
+        let (outcome, place) = allocate::<F, NAMES>(location, name);
         place.write(future);
         outcome
     }
@@ -171,7 +195,7 @@ pub(crate) fn scoped<F: Future, R>(
     // empties the cell and disarms any claim, so nothing borrowed is used after this returns. Any
     // poll is made inside `f`, so none is under way then.
     let scope = unsafe {
-        let (outcome, place) = allocate::<F, _>(location);
+        let (outcome, place) = allocate::<F, 0>(location, []);
         place.write(future);
         Scope(outcome)
     };
@@ -188,22 +212,24 @@ pub(crate) fn scoped<F: Future, R>(
 /// The caller writes the future before it uses the reference. If `F` borrows, the caller also
 /// empties the cell before that borrow ends.
 #[inline]
-unsafe fn allocate<F: Future, L: Label>(label: L) -> (OutcomeRef<F::Output>, *mut F) {
+unsafe fn allocate<F: Future, const NAMES: usize>(
+    location: &'static Location<'static>,
+    name: [Arc<str>; NAMES],
+) -> (OutcomeRef<F::Output>, *mut F) {
     let header = Header {
-        vtable: Cell::new(&TaskCell::<F, L>::VTABLE),
-        id: Cell::new(None),
-        joiner_number: Cell::new(0),
+        vtable: Cell::new(&TaskCell::<F, NAMES>::VTABLE),
+        identity: Identity::new(location),
+        joiner: Cell::new(Joiner::Absent.to_key()),
         index: Cell::new(0),
         references: Cell::new(1),
         stage: Cell::new(Stage::Future),
         is_aborted: Cell::new(false),
-        joiner_kind: Cell::new(JoinerKind::Absent),
     };
-    let cell = allocator::allocate::<TaskCell<F, L>>();
+    let cell = allocator::allocate::<TaskCell<F, NAMES>>();
     // SAFETY: the allocation is new and has this type's layout, and no reference into it is made.
     let place = unsafe {
         (&raw mut (*cell.as_ptr()).header).write(header);
-        (&raw mut (*cell.as_ptr()).label).write(label);
+        (&raw mut (*cell.as_ptr()).name).write(name);
         (&raw mut (*cell.as_ptr()).contents).cast()
     };
     let outcome = OutcomeRef {
@@ -213,7 +239,7 @@ unsafe fn allocate<F: Future, L: Label>(label: L) -> (OutcomeRef<F::Output>, *mu
     (outcome, place)
 }
 
-impl<F: Future, L: Label> TaskCell<F, L> {
+impl<F: Future, const NAMES: usize> TaskCell<F, NAMES> {
     const VTABLE: Vtable = Vtable {
         poll: Self::poll,
         cancel: Self::cancel,
@@ -302,13 +328,14 @@ impl<F: Future, L: Label> TaskCell<F, L> {
 
     unsafe fn info(header: NonNull<Header>) -> TaskInfo {
         // SAFETY: this came from the cell's own vtable, and the caller holds a reference.
-        unsafe { Self::of(header) }.label.info()
+        let cell = unsafe { Self::of(header) };
+        TaskInfo::new(cell.name.first().cloned(), cell.header.identity.location())
     }
 
     unsafe fn free(header: NonNull<Header>) {
         let cell = header.cast::<Self>();
         // SAFETY: the last reference has gone, and the cell was allocated for this type.
-        // Only the label has a destructor.
+        // Only the identity and the name have destructors.
         unsafe {
             cell.drop_in_place();
             allocator::deallocate(cell);
@@ -434,15 +461,15 @@ impl TaskRef {
         self.header().index.set(index);
     }
 
-    /// Few tasks are ever asked for their id, so a task gets one on the first request.
+    /// A task gets one on the first request.
     pub(crate) fn id(&self) -> NonZeroU64 {
-        let id = self.header().id.get().unwrap_or_else(next_id);
+        let id = self.header().identity.id().unwrap_or_else(next_id);
         self.set_id(id);
         id
     }
 
     pub(crate) fn set_id(&self, id: NonZeroU64) {
-        self.header().id.set(Some(id));
+        self.header().identity.set_id(id);
     }
 
     pub(crate) fn is_busy(&self) -> bool {
@@ -459,27 +486,12 @@ impl TaskRef {
 
     #[inline]
     pub(crate) fn joiner(&self) -> Joiner {
-        let number = self.header().joiner_number.get();
-        match self.header().joiner_kind.get() {
-            JoinerKind::Absent => Joiner::Absent,
-            JoinerKind::Detached => Joiner::Detached,
-            JoinerKind::Task => Joiner::Task(TaskKey::from_bits(number)),
-            JoinerKind::Foreign => Joiner::Foreign(number),
-            JoinerKind::BlockOn => Joiner::BlockOn,
-        }
+        Joiner::from_key(self.header().joiner.get())
     }
 
     #[inline]
     pub(crate) fn set_joiner(&self, joiner: Joiner) {
-        let (kind, number) = match joiner {
-            Joiner::Absent => (JoinerKind::Absent, 0),
-            Joiner::Detached => (JoinerKind::Detached, 0),
-            Joiner::Task(key) => (JoinerKind::Task, key.to_bits()),
-            Joiner::Foreign(key) => (JoinerKind::Foreign, key),
-            Joiner::BlockOn => (JoinerKind::BlockOn, 0),
-        };
-        self.header().joiner_kind.set(kind);
-        self.header().joiner_number.set(number);
+        self.header().joiner.set(joiner.to_key());
     }
 }
 
@@ -510,7 +522,7 @@ impl Clone for TaskRef {
     fn clone(&self) -> Self {
         let references = &self.header().references;
         let more = references.get().checked_add(1);
-        references.set(more.expect("a task has under four billion handles"));
+        references.set(more.expect("a loop has under 65,000 recorders"));
         Self(self.0)
     }
 }

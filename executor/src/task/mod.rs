@@ -1,6 +1,7 @@
 //! Tasks as data: the cell that holds one, the table of them, and the number in a waker.
 
 pub(crate) mod cell;
+mod identity;
 mod key;
 mod table;
 

@@ -39,7 +39,7 @@ enum State {
 }
 
 /// Not an entry of a `Slab`, which forgets a vacant slot's generation and would take an idle task
-/// past 80 bytes.
+/// past 64 bytes.
 struct Slot {
     task: Option<TaskRef>,
     /// The next vacant slot, or for a task the key of its context. An empty context has none.

@@ -57,6 +57,8 @@ pub(crate) use poller::PollerDriver;
 pub use priority::{WithPriority, with_priority};
 pub use remote_spawn::RemoteJoinHandle;
 pub(crate) use task::spawn_at;
+#[cfg(all(feature = "sim", not(loom)))]
+pub(crate) use task::spawn_named_at;
 pub use task::{
     AbortHandle, AbortOnDrop, JoinError, JoinHandle, Spawner, TaskGroup, TaskId, spawn,
     spawn_keepalive, spawn_named,

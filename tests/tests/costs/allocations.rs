@@ -42,6 +42,22 @@ fn a_spawn_of_a_large_or_overaligned_task_allocates_once() {
 }
 
 #[test]
+#[cfg(target_pointer_width = "64")]
+fn a_task_takes_four_words_beside_its_future_until_it_is_asked_for_its_id() {
+    let _event_loop = EventLoop::new().unwrap();
+    let idle = |word: usize| {
+        spawn(std::future::poll_fn(move |_| {
+            std::hint::black_box(word);
+            std::task::Poll::<()>::Pending
+        }))
+    };
+    // The first makes room in the tables.
+    let mut task = idle(0);
+    assert_eq!(measure(|| task = idle(1)).bytes_total, 40);
+    assert_eq!(measure(|| assert_eq!(task.id(), task.id())).bytes_total, 16);
+}
+
+#[test]
 fn a_small_task_takes_the_memory_of_one_that_has_ended() {
     let _event_loop = EventLoop::new().unwrap();
     let two_sizes = async || {

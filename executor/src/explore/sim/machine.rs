@@ -8,9 +8,8 @@ use std::rc::{Rc, Weak};
 use microtick_io::sim::{self as network, Cut};
 
 use crate::explore::run::Run;
-use crate::report::TaskInfo;
 use crate::scheduler;
-use crate::work::{JoinHandle, spawn_at};
+use crate::work::{JoinHandle, spawn_at, spawn_named_at};
 
 /// Adds a machine, and spawns `main` on it.
 ///
@@ -41,12 +40,11 @@ pub fn machine<F: IntoFuture<Output = ()> + 'static>(
     drop(machines);
 
     let (location, process) = (Location::caller(), run.limits.process);
-    let info = TaskInfo::new(Some("main".into()), location);
     let main = Rc::new(main);
     let spawn_main = move || {
         process.inspect(|process| process.begin_life(location));
         let main = main.clone();
-        spawn_at(async move { main().await }, info.clone());
+        spawn_named_at("main", async move { main().await }, location);
     };
     let machine = Machine::of(&run, run.add_machine(name, Some(Rc::new(spawn_main))));
     machine.start(&run);

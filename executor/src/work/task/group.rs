@@ -14,7 +14,6 @@ use futures_core::Stream;
 use slab::Slab;
 
 use super::{AbortHandle, AbortOnDrop, JoinError, JoinHandle};
-use crate::report::TaskInfo;
 use crate::support::Guarded;
 use crate::task::cell::{self, OutcomeRef};
 use crate::work::require_loop;
@@ -74,7 +73,7 @@ impl<T> TaskGroup<T> {
             future: future.into_future(),
             guard: self.next_notice(),
         };
-        self.add(cell::new(member, Location::caller()));
+        self.add(cell::new(member, Location::caller(), []));
     }
 
     /// Starts a task in the group, as [`spawn_named`](crate::spawn_named) does.
@@ -88,13 +87,13 @@ impl<T> TaskGroup<T> {
         name: impl Into<Arc<str>>,
         future: impl IntoFuture<Output = T> + 'static,
     ) {
-        let info = TaskInfo::new(Some(name.into()), Location::caller());
+        let name = [name.into()];
         require_loop("`TaskGroup::spawn_named`");
         let member = Guarded {
             future: future.into_future(),
             guard: self.next_notice(),
         };
-        self.add(cell::new(member, info));
+        self.add(cell::new(member, Location::caller(), name));
     }
 
     /// As [`spawn`](Self::spawn), and gives a handle that aborts this task alone. Its

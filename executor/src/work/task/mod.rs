@@ -12,4 +12,6 @@ pub(super) use id::abort;
 pub use id::{AbortHandle, TaskId};
 pub use join::{AbortOnDrop, JoinHandle};
 pub(crate) use spawn::spawn_at;
+#[cfg(all(feature = "sim", not(loom)))]
+pub(crate) use spawn::spawn_named_at;
 pub use spawn::{Spawner, spawn, spawn_keepalive, spawn_named};

@@ -9,7 +9,6 @@ use futures_task::{FutureObj, LocalFutureObj, LocalSpawn, Spawn, SpawnError};
 
 use super::JoinHandle;
 use crate::platform::ExitReport;
-use crate::report::{Label, TaskInfo};
 use crate::scheduler;
 use crate::support::Guarded;
 use crate::task::cell;
@@ -32,7 +31,7 @@ use crate::work::{outside_scope, require_loop};
 #[track_caller]
 pub fn spawn<F: IntoFuture + 'static>(future: F) -> JoinHandle<F::Output> {
     require_loop("`spawn`");
-    JoinHandle::start(cell::new(future.into_future(), Location::caller()))
+    JoinHandle::start(cell::new(future.into_future(), Location::caller(), []))
 }
 
 /// As [`spawn`], with a name for diagnostics, task dumps and traces to show.
@@ -45,9 +44,9 @@ pub fn spawn_named<F: IntoFuture + 'static>(
     name: impl Into<Arc<str>>,
     future: F,
 ) -> JoinHandle<F::Output> {
-    let info = TaskInfo::new(Some(name.into()), Location::caller());
+    let name = [name.into()];
     require_loop("`spawn_named`");
-    JoinHandle::start(cell::new(future.into_future(), info))
+    JoinHandle::start(cell::new(future.into_future(), Location::caller(), name))
 }
 
 /// As [`spawn`], for work that must not be cut off, such as a save.
@@ -84,7 +83,7 @@ pub fn spawn_keepalive<F: IntoFuture + 'static>(future: F) -> JoinHandle<F::Outp
         future: future.into_future(),
         guard: ExitReport::new(CutOffByExit(location), true),
     };
-    let task = cell::new(task, location);
+    let task = cell::new(task, location, []);
     let handle = outside_scope(|| JoinHandle::start(task));
     keep_alive_for(handle.abort_handle());
     handle
@@ -105,8 +104,20 @@ impl fmt::Display for CutOffByExit {
 
 /// Starts a task on a thread that is known to have a loop.
 #[inline]
-pub(crate) fn spawn_at<F: Future + 'static>(future: F, label: impl Label) -> JoinHandle<F::Output> {
-    JoinHandle::start(cell::new(future, label))
+pub(crate) fn spawn_at<F: Future + 'static>(
+    future: F,
+    location: &'static Location<'static>,
+) -> JoinHandle<F::Output> {
+    JoinHandle::start(cell::new(future, location, []))
+}
+
+#[cfg(all(feature = "sim", not(loom)))]
+pub(crate) fn spawn_named_at(
+    name: &str,
+    future: impl Future + 'static,
+    location: &'static Location<'static>,
+) {
+    JoinHandle::start(cell::new(future, location, [name.into()]));
 }
 
 /// Spawns on this thread's loop, for code that takes futures' [`Spawn`] or [`LocalSpawn`].

@@ -21,9 +21,8 @@ use tokio::runtime::{Builder, Handle, RuntimeMetrics};
 use super::{Wakes, jobs, panics, runtimes};
 use crate::explore::isolate::libc::clocks;
 use crate::explore::run::Life;
-use crate::report::TaskInfo;
 use crate::scheduler::{self, Action, ActionKey, Loop, Macrotask, Priority, key_of};
-use crate::work::{queue_action, spawn_at};
+use crate::work::{queue_action, spawn_named_at};
 
 const MILLISECOND: u64 = 1_000_000;
 
@@ -58,7 +57,7 @@ impl Runtime {
             runtimes().of(life).inspect(|runtime| runtime.poll(cx));
             Poll::<()>::Pending
         });
-        spawn_at(drive, TaskInfo::new(Some("tokio".into()), location));
+        spawn_named_at("tokio", drive, location);
         Ok(Rc::new(Self {
             handle: Box::leak(Box::new(inner.handle().clone())),
             metrics: inner.metrics(),

@@ -57,8 +57,10 @@ impl System for Microtick {
     }
 
     async fn write_and_flush(file: &mut Self::File, block: &[u8]) -> io::Result<()> {
+        use futures_lite::AsyncWriteExt;
+
         file.write_all(block).await?;
-        futures_lite::AsyncWriteExt::flush(file).await
+        file.flush().await
     }
 
     async fn rewind(file: &mut Self::File) -> io::Result<u64> {

@@ -306,6 +306,26 @@ fn slow() {
 }
 
 #[test]
+#[ignore = "it takes eight seconds and fails, for another test to read"]
+fn slow_to_shrink() {
+    // The search for one deviation that would do alone could take minutes.
+    simulator().budget(ms(6000)).run(async || {
+        std::thread::sleep(ms(50));
+        let answers = [1000; 2].map(sim::choose);
+        assert!(answers.contains(&0), "both deviate");
+    });
+}
+
+#[test]
+#[ignore = "it takes eight seconds"]
+fn a_long_shrinking_prints_its_progress_and_ends_in_time_to_finish() {
+    let output = output_with("verdicts::slow_to_shrink", &[]);
+    let (before, story) = output.split_once("as it was found, replay it").unwrap();
+    assert_has(before, &["shrinking a run that failed: both deviate"]);
+    assert_has(story, &["the test failed with 2 deviations"]);
+}
+
+#[test]
 #[ignore = "it takes six seconds"]
 fn a_long_search_prints_its_progress() {
     let output = output_with("verdicts::slow", &[]);

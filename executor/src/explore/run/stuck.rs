@@ -96,7 +96,7 @@ impl Run {
         let limit = self.limits.time_limit();
         let why = format!(
             "the test has not ended within its time limit of {limit:?} on the virtual clock. Look \
-             for a deadlock or an endless retry, or raise `time_limit`"
+             for a deadlock or an endless retry, or raise `Explorer::time_limit`"
         );
         self.halt_with_tasks(state, why);
     }

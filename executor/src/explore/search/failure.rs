@@ -106,6 +106,14 @@ pub(super) fn difference(first: &Record, second: &Record) -> Option<Failure> {
     })
 }
 
+pub(super) fn before_shrinking(record: &Record) -> String {
+    let message = clipped(record.failure.as_deref().unwrap_or_default());
+    let token = Token::of(record);
+    format!(
+        "shrinking a run that failed: {message}\nas it was found, replay it with {REPLAY_VARIABLE}={token}"
+    )
+}
+
 pub(super) fn replayed(record: Record, location: Option<String>) -> Failure {
     #[cfg(feature = "trace")]
     let record = Record {

@@ -30,6 +30,8 @@ const SEED_VARIABLE: &str = "MICROTICK_SEED";
 const FIRST_SEED_VARIABLE: &str = "MICROTICK_FIRST_SEED";
 /// Holds the token of the one run to make.
 const REPLAY_VARIABLE: &str = "MICROTICK_REPLAY";
+/// About how many steps take as long as starting and ending an isolated run.
+const STEPS_LIKE_A_PROCESS: u64 = 1000;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) enum Strategy {
@@ -180,7 +182,8 @@ impl<'a> Search<'a> {
         runs: &mut dyn Iterator<Item = Record>,
     ) -> Result<Record, Stop> {
         let record = runs.next().expect("it was asked for");
-        self.progress.spend_steps(record.history.position.steps);
+        let of_process = u64::from(self.explorer.limits.is_isolated) * STEPS_LIKE_A_PROCESS;
+        (self.progress).spend_steps(record.history.position.steps + of_process);
         if record.is_cut_off {
             return Err(Stop::OutOfBudget);
         }

@@ -19,11 +19,14 @@ pub(super) struct Progress {
     location: &'static Location<'static>,
     start: Instant,
     budget: Option<Duration>,
-    is_shrinking: bool,
+    /// When the shrinking that is under way has to end.
+    pub(super) deadline: Option<Instant>,
+    /// The line that tells of the failure which is being shrunk, until that has been printed.
+    failure: Option<String>,
     next_line: Duration,
     pub(super) runs: u64,
     /// How many more steps the search's runs may take in all.
-    steps_left: u64,
+    pub(super) steps_left: u64,
     /// Every run with at most this many deviations has been made.
     pub(super) covered: Option<u32>,
     /// The time that has forced the search to be narrowed, if one has.
@@ -38,7 +41,8 @@ impl Progress {
             location,
             start: Instant::now(),
             budget,
-            is_shrinking: false,
+            deadline: None,
+            failure: None,
             next_line: TIME_BETWEEN_LINES,
             runs: 0,
             steps_left: u64::MAX,
@@ -48,18 +52,11 @@ impl Progress {
         }
     }
 
-    /// For shrinking, which may take so many steps, and the real time that is left to this search.
-    /// Without a budget, its result then does not depend on the machine's speed.
-    pub(super) fn with_steps(&self, steps: u64) -> Self {
-        Self {
-            next_line: Duration::MAX,
-            steps_left: steps,
-            runs: 0,
-            covered: None,
-            odd_time: None,
-            is_shrinking: true,
-            ..*self
-        }
+    /// For shrinking a `failure`. That is told after a while, since a test's own timeout may not wait
+    /// for the story.
+    pub(super) fn begin_shrinking(&mut self, failure: String, deadline: Instant) {
+        self.next_line = self.start.elapsed() + TIME_BETWEEN_LINES;
+        (self.failure, self.deadline, self.odd_time) = (Some(failure), Some(deadline), None);
     }
 
     pub(super) fn spend_steps(&mut self, steps: u64) {
@@ -74,18 +71,17 @@ impl Progress {
     /// Fails if the budget is spent. Now and then it prints how far the search has come.
     pub(super) fn before_run(&mut self) -> Result<(), Stop> {
         let elapsed = self.start.elapsed();
-        let is_over = self.budget.is_some_and(|budget| {
-            elapsed
-                >= if self.is_shrinking {
-                    with_overtime(budget)
-                } else {
-                    budget
-                }
-        });
-        if (is_over && self.runs > 0) || self.steps_left == 0 {
+        let is_over = match self.deadline {
+            Some(deadline) => self.start + elapsed >= deadline,
+            None => self.runs > 0 && self.budget.is_some_and(|budget| elapsed >= budget),
+        };
+        if is_over || self.steps_left == 0 {
             return Err(Stop::OutOfBudget);
         }
-        if elapsed >= self.next_line {
+        if let Some(failure) = self.failure.take_if(|_| elapsed >= self.next_line) {
+            self.next_line = Duration::MAX;
+            self.print(&failure);
+        } else if elapsed >= self.next_line {
             self.next_line = elapsed + TIME_BETWEEN_LINES;
             let walk = self.covered.map_or(String::new(), |covered| {
                 let deviations = counted(u64::from(covered) + 1, "deviation");

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use super::forks::{Reader, Unknown};
 use super::zone::Zone;
-use super::{Search, Stop};
+use super::{Search, Stop, failure};
 use crate::explore::run::{Answer, Choices, Deviation, Keep, Record};
 
 const MICROSECOND: u64 = 1_000;
@@ -21,7 +21,6 @@ const STEPS_FOR_SHORTER: u64 = 500_000;
 struct Shrinker<'a, 'b> {
     search: &'a mut Search<'b>,
     best: Record,
-    deadline: Instant,
 }
 
 struct OutOfTime;
@@ -37,11 +36,8 @@ pub(super) fn shrink(search: &mut Search<'_>, best: Record) -> (Record, bool) {
         .progress
         .cut_off()
         .map_or(deadline, |it| it.min(deadline));
-    let mut shrinker = Shrinker {
-        search,
-        best,
-        deadline,
-    };
+    (search.progress).begin_shrinking(failure::before_shrinking(&best), deadline);
+    let mut shrinker = Shrinker { search, best };
     let is_minimal = shrinker.shrink().is_ok();
     (shrinker.best, is_minimal)
 }
@@ -71,11 +67,8 @@ impl Shrinker<'_, '_> {
     }
 
     fn run(&mut self, choices: Choices, keep: Keep) -> Result<Record, OutOfTime> {
-        if Instant::now() > self.deadline {
-            return Err(OutOfTime);
-        }
-        self.search
-            .run_within_budget(choices, keep)
+        (self.search.progress.before_run())
+            .and_then(|()| self.search.run_within_budget(choices, keep))
             .map_err(|_| OutOfTime)
     }
 
@@ -136,12 +129,14 @@ impl Shrinker<'_, '_> {
             return;
         }
         let plain = search.planned(&[], Keep::Forks);
-        let inner = search.progress.with_steps(STEPS_FOR_FEWER);
-        let outer = mem::replace(&mut search.progress, inner);
+        // Steps, unlike time, end it alike on each machine. Should they not, half the time stays for the delays.
+        let (now, deadline) = (Instant::now(), search.progress.deadline);
+        search.progress.deadline = deadline.map(|it| it - it.saturating_duration_since(now) / 2);
+        search.progress.steps_left = STEPS_FOR_FEWER;
         if let Err(Stop::Failed(record, _)) = search.exhaust(&plain, fewer, None) {
             self.best = *record;
         }
-        search.progress = outer;
+        (search.progress.deadline, search.progress.steps_left) = (deadline, u64::MAX);
     }
 
     /// Makes each delay the shortest with which the run still fails.

@@ -10,7 +10,11 @@ pub(crate) fn expand(role: Role, options: TokenStream, function: TokenStream) ->
     try_expand(role, options, function.clone()).unwrap_or_else(|error| {
         // The function stays, so that an editor can still work inside it.
         let error = error.into_compile_error();
-        quote!(#error #function)
+        match role {
+            Role::Main => quote!(#error #function),
+            // Other builds leave a test out, and may rightly lack a feature that it needs.
+            Role::Test => quote!(#[cfg(test)] const _: () = { #error }; #[cfg(test)] #function),
+        }
     })
 }
 

@@ -100,7 +100,8 @@ impl Options {
             (_, Role::Test) => {
                 return Err(option.error(
                     "unknown option: use `virtual_time`, `explore`, `simulate`, `isolate`, \
-                     `runs = N`, `exhaustive = N`, `tokio` or `crate = path`",
+                     `runs = N`, `exhaustive = N`, `tokio` or `crate = path`; for a search's other \
+                     settings, use `Explorer` in a plain `#[test]`",
                 ));
             }
             (_, Role::Main) => {

@@ -64,7 +64,7 @@ pub(crate) const ALL: &[Workload] = &[
         title: "CPU for each of 500,000 sleeping tasks",
         size: 500_000,
         runs: on!(Timers, timers::many_sleepers),
-        rounds: 7,
+        rounds: 11,
         ..Workload::USUAL
     },
     Workload {
@@ -73,6 +73,8 @@ pub(crate) const ALL: &[Workload] = &[
         size: 10,
         runs: on!(Timers, timers::lateness),
         is_cpu_bound: false,
+        rounds: 21,
+        millis: 100,
         ..Workload::USUAL
     },
     Workload {
@@ -138,8 +140,8 @@ pub(crate) const ALL: &[Workload] = &[
         title: "hyper under wrk, 99th percentile of latency",
         size: 64,
         runs: on!(Io, http::tail_latency),
-        rounds: 15,
-        millis: 500,
+        rounds: 41,
+        millis: 300,
         ..CLOSE
     },
     #[cfg(feature = "full")]

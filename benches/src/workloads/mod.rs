@@ -136,8 +136,8 @@ impl Workload {
         runs: &[],
         unit: Unit::Nanoseconds,
         is_cpu_bound: true,
-        rounds: 21,
-        millis: 100,
+        rounds: 61,
+        millis: 20,
     };
 
     pub(crate) fn run_on(&self, runtime: Name) -> Option<Run> {

@@ -16,9 +16,9 @@ pub type RemoteSleep = Pin<Box<dyn Future<Output = bool> + Send + Sync>>;
 
 /// What timers ask of the loop. Each method is called with nothing borrowed.
 pub trait Scheduler: Sync {
-    /// When a timer that is armed now for `deadline` becomes ready. That is never in the past,
-    /// and [`NEVER`] only if `deadline` is.
-    fn ready_at(&self, deadline: Instant) -> Instant;
+    /// When a timer that is armed now for `deadline` becomes ready. That is [`NEVER`] only if
+    /// `deadline` is. With `goes_last`, no armed timer is due later.
+    fn ready_at(&self, deadline: Instant, goes_last: bool) -> Instant;
     /// Called when a timer has been armed, with the moment at which it becomes ready. This and
     /// the next are left out unless a [seam](microtick_common::seams) is active.
     fn after_arming(&self, key: TimerKey, ready_at: Instant);
@@ -168,6 +168,15 @@ pub fn pop_due(by: Instant) -> Option<(TimerKey, Instant)> {
 #[inline]
 pub fn is_live(key: TimerKey) -> bool {
     timers::with(|timers| timers.get_mut(key).is_some())
+}
+
+/// Shows `read` the waker of a sleep that has not had its turn. It must not call, clone or drop it.
+#[inline]
+pub fn read_waker<R>(key: TimerKey, read: impl FnOnce(&Waker) -> Option<R>) -> Option<R> {
+    timers::with(|timers| match timers.get_mut(key)? {
+        Action::Wake(waker) => read(waker),
+        Action::Call(_) => None,
+    })
 }
 
 /// Removes a callback's timer. Dropping the result drops its closure.

@@ -65,6 +65,8 @@ pub(crate) struct Queue<T> {
     cursor: u64,
     /// No time is smaller.
     floor: u64,
+    /// No time is larger.
+    ceiling: u64,
 }
 
 impl<T> Queue<T> {
@@ -76,6 +78,7 @@ impl<T> Queue<T> {
             occupied_levels: 0,
             cursor: 0,
             floor: u64::MAX,
+            ceiling: 0,
         }
     }
 
@@ -94,6 +97,12 @@ impl<T> Queue<T> {
     #[inline]
     pub(crate) fn has_scheduled(&self) -> bool {
         self.occupied_levels != 0
+    }
+
+    /// Whether `time` is known to go behind every entry that is scheduled.
+    #[inline]
+    pub(crate) fn goes_last(&self, time: u64) -> bool {
+        time >= self.ceiling
     }
 
     /// Stores `value`, not yet scheduled.
@@ -138,7 +147,7 @@ impl<T> Queue<T> {
         if self.buckets.is_empty() {
             self.make_buckets();
         }
-        self.floor = self.floor.min(time);
+        (self.floor, self.ceiling) = (self.floor.min(time), self.ceiling.max(time));
         self.link(key.index(), time);
     }
 
@@ -316,6 +325,8 @@ mod tests {
                 match random.u8(0..20) {
                     0..12 => {
                         let (key, time) = (queue.insert(()), now + span(&mut random));
+                        let is_last = sorted.last().is_none_or(|last| last.0 <= time);
+                        assert!(is_last || !queue.goes_last(time), "seed {seed}");
                         queue.schedule(key, time);
                         let behind_equals = sorted.partition_point(|entry| entry.0 <= time);
                         sorted.insert(behind_equals, (time, key));

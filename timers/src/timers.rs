@@ -100,7 +100,8 @@ pub(crate) fn arm(key: TimerKey, deadline: Instant) {
 
 #[inline(always)]
 fn arm_with(deadline: Instant, timer: impl FnOnce(&mut Timers) -> TimerKey) -> TimerKey {
-    let ready_at = scheduler().ready_at(deadline);
+    let goes_last = with(|timers| timers.queue.goes_last(deadline.to_nanos()));
+    let ready_at = scheduler().ready_at(deadline, goes_last);
     let key = with(|timers| {
         let key = timer(timers);
         if ready_at != Instant::NEVER {

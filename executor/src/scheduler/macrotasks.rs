@@ -177,6 +177,12 @@ impl Macrotasks {
         }
     }
 
+    /// The oldest `N` entries of `priority`, cancelled or not, if it has so many.
+    pub(super) fn peek<const N: usize>(&self, priority: Priority) -> Option<[Macrotask; N]> {
+        let queue = &self.queues.borrow()[priority as usize];
+        queue.as_slice().first_chunk().copied()
+    }
+
     /// Undoes the [`Self::pop`] of a post.
     pub(super) fn put_post_back(&self) {
         self.queues.borrow_mut()[Priority::UserVisible as usize].push_front(Macrotask::Post);

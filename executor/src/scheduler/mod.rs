@@ -14,6 +14,7 @@ mod lifetime;
 mod looks;
 mod macrotasks;
 mod microtasks;
+mod prefetch;
 mod seams;
 mod tasks;
 mod turn;

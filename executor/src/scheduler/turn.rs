@@ -116,7 +116,10 @@ impl Loop {
         use Macrotask::*;
         match macrotask {
             Timer(key) => match timers::finish_sleep(key) {
-                Some(waker) => self.wake_foreign(waker),
+                Some(waker) => {
+                    self.wake_foreign(waker);
+                    self.prefetch_sleepers();
+                }
                 None => {
                     let (location, _) = timers::callback(key)?;
                     self.reporter

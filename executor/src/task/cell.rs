@@ -472,6 +472,24 @@ impl TaskRef {
         self.header().identity.set_id(id);
     }
 
+    /// Has the processor fetch the header, and the start of the future, into its cache.
+    #[inline]
+    pub(crate) fn prefetch(&self) {
+        #[cfg(target_arch = "x86_64")]
+        for offset in [0, 64, 128] {
+            use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+            // SAFETY: every x86-64 processor has the instruction, and it takes any address.
+            unsafe {
+                _mm_prefetch(
+                    self.0.as_ptr().cast::<i8>().wrapping_add(offset),
+                    _MM_HINT_T0,
+                )
+            };
+        }
+        #[cfg(not(target_arch = "x86_64"))]
+        std::hint::black_box(self.is_busy());
+    }
+
     pub(crate) fn is_busy(&self) -> bool {
         self.header().stage.get() == Stage::Busy
     }

@@ -16,9 +16,13 @@ pub(super) struct ThisLoop;
 
 impl timers::Scheduler for ThisLoop {
     /// A timer that is armed past its deadline takes its place by the time of arming.
-    fn ready_at(&self, deadline: Instant) -> Instant {
-        let is_ahead = || scheduler::with(|state| state.clock().upper_bound() < deadline);
-        if !scheduler::is_virtual() && is_ahead() {
+    fn ready_at(&self, deadline: Instant, goes_last: bool) -> Instant {
+        // A deadline that has passed could only overtake a timer, a post or a look that came since.
+        let overtakes_nothing = |state: &scheduler::Loop| {
+            goes_last && state.clock().latest_bound() < deadline && !state.inbox().has_new_posts()
+                || state.clock().upper_bound() < deadline
+        };
+        if !scheduler::is_virtual() && scheduler::with(overtakes_nothing) {
             return deadline;
         }
         exactly_ready_at(deadline)

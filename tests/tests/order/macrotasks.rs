@@ -106,6 +106,29 @@ fn on_the_real_clock_too_a_late_sleep_is_ready_from_its_arming() {
 }
 
 #[test]
+fn a_late_sleep_goes_behind_data_that_came_after_its_deadline() {
+    let log = Log::new();
+    microtick::block_on(async {
+        let socket = microtick::net::UdpSocket::bind("127.0.0.1:0")
+            .await
+            .unwrap();
+        let (address, read) = (socket.local_addr().unwrap(), log.pusher("data"));
+        let reader = microtick::spawn(async move { socket.recv(&mut [0]).await.map(|_| read()) });
+        let late = sleep(ms(1));
+        std::thread::sleep(ms(3));
+        // The loop looks here, after the deadline and before the data.
+        microtick::yield_now().await;
+        let sender = std::net::UdpSocket::bind("127.0.0.1:0").unwrap();
+        sender.send_to(&[7], address).unwrap();
+        std::thread::sleep(Duration::from_micros(200));
+        late.await;
+        log.push("sleep");
+        reader.await.unwrap().unwrap();
+    });
+    assert_eq!(log.take(), ["data", "sleep"]);
+}
+
+#[test]
 fn on_the_real_clock_a_crowd_of_due_timers_keeps_its_place() {
     let (event_loop, log) = (microtick::EventLoop::new().unwrap(), Log::new());
     let inner = log.clone();

@@ -1,4 +1,4 @@
-//! Measures microtick beside its peers, on Linux. `docs/performance.md` gives the method.
+//! Measures microtick beside its peers, on Linux. `benches/README.md` gives the method.
 
 mod child;
 #[cfg(feature = "full")]

@@ -16,6 +16,7 @@ macro_rules! pages {
 pages! {
     readme: "README.md",
     architecture: "docs/architecture.md",
+    benches: "benches/README.md",
     browser: "docs/browser.md",
     channels: "docs/channels.md",
     ecosystem: "docs/ecosystem.md",

@@ -1,4 +1,4 @@
-//! Compares microtick's simulation with turmoil and madsim. docs/performance.md has the method.
+//! Compares microtick's simulation with turmoil and madsim. benches/README.md has the method.
 //!
 //! Each simulator has a binary of its own, because madsim replaces functions of the C library.
 

@@ -125,6 +125,8 @@ fn it_keeps_the_attributes_and_the_access_list_as_a_write_in_place_does() {
             std::fs::write(path, "old").unwrap();
             xattr::set(path, "user.tags", b"red").unwrap();
         }
+        // On ext4 this leaves no room for a list, not even for a moment.
+        xattr::set(&plain, "user.large", &[7; 4000]).unwrap();
         xattr::set(&listed, "system.posix_acl_access", &list).unwrap();
         // Each draft inherits this, and must not pass it to a file that had none.
         xattr::set(directory.path(), "system.posix_acl_default", &list).unwrap();

@@ -3,11 +3,11 @@
 //! Drafts have numbered names, and the system shows which are in use. So one that a killed process has
 //! left is removed by the next save of that file, and they never pile up.
 
-use std::fs::{self, File, Metadata};
+use std::fs::{self, File};
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
-use super::access;
+use super::original::Original;
 use crate::system::fs::call::Watch;
 
 /// Of the file's own name. At four bytes each, the draft's still fits in 255.
@@ -30,10 +30,10 @@ pub(super) struct Draft {
 }
 
 impl Draft {
-    /// Makes one beside `target`, has `fill` write it, and gives it the access that `old` has.
+    /// Makes one beside `target`, has `fill` write it, and gives it the access that `old` had.
     pub(super) fn create(
         target: &Path,
-        old: Option<&Metadata>,
+        old: Option<&Original>,
         watch: &mut Watch,
         fill: impl Fn(&File) -> io::Result<()>,
     ) -> io::Result<Self> {
@@ -50,11 +50,9 @@ impl Draft {
                     file,
                     is_renamed: false,
                 });
-                old.map_or(Ok(()), |_| access::before_writing(draft, target))?;
+                old.map_or(Ok(()), |old| old.pass_on_before_writing(draft))?;
                 fill(&draft.file)?;
-                old.map_or(Ok(()), |old| {
-                    access::after_writing(&draft.file, target, old)
-                })
+                old.map_or(Ok(()), |old| old.pass_on_after_writing(&draft.file))
             });
             match result {
                 Err(error) if error.kind() == ErrorKind::AlreadyExists => number += 1,
@@ -121,7 +119,7 @@ mod system {
     }
 
     pub(super) fn is_at(file: &File, path: &Path) -> bool {
-        let identity = |it: io::Result<Metadata>| it.map(|it| (it.dev(), it.ino())).ok();
+        let identity = |it: io::Result<fs::Metadata>| it.map(|it| (it.dev(), it.ino())).ok();
         identity(file.metadata()).is_some_and(|it| Some(it) == identity(path.symlink_metadata()))
     }
 

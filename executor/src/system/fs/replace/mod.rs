@@ -3,10 +3,10 @@
 //! Each step is a job, so that a simulation can cut the power between any two. All start at once,
 //! and each waits for the one before as any change to the path would. So none needs the future.
 
-#[cfg_attr(unix, path = "access/unix.rs")]
-#[cfg_attr(windows, path = "access/windows.rs")]
-mod access;
 mod draft;
+#[cfg_attr(unix, path = "original/unix.rs")]
+#[cfg_attr(windows, path = "original/windows.rs")]
+mod original;
 mod overlap;
 
 use std::io::{self, ErrorKind, Write};
@@ -15,6 +15,7 @@ use std::path::{self, Path, PathBuf};
 use std::{fs, slice};
 
 use self::draft::Draft;
+use self::original::Original;
 use self::overlap::Turn;
 use super::call::{Call, Operand, Watch};
 use super::lost_write::WriteError;
@@ -30,8 +31,8 @@ const MOST_LINKS_FOLLOWED: usize = 40;
 /// this has returned `Ok`, it has the new one. Of two calls that overlap, the one that is first
 /// polled later wins.
 ///
-/// It follows a symbolic link, and keeps the file's permissions, with the access control list of Linux
-/// or Windows. On Unix it keeps the owner, group and extended attributes as far as this process may.
+/// It follows a symbolic link, and keeps the file's permissions. As far as this process may, it keeps
+/// the access control list of Linux or Windows, and on Unix the owner, group and extended attributes.
 /// The file is a new one all the same: open handles and other hard links keep the old contents.
 ///
 /// If the future is dropped, the save goes on, and its error is a
@@ -137,13 +138,15 @@ struct Save {
 
 impl Save {
     fn write(path: &Path, contents: &[u8], turn: Turn, watch: &mut Watch) -> io::Result<Self> {
-        let old = match fs::metadata(path) {
-            Ok(old) if old.is_file() => Some(old),
-            Ok(other) => return Err(not_a_file(other.is_dir())),
-            Err(error) if error.kind() == ErrorKind::NotFound => None,
-            Err(error) => return Err(error),
-        };
         let target = follow_links(path);
+        let old = fs::metadata(path).and_then(|old| match old.is_file() {
+            true => Original::at(&target, old),
+            false => Err(not_a_file(old.is_dir())),
+        });
+        let old = match old {
+            Err(error) if error.kind() == ErrorKind::NotFound => None,
+            old => Some(old?),
+        };
         let draft = Draft::create(&target, old.as_ref(), watch, |mut it| {
             it.write_all(contents)
         })?;

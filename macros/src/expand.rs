@@ -13,7 +13,7 @@ pub(crate) fn expand(role: Role, options: TokenStream, function: TokenStream) ->
         match role {
             Role::Main => quote!(#error #function),
             // Other builds leave a test out, and may rightly lack a feature that it needs.
-            Role::Test => quote!(#[cfg(test)] const _: () = { #error }; #[cfg(test)] #function),
+            Role::Test => quote!(#[cfg(test)] #error #[cfg(test)] #function),
         }
     })
 }

@@ -29,7 +29,8 @@ impl timers::Scheduler for ThisLoop {
     }
 
     fn after_arming(&self, key: TimerKey, ready_at: Instant) {
-        let event = move || Some(Event::TimerArmed(key, ready_at));
+        // `ready_at` may have left a deadline in the past, where that changes no order.
+        let event = move || Some(Event::TimerArmed(key, ready_at.max(Instant::now())));
         scheduler::with(|state| state.add_work(Work::Deadline, event));
     }
 

@@ -99,6 +99,18 @@ fn a_post_waits_from_when_it_was_made() {
 }
 
 #[test]
+fn a_sleep_that_is_armed_past_its_deadline_waits_from_its_arming() {
+    microtick::block_on(async {
+        let (recorder, late) = (Recorder::start(), microtick::time::sleep(ms(5)));
+        std::thread::sleep(ms(100));
+        let before_arming = std::time::Instant::now();
+        late.await;
+        let longest = recorder.finish().runs().iter().map(|it| it.waited()).max();
+        assert!(longest.unwrap() <= before_arming.elapsed(), "{longest:?}");
+    });
+}
+
+#[test]
 fn what_is_cancelled_is_no_run() {
     let recording = record(|| {
         set_timeout(Duration::ZERO, || {}).cancel();

@@ -71,6 +71,10 @@ impl Progress {
     /// Fails if the budget is spent. Now and then it prints how far the search has come.
     pub(super) fn before_run(&mut self) -> Result<(), Stop> {
         let elapsed = self.start.elapsed();
+        if let Some(failure) = self.failure.take_if(|_| elapsed >= self.next_line) {
+            self.next_line = Duration::MAX;
+            self.print(&failure);
+        }
         let is_over = match self.deadline {
             Some(deadline) => self.start + elapsed >= deadline,
             None => self.runs > 0 && self.budget.is_some_and(|budget| elapsed >= budget),
@@ -78,10 +82,7 @@ impl Progress {
         if is_over || self.steps_left == 0 {
             return Err(Stop::OutOfBudget);
         }
-        if let Some(failure) = self.failure.take_if(|_| elapsed >= self.next_line) {
-            self.next_line = Duration::MAX;
-            self.print(&failure);
-        } else if elapsed >= self.next_line {
+        if elapsed >= self.next_line {
             self.next_line = elapsed + TIME_BETWEEN_LINES;
             let walk = self.covered.map_or(String::new(), |covered| {
                 let deviations = counted(u64::from(covered) + 1, "deviation");

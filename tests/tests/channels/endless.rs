@@ -100,6 +100,9 @@ macro_rules! table {
 fn child(steps: &[&str]) -> microtick::process::Child {
     let mut command = Command::new(env!("CARGO_BIN_EXE_scenario"));
     command.arg("tool").args(steps).kill_on_drop(true);
+    // Ctrl-C goes to the whole console there, but not to a new group.
+    #[cfg(windows)]
+    command.creation_flags(windows_sys::Win32::System::Threading::CREATE_NEW_PROCESS_GROUP);
     command
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())

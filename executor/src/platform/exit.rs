@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use std::ffi::c_int;
 use std::fmt::Display;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Mutex, MutexGuard, Once};
+use std::sync::{Mutex, MutexGuard, Once, OnceLock};
 use std::{mem, ptr};
 
 use super::output::{print_error_in_time, print_held_in_time};
@@ -57,6 +57,16 @@ pub(crate) fn fail_at_exit() {
     lock().has_cut_off = true;
 }
 
+static END_LOOP: OnceLock<fn()> = OnceLock::new();
+
+/// On Windows, has `end` called when `main` returns. A loop in a thread-local would otherwise be dropped
+/// only after the exit handler, and after the other threads have been killed.
+pub(crate) fn end_loop_at_exit(end: fn()) {
+    if cfg!(windows) {
+        END_LOOP.get_or_init(|| end);
+    }
+}
+
 // SAFETY: these are C's declarations. Any function of its type may be a handler.
 unsafe extern "C" {
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
@@ -70,6 +80,9 @@ unsafe extern "C" {
 /// Has [`finish_jobs`] run when `main` returns, and on Unix in `std::process::exit`.
 pub(super) fn install_handler() {
     extern "C" fn handler(status: c_int, _: *mut ()) {
+        if let Some(end_loop) = END_LOOP.get().filter(|_| other_threads_live()) {
+            end_loop();
+        }
         let must_fail = other_threads_live() && finish_jobs() && status == 0;
         // SAFETY: a null pointer stands for all of C's streams, which only `exit` flushes.
         let flush = || unsafe { fflush(ptr::null_mut()) };

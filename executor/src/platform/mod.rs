@@ -53,7 +53,7 @@ pub(crate) use job::HeldJob;
 pub(crate) use job::{GracePeriod, JobFlags, JobRunner, SILENT_WAIT};
 pub(crate) use microtick_common::HAS_THREADS;
 #[cfg(any(loom, target_family = "wasm"))]
-pub(crate) use no_exit::{ExitReport, fail_at_exit};
+pub(crate) use no_exit::{ExitReport, end_loop_at_exit, fail_at_exit};
 pub(crate) use output::{print_error, show_panics};
 pub(crate) use side::*;
 pub(crate) use unwind::{Payload, catch, discard, message};

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 pub(crate) use microtick_io::driver as io;
 
-pub(crate) use super::exit::{ExitReport, exit, fail_at_exit};
+pub(crate) use super::exit::{ExitReport, end_loop_at_exit, exit, fail_at_exit};
 pub(crate) use super::fork::FreshAfterFork;
 pub(crate) use super::output::print_line;
 pub(crate) use super::pool::run_blocking;

@@ -8,4 +8,6 @@ impl ExitReport {
     }
 }
 
+pub(crate) fn end_loop_at_exit(_: fn()) {}
+
 pub(crate) fn fail_at_exit() {}

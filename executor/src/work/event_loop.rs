@@ -192,6 +192,13 @@ impl EventLoop {
 
 impl Drop for EventLoop {
     fn drop(&mut self) {
+        end_loop();
+    }
+}
+
+/// Ends this thread's loop, unless the process's exit has done so already.
+pub(super) fn end_loop() {
+    if scheduler::exists() {
         scheduler::with(|state| state.close(Caller::Host));
     }
 }

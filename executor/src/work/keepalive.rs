@@ -40,6 +40,7 @@ pub(crate) fn grace_period() -> Arc<GracePeriod> {
 }
 
 pub(super) fn keep_alive_for(task: AbortHandle) {
+    platform::end_loop_at_exit(super::event_loop::end_loop);
     let keepalive = KeepAlive::current();
     push_and_retain(&mut keepalive.tasks.borrow_mut(), task, |it| {
         !it.is_finished()

@@ -418,6 +418,8 @@ fn random_programs_give_the_same_results_as_on_std() {
     let (stdout, stderr) = (file_with(""), file_with(""));
     let status = process::Command::new(env::current_exe().unwrap())
         .args([thread::current().name().unwrap(), "--exact", "--nocapture"])
+        // With more, the harness would print among the children's output if the test is slow.
+        .arg("--test-threads=1")
         .env(INNER_VARIABLE, "1")
         .stdin(file_with("inherited\n"))
         .stdout(stdout.try_clone().unwrap())

@@ -77,10 +77,14 @@ fn main() {
                 .min_message_latency(Duration::from_millis(1))
                 .max_message_latency(Duration::from_millis(1))
                 .build();
-            sim.host("server", || async { Ok(ported::server().await) });
+            sim.host("server", || async {
+                ported::server().await;
+                Ok(())
+            });
             let server = sim.lookup("server");
             sim.client("test", async move {
-                Ok(ported::clients(server, clients, requests).await)
+                ported::clients(server, clients, requests).await;
+                Ok(())
             });
             sim.run().unwrap();
         }

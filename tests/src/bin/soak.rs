@@ -48,6 +48,7 @@ fn main() {
             total.microtasks += tally.microtasks;
             total.remote_wakes += tally.remote_wakes;
             total.channels += tally.channels;
+            total.sockets += tally.sockets;
             total.files += tally.files;
             total.children += tally.children;
             seed += 1;

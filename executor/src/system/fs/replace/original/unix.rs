@@ -1,7 +1,7 @@
 //! Giving a draft the owner, permissions and extended attributes of the file that it replaces.
 
 use std::ffi::OsString;
-use std::fs::{File, Metadata, Permissions};
+use std::fs::{self, File, Metadata, Permissions};
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
 use std::path::Path;
@@ -55,15 +55,16 @@ impl Original {
     /// Sets the owner and then the mode, since a write and a change of owner each clear the set-user-ID bit.
     pub(super) fn pass_on_after_writing(&self, draft: &File) -> io::Result<()> {
         let old = &self.metadata;
+        let (owner, group) = (if_named(old.uid(), "uid"), if_named(old.gid(), "gid"));
         // Only root may give a file away, but a member of its group may keep that.
-        let keep = |owner| fchown(draft, owner, Some(old.gid()));
-        _ = keep(Some(old.uid())).or_else(|_| keep(None));
+        _ = fchown(draft, owner, group).or_else(|_| fchown(draft, None, group));
         let new = draft.metadata()?;
-        let has_same_group = new.gid() == old.gid();
-        let mut mode = mode_after(old.mode(), new.uid() == old.uid(), has_same_group);
+        let has_same_group = Some(new.gid()) == group;
+        let mut mode = mode_after(old.mode(), Some(new.uid()) == owner, has_same_group);
         if let Some(list) = &self.list {
             draft.set_xattr(ACCESS_LIST, &list_after(list, has_same_group)?)?;
-            mode |= old.mode() & 0o070;
+            // The list has set these bits, and other ones would change it.
+            mode = mode & !0o077 | draft.metadata()?.mode() & 0o077;
         }
         // A file system with no permissions of its own shows the same for all, and refuses to set them.
         if draft.metadata()?.mode() == mode {
@@ -73,27 +74,54 @@ impl Original {
     }
 }
 
-/// Another group gets only what everyone had. Whom a user namespace cannot name is left out, unless that
-/// would give them more. After four bytes of version, each entry of a list has a tag and permissions
-/// of 16 bits, little-endian, and an id of 32.
+/// A user namespace of Linux shows one id for all that it cannot name, and may also have given that
+/// to someone else. `kind` is `uid` or `gid`.
+fn if_named(id: u32, kind: &str) -> Option<u32> {
+    let read = |path| fs::read_to_string(path).unwrap_or_default();
+    let is_in_doubt = read(format!("/proc/sys/kernel/overflow{kind}"))
+        .trim()
+        .parse()
+        == Ok(id)
+        && !names_all(&read(format!("/proc/self/{kind}_map")));
+    (!is_in_doubt).then_some(id)
+}
+
+/// Each line of a namespace's `map` ends with a count of ids. A kernel without namespaces has no map.
+fn names_all(map: &str) -> bool {
+    let count = |line: &str| line.split_whitespace().last()?.parse::<u64>().ok();
+    map.is_empty() || map.lines().filter_map(count).sum::<u64>() >= u32::MAX.into()
+}
+
+/// As [`mode_after`], for a list. Whom a user namespace cannot name is left out, unless that would give
+/// them more. After four bytes of version, each entry of a list has a tag and permissions of 16 bits,
+/// little-endian, and an id of 32.
 fn list_after(list: &[u8], has_same_group: bool) -> io::Result<Vec<u8>> {
     const USER: u8 = 2;
     const OWN_GROUP: u8 = 4;
     const GROUP: u8 = 8;
+    const LIMIT: u8 = 16;
     const EVERYONE: u8 = 32;
     let (mut new, (entries, _)) = (list[..4].to_vec(), list[4..].as_chunks::<8>());
-    let of = |tag| entries.iter().find(|it| it[0] == tag).map_or(0, |it| it[2]);
+    // What every entry with a tag allows.
+    let of = |tag| (entries.iter().filter(|it| it[0] == tag)).fold(0o7, |all, it| all & it[2]);
+    let is_unnamed = |it: &[u8; 8]| matches!(it, [USER | GROUP, _, _, _, 255, 255, 255, 255]);
+    let groups =
+        (entries.iter()).filter(|it| matches!(it[0], OWN_GROUP | GROUP) && !is_unnamed(it));
+    let of_any_group = groups.fold(0, |any, it| any | it[2]) & of(LIMIT);
     for mut entry in entries.iter().copied() {
         match entry {
-            [USER | GROUP, _, permissions, _, 255, 255, 255, 255] => {
-                if (of(OWN_GROUP) | of(EVERYONE)) & !permissions == 0 {
+            [tag, _, permissions, ..] if is_unnamed(&entry) => {
+                // A user's entry overrides those of their groups. A group's only adds to them.
+                let without = of(EVERYONE) | if tag == USER { of_any_group } else { 0 };
+                if without & !(permissions & of(LIMIT)) == 0 {
                     continue;
                 }
                 let why = "the file's access control list restricts a user or group that this \
                            user namespace cannot name: save it from outside, or with `fs::write`";
                 return Err(io::Error::new(ErrorKind::PermissionDenied, why));
             }
-            [OWN_GROUP, ..] if !has_same_group => entry[2] &= of(EVERYONE),
+            [OWN_GROUP, ..] if !has_same_group => entry[2] &= of(GROUP) & of(EVERYONE),
+            [EVERYONE, ..] if !has_same_group => entry[2] &= of(OWN_GROUP) & of(LIMIT),
             _ => {}
         }
         new.extend(entry);
@@ -111,20 +139,27 @@ fn if_allowed<T: Default>(result: io::Result<T>) -> io::Result<T> {
     })
 }
 
-/// Another group gets only what everyone had, and no other user or group is lent to a program.
+/// With another group, people move between the group and everyone else, so each gets only what both had.
+/// No other user or group is lent to a program. An old owner can gain only what `chmod` would have given.
 fn mode_after(mode: u32, has_same_owner: bool, has_same_group: bool) -> u32 {
     let of_owner = if has_same_owner { 0 } else { 0o4000 };
     let of_group = if has_same_group {
         0
     } else {
-        0o2000 | (!mode & 0o007) << 3
+        0o2000 | (!mode & 0o007) << 3 | (!mode & 0o070) >> 3
     };
     mode & !(of_owner | of_group)
 }
 
 #[cfg(test)]
 mod tests {
-    use super::{list_after, mode_after};
+    use super::{list_after, mode_after, names_all};
+
+    #[test]
+    fn only_a_map_of_every_id_leaves_none_without_a_name() {
+        assert!(names_all("         0          0 4294967295\n") && names_all(""));
+        assert!(!names_all("0 1000 1\n1 100000 65536\n"));
+    }
 
     #[test]
     fn a_list_that_cannot_be_kept_whole_gives_nobody_more_access() {
@@ -143,6 +178,18 @@ mod tests {
             list(&[named], 6)
         );
         assert!(list_after(&list(&[kept_out], 6), true).is_err());
+        let (reader, writers) = (entry(2, 4, 255), entry(8, 6, 7));
+        assert!(list_after(&list(&[reader], 4), true).is_ok());
+        assert!(list_after(&list(&[reader, writers], 4), true).is_err());
+        let limited = [
+            unnamed,
+            entry(4, 4, 255),
+            entry(16, 4, 255),
+            entry(32, 6, 255),
+        ];
+        assert!(list_after(&[&[2, 0, 0, 0], limited.as_flattened()].concat(), true).is_err());
+        let without_group = list_after(&list(&[named], 0), false).unwrap();
+        assert_eq!(without_group.last_chunk(), Some(&entry(32, 0, 255)));
     }
 
     #[test]
@@ -151,5 +198,6 @@ mod tests {
         assert_eq!(mode_after(0o6750, false, true), 0o2750);
         assert_eq!(mode_after(0o6750, true, false), 0o4700);
         assert_eq!(mode_after(0o664, true, false), 0o644);
+        assert_eq!(mode_after(0o604, true, false), 0o600);
     }
 }

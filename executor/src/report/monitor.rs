@@ -14,6 +14,7 @@ use microtick_timers::driver as timers;
 use super::tally::{NAMED, Tally};
 use super::{Diagnostic, Origin, Reporter};
 use crate::platform::{Clock, IN_MODEL, job_control};
+use crate::support::out_of_line;
 
 const TIME_BETWEEN_SAMPLES: Duration = Duration::from_millis(8);
 /// A short starvation limit makes samples come sooner, so that a report rests on this many.
@@ -145,10 +146,14 @@ impl Monitor {
 
     /// Gives the time since the last lap, on the real clock and on the loop's.
     #[inline]
-    fn lap(&self, samples: &mut Samples, real_now: Instant) -> (Duration, Duration) {
+    fn lap(&self, samples: &mut Samples, mut real_now: Instant) -> (Duration, Duration) {
+        let resumptions = job_control::resumptions();
+        if std::mem::replace(&mut samples.resumptions, resumptions) != resumptions {
+            // The stop may have come since the clock was read, and must not fall into the next lap.
+            real_now = out_of_line(timers::real_now);
+        }
         let now = (real_now, timers::virtual_now().unwrap_or(real_now));
         let then = std::mem::replace(&mut samples.latest, now);
-        samples.resumptions = job_control::resumptions();
         self.next_sample.set(match samples.limits.long_turn {
             Some(_) => real_now - SLOW,
             None => {
@@ -356,5 +361,19 @@ impl Monitor {
             reporter.report(Diagnostic::ClockHeldByJobs { elapsed, jobs });
         }
         Some(report_at - real_now)
+    }
+}
+
+#[cfg(all(test, not(loom)))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_stop_just_after_the_clock_was_read_does_not_count_towards_the_next_sample() {
+        let (monitor, resumed) = (Monitor::new(), timers::real_now());
+        monitor.samples.borrow_mut().resumptions = job_control::resumptions().wrapping_sub(1);
+        monitor.restart(resumed - Duration::from_secs(60));
+        let now = timers::real_now();
+        assert!(monitor.sample(now, None, 1) <= now - resumed);
     }
 }

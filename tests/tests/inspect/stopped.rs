@@ -9,11 +9,17 @@ use microtick::time::{set_timeout, sleep};
 use microtick::{Builder, EventLoop};
 use microtick_tests::{in_child_process, ms};
 
+/// A loop does that when it first waits. On a busy machine a real sleep may be over before then.
+fn install_the_handler() {
+    let event_loop = EventLoop::builder().virtual_time().build().unwrap();
+    event_loop.block_on(async { sleep(ms(1)).await });
+}
+
 /// What a process writes to standard error if, while a timer waits, a task runs a shell's `script`.
 fn stderr_after(builder: fn() -> Builder, script: &'static str) -> Option<String> {
     let output = in_child_process(move || {
+        install_the_handler();
         builder().build().unwrap().block_on(async {
-            sleep(ms(1)).await;
             set_timeout(Duration::from_secs(3600), || {});
             assert!(
                 Command::new("sh")
@@ -58,7 +64,7 @@ fn a_call_that_blocks_as_long_as_a_stop_is_reported() {
 #[test]
 fn a_long_turn_after_an_earlier_stop_is_reported() {
     let output = in_child_process(|| {
-        microtick::block_on(sleep(ms(1)));
+        install_the_handler();
         let stop = Command::new("sh")
             .args(["-c", "kill -STOP $PPID; kill -CONT $PPID"])
             .status();

@@ -20,13 +20,13 @@ pub(super) struct Progress {
     start: Instant,
     budget: Option<Duration>,
     /// When the shrinking that is under way has to end.
-    pub(super) deadline: Option<Instant>,
+    deadline: Option<Instant>,
     /// The line that tells of the failure which is being shrunk, until that has been printed.
     failure: Option<String>,
     next_line: Duration,
     pub(super) runs: u64,
     /// How many more steps the search's runs may take in all.
-    pub(super) steps_left: u64,
+    steps_left: u64,
     /// Every run with at most this many deviations has been made.
     pub(super) covered: Option<u32>,
     /// The time that has forced the search to be narrowed, if one has.
@@ -57,6 +57,19 @@ impl Progress {
     pub(super) fn begin_shrinking(&mut self, failure: String, deadline: Instant) {
         self.next_line = self.start.elapsed() + TIME_BETWEEN_LINES;
         (self.failure, self.deadline, self.odd_time) = (Some(failure), Some(deadline), None);
+    }
+
+    /// Keeps a part of the shrinking to `steps`, which end it alike on each machine. Should they not, half
+    /// the time stays for the rest. It gives the limits that [`Self::restore`] takes.
+    pub(super) fn limit_to(&mut self, steps: u64) -> (Option<Instant>, u64) {
+        let (now, before) = (Instant::now(), (self.deadline, self.steps_left));
+        self.deadline = (self.deadline).map(|it| it - it.saturating_duration_since(now) / 2);
+        self.steps_left = steps;
+        before
+    }
+
+    pub(super) fn restore(&mut self, limits: (Option<Instant>, u64)) {
+        (self.deadline, self.steps_left) = limits;
     }
 
     pub(super) fn spend_steps(&mut self, steps: u64) {

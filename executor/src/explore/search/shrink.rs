@@ -129,14 +129,11 @@ impl Shrinker<'_, '_> {
             return;
         }
         let plain = search.planned(&[], Keep::Forks);
-        // Steps, unlike time, end it alike on each machine. Should they not, half the time stays for the delays.
-        let (now, deadline) = (Instant::now(), search.progress.deadline);
-        search.progress.deadline = deadline.map(|it| it - it.saturating_duration_since(now) / 2);
-        search.progress.steps_left = STEPS_FOR_FEWER;
+        let limits = search.progress.limit_to(STEPS_FOR_FEWER);
         if let Err(Stop::Failed(record, _)) = search.exhaust(&plain, fewer, None) {
             self.best = *record;
         }
-        (search.progress.deadline, search.progress.steps_left) = (deadline, u64::MAX);
+        search.progress.restore(limits);
     }
 
     /// Makes each delay the shortest with which the run still fails.

@@ -1,8 +1,8 @@
 //! A task as an observer sees it.
 
 use crate::report::TaskInfo;
-use crate::task::TaskKey;
-use crate::task::cell::{Joiner, TaskRef};
+use crate::task::cell::TaskRef;
+use crate::task::{Joiner, TaskKey};
 
 /// A reference that can only read. It stays valid after the task has ended.
 pub(crate) struct TaskView(TaskRef);

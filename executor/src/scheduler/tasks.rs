@@ -8,8 +8,8 @@ use microtick_common::budget;
 use super::{Event, Loop, Macrotask, Microtask, Work, waker_of};
 use crate::platform::hooks;
 use crate::report::Origin;
-use crate::task::cell::{Claim, Joiner, TaskRef, Uncollected};
-use crate::task::{Latest, TaskKey, Woken};
+use crate::task::cell::{Claim, TaskRef, Uncollected};
+use crate::task::{Joiner, Latest, TaskKey, Woken};
 
 /// One poll of a task. A closure would add a frame, and after a system call each return is mispredicted.
 pub(crate) struct TaskPoll(Claim, TaskKey);

@@ -31,7 +31,7 @@ use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
 
 use super::identity::Identity;
-use super::{LoopId, TaskKey};
+use super::{Joiner, TaskKey};
 use crate::platform::{Payload, allocator, catch};
 use crate::report::{Origin, Reporter, TaskInfo, next_id};
 use crate::support::out_of_line;
@@ -44,47 +44,6 @@ enum Stage {
     Panicked,
     Cancelled,
     Empty,
-}
-
-/// Who gets a task's outcome.
-#[derive(Clone, Copy)]
-pub(crate) enum Joiner {
-    /// The join handle, which is not waiting.
-    Absent,
-    /// Nobody: the join handle has been dropped.
-    Detached,
-    /// The join handle, which was last polled with this task's waker.
-    Task(TaskKey),
-    /// The join handle, which was last polled with the waker that the loop keeps under this key.
-    Foreign(usize),
-    BlockOn,
-}
-
-/// A [`Joiner`] is kept as a [`TaskKey`]. The other kinds take the numbers of keys that name no loop.
-impl Joiner {
-    const FIRST_FOREIGN: usize = 3;
-
-    #[inline]
-    fn to_key(self) -> TaskKey {
-        TaskKey::from_bits(match self {
-            Self::Absent => 0,
-            Self::Detached => 1,
-            Self::BlockOn => 2,
-            Self::Foreign(key) => Self::FIRST_FOREIGN + key,
-            Self::Task(key) => return key,
-        })
-    }
-
-    #[inline]
-    fn from_key(key: TaskKey) -> Self {
-        match key.to_bits() {
-            _ if key.loop_id() != LoopId::NONE => Self::Task(key),
-            0 => Self::Absent,
-            1 => Self::Detached,
-            2 => Self::BlockOn,
-            bits => Self::Foreign(bits - Self::FIRST_FOREIGN),
-        }
-    }
 }
 
 /// Four words on a 64-bit target. One more would take an idle task from 64 bytes to 80.

@@ -2,8 +2,10 @@
 
 pub(crate) mod cell;
 mod identity;
+mod joiner;
 mod key;
 mod table;
 
+pub(crate) use joiner::Joiner;
 pub(crate) use key::{LoopId, TaskKey};
 pub(crate) use table::{CALLBACK, Latest, Next, Tasks, Woken};

@@ -7,7 +7,8 @@ use super::guest::{self, Waits};
 use crate::platform::hooks;
 use crate::scheduler::{self, Caller, Loop};
 use crate::support::OnDrop;
-use crate::task::cell::{Joiner, Outcome, OutcomeRef, TaskRef};
+use crate::task::Joiner;
+use crate::task::cell::{Outcome, OutcomeRef, TaskRef};
 
 /// Runs this thread's loop until `root` has finished.
 pub(super) fn run_root<T>(root: &OutcomeRef<T>) -> T {

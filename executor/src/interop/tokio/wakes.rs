@@ -10,7 +10,7 @@ use crate::scheduler::{
     Action, ActionKey, Event, Extension, Loop, Macrotask, MicrotaskQueue, Priority, waker_of,
 };
 use crate::support::out_of_line;
-use crate::task::cell::Joiner;
+use crate::task::Joiner;
 use crate::task::{Latest, TaskKey};
 use crate::work::queue_action;
 

@@ -8,7 +8,8 @@ use std::{fmt, mem};
 use super::{AbortHandle, JoinError, TaskId};
 use crate::report::TaskInfo;
 use crate::scheduler::{self, key_of};
-use crate::task::cell::{Joiner, Outcome, OutcomeRef, TaskRef};
+use crate::task::Joiner;
+use crate::task::cell::{Outcome, OutcomeRef, TaskRef};
 use crate::work::drop_iteratively;
 use crate::work::keepalive::note_abort_by_drop;
 

@@ -225,6 +225,32 @@ fn the_error_of_a_dropped_save_is_reported_once() {
     });
 }
 
+#[test]
+#[cfg(windows)]
+fn it_waits_for_a_reader_that_forbids_the_rename_but_not_for_ever() {
+    use std::os::windows::fs::OpenOptionsExt;
+
+    const SHARE_READ: u32 = 1;
+    run(async || {
+        let directory = tempfile::tempdir().unwrap();
+        let path = directory.path().join("a");
+        std::fs::write(&path, "old").unwrap();
+        let mut options = std::fs::File::options();
+        let reader = options
+            .read(true)
+            .share_mode(SHARE_READ)
+            .open(&path)
+            .unwrap();
+        fs::replace(&path, "refused").await.unwrap_err();
+        assert_eq!(text(&path), "old");
+        assert_eq!(names(directory.path()), ["a"]);
+
+        microtick::time::set_timeout(microtick_tests::ms(200), move || drop(reader));
+        fs::replace(&path, "new").await.unwrap();
+        assert_eq!(text(&path), "new");
+    });
+}
+
 const LENGTH: usize = 300_000;
 const PATH_VARIABLE: &str = "MICROTICK_TEST_SAVES_TO";
 
@@ -257,8 +283,8 @@ fn killed_processes_leave_a_whole_file_and_no_pile_of_drafts() {
             .stdout(Stdio::null());
         for _ in 0..25 {
             std::fs::write(&path, version(0)).unwrap();
-            let children = [(); 2].map(|()| saver.spawn().unwrap());
-            wait_until(|| assert_whole(&path) != 0);
+            let mut children = [(); 2].map(|()| saver.spawn().unwrap());
+            wait_until(|| assert_whole(&path) != 0 || children[0].try_wait().unwrap().is_some());
             for mut child in children {
                 thread::sleep(std::time::Duration::from_micros(random.u64(..5000)));
                 assert!(child.try_wait().unwrap().is_none(), "a save has failed");

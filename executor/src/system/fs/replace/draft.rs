@@ -75,7 +75,7 @@ impl Draft {
             let why = format!("something else has removed {:?} during the save", self.path);
             return Err(io::Error::new(ErrorKind::NotFound, why));
         }
-        fs::rename(&self.path, target).inspect(|()| self.is_renamed = true)
+        system::rename(&self.path, target).inspect(|()| self.is_renamed = true)
     }
 }
 
@@ -90,6 +90,7 @@ impl Drop for Draft {
 /// A draft is in use while it is locked, and only who holds the lock takes its name away.
 #[cfg(unix)]
 mod system {
+    pub(super) use std::fs::rename;
     use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 
     use rustix::fs::{FlockOperation, flock};
@@ -132,13 +133,31 @@ mod system {
 #[cfg(windows)]
 mod system {
     use std::os::windows::fs::OpenOptionsExt;
+    use std::time::{Duration, Instant};
 
+    use windows_sys::Win32::Foundation::{ERROR_ACCESS_DENIED, ERROR_SHARING_VIOLATION};
     use windows_sys::Win32::Storage::FileSystem::FILE_FLAG_DELETE_ON_CLOSE;
 
     use super::*;
 
+    const LONGEST_WAIT: Duration = Duration::from_secs(2);
+
     pub(super) fn create(path: &Path, _is_private: bool) -> io::Result<File> {
         File::create_new(path)
+    }
+
+    /// Windows may refuse while either file is open, as it briefly is to a virus scanner or another save.
+    pub(super) fn rename(draft: &Path, target: &Path) -> io::Result<()> {
+        let in_use = [ERROR_ACCESS_DENIED, ERROR_SHARING_VIOLATION].map(|it| Some(it as i32));
+        let end = Instant::now() + LONGEST_WAIT;
+        loop {
+            match fs::rename(draft, target) {
+                Err(error) if in_use.contains(&error.raw_os_error()) && Instant::now() < end => {
+                    std::thread::sleep(Duration::from_millis(1));
+                }
+                result => return result,
+            }
+        }
     }
 
     pub(super) fn remove_if_abandoned(path: &Path) {

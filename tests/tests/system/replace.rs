@@ -226,6 +226,25 @@ fn the_error_of_a_dropped_save_is_reported_once() {
 }
 
 #[test]
+fn names_that_differ_in_case_end_as_with_one_write_after_the_other() {
+    run(async || {
+        // The first save is the slower, so the second overtakes it.
+        let (first, second) = ("x".repeat(4 << 20), "later");
+        for _ in 0..8 {
+            let directories = [(); 2].map(|()| tempfile::tempdir().unwrap());
+            let [saved, written] = (directories.each_ref())
+                .map(|it| ["notes", "NOTES"].map(|name| it.path().join(name)));
+            let earlier = fs::replace(saved[0].clone(), &first);
+            futures::try_join!(earlier, fs::replace(saved[1].clone(), second)).unwrap();
+            std::fs::write(&written[0], &first).unwrap();
+            std::fs::write(&written[1], second).unwrap();
+            let length = |path| text(path).len();
+            assert_eq!(saved.map(length), written.map(length));
+        }
+    });
+}
+
+#[test]
 #[cfg(windows)]
 fn it_waits_for_a_reader_that_forbids_the_rename_but_not_for_ever() {
     use std::os::windows::fs::OpenOptionsExt;

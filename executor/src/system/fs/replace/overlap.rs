@@ -1,12 +1,13 @@
-//! Of two saves of one file, the later wins, even if they reach it through different links.
+//! Of two saves of one file, the later wins, even if they reach it through different links, or by names
+//! that differ in case.
 //!
 //! Saves of one path wait for each other. Which paths lead to one file is known only on the pool, so
 //! there the earlier save finds that it has been overtaken, and gives up its draft.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard};
+use std::{fs, io};
 
 use crate::platform::FreshAfterFork;
 
@@ -14,10 +15,13 @@ use crate::platform::FreshAfterFork;
 struct Saves {
     started: u64,
     under_way: BTreeSet<u64>,
-    /// For each file, the latest save to have come to its rename, and under a lock, to have made it.
-    files: BTreeMap<PathBuf, (u64, Arc<Mutex<u64>>)>,
+    /// For each path in lower case, the latest save to have come to its rename, and those that have made it.
+    files: BTreeMap<String, (u64, Arc<Mutex<Winners>>)>,
     files_after_sweep: usize,
 }
+
+/// The latest for each spelling of a path. Only the file system knows whether two are one file.
+type Winners = BTreeMap<PathBuf, u64>;
 
 fn saves() -> MutexGuard<'static, Saves> {
     static SAVES: FreshAfterFork<Mutex<Saves>> = FreshAfterFork::new();
@@ -42,14 +46,17 @@ impl Turn {
         rename: impl FnOnce() -> io::Result<()>,
     ) -> io::Result<()> {
         let mut all = saves();
-        let (latest, winner) = all.files.entry(file).or_default();
+        let lower_case = file.to_string_lossy().to_lowercase();
+        let (latest, winners) = all.files.entry(lower_case).or_default();
         *latest = self.0.max(*latest);
-        let winner = winner.clone();
+        let winners = winners.clone();
         drop(all);
-        let mut winner = winner.lock().expect("nothing panics under the lock");
-        if *winner < self.0 {
+        let mut winners = winners.lock().expect("nothing panics under the lock");
+        let is_overtaken = (winners.iter())
+            .any(|(path, &turn)| turn > self.0 && (*path == file || is_same_file(path, &file)));
+        if !is_overtaken {
             rename()?;
-            *winner = self.0;
+            winners.insert(file, self.0);
         }
         Ok(())
     }
@@ -66,4 +73,16 @@ impl Drop for Turn {
             saves.files_after_sweep = saves.files.len();
         }
     }
+}
+
+fn is_same_file(a: &Path, b: &Path) -> bool {
+    #[cfg(unix)]
+    let identity = |path| {
+        use std::os::unix::fs::MetadataExt;
+        fs::symlink_metadata(path).map(|it| (it.dev(), it.ino()))
+    };
+    // Windows spells a canonical path as the disk has it.
+    #[cfg(windows)]
+    let identity = fs::canonicalize;
+    matches!((identity(a), identity(b)), (Ok(a), Ok(b)) if a == b)
 }

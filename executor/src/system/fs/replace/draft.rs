@@ -7,6 +7,7 @@ use std::fs::{self, File};
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
+pub(super) use self::system::is_same_file;
 use super::original::Original;
 use crate::system::fs::call::Watch;
 
@@ -120,8 +121,15 @@ mod system {
     }
 
     pub(super) fn is_at(file: &File, path: &Path) -> bool {
-        let identity = |it: io::Result<fs::Metadata>| it.map(|it| (it.dev(), it.ino())).ok();
-        identity(file.metadata()).is_some_and(|it| Some(it) == identity(path.symlink_metadata()))
+        have_one_inode(file.metadata(), path.symlink_metadata())
+    }
+
+    pub(in super::super) fn is_same_file(a: &Path, b: &Path) -> bool {
+        have_one_inode(a.symlink_metadata(), b.symlink_metadata())
+    }
+
+    fn have_one_inode(a: io::Result<fs::Metadata>, b: io::Result<fs::Metadata>) -> bool {
+        matches!((a, b), (Ok(a), Ok(b)) if (a.dev(), a.ino()) == (b.dev(), b.ino()))
     }
 
     fn lock(file: &File) -> Result<(), Errno> {
@@ -169,5 +177,10 @@ mod system {
     /// No other save can remove a draft that is open.
     pub(super) fn is_at(_: &File, _: &Path) -> bool {
         true
+    }
+
+    /// Windows spells a canonical path as the disk has it.
+    pub(in super::super) fn is_same_file(a: &Path, b: &Path) -> bool {
+        matches!((a.canonicalize(), b.canonicalize()), (Ok(a), Ok(b)) if a == b)
     }
 }

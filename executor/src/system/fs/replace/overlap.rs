@@ -5,10 +5,11 @@
 //! there the earlier save finds that it has been overtaken, and gives up its draft.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::{Path, PathBuf};
+use std::io;
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard};
-use std::{fs, io};
 
+use super::draft::is_same_file;
 use crate::platform::FreshAfterFork;
 
 #[derive(Default)]
@@ -45,8 +46,8 @@ impl Turn {
         file: PathBuf,
         rename: impl FnOnce() -> io::Result<()>,
     ) -> io::Result<()> {
-        let mut all = saves();
         let lower_case = file.to_string_lossy().to_lowercase();
+        let mut all = saves();
         let (latest, winners) = all.files.entry(lower_case).or_default();
         *latest = self.0.max(*latest);
         let winners = winners.clone();
@@ -73,16 +74,4 @@ impl Drop for Turn {
             saves.files_after_sweep = saves.files.len();
         }
     }
-}
-
-fn is_same_file(a: &Path, b: &Path) -> bool {
-    #[cfg(unix)]
-    let identity = |path| {
-        use std::os::unix::fs::MetadataExt;
-        fs::symlink_metadata(path).map(|it| (it.dev(), it.ino()))
-    };
-    // Windows spells a canonical path as the disk has it.
-    #[cfg(windows)]
-    let identity = fs::canonicalize;
-    matches!((identity(a), identity(b)), (Ok(a), Ok(b)) if a == b)
 }

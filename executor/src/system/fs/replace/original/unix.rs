@@ -17,7 +17,9 @@ const OF_CONTENTS: [&str; 3] = ["security.capability", "security.evm", "security
 
 /// What the old file had as the save began. Its path may lead elsewhere by the end.
 pub(super) struct Original {
-    metadata: Metadata,
+    mode: u32,
+    owner: Option<u32>,
+    group: Option<u32>,
     attributes: Vec<(OsString, Vec<u8>)>,
     list: Option<Vec<u8>>,
 }
@@ -34,7 +36,9 @@ impl Original {
             }
         }
         Ok(Self {
-            metadata,
+            mode: metadata.mode(),
+            owner: if_named(metadata.uid(), "uid"),
+            group: if_named(metadata.gid(), "gid"),
             attributes,
             list,
         })
@@ -54,13 +58,12 @@ impl Original {
 
     /// Sets the owner and then the mode, since a write and a change of owner each clear the set-user-ID bit.
     pub(super) fn pass_on_after_writing(&self, draft: &File) -> io::Result<()> {
-        let old = &self.metadata;
-        let (owner, group) = (if_named(old.uid(), "uid"), if_named(old.gid(), "gid"));
+        let (owner, group) = (self.owner, self.group);
         // Only root may give a file away, but a member of its group may keep that.
         _ = fchown(draft, owner, group).or_else(|_| fchown(draft, None, group));
         let new = draft.metadata()?;
         let has_same_group = Some(new.gid()) == group;
-        let mut mode = mode_after(old.mode(), Some(new.uid()) == owner, has_same_group);
+        let mut mode = mode_after(self.mode, Some(new.uid()) == owner, has_same_group);
         if let Some(list) = &self.list {
             draft.set_xattr(ACCESS_LIST, &list_after(list, has_same_group)?)?;
             // The list has set these bits, and other ones would change it.
@@ -78,10 +81,8 @@ impl Original {
 /// to someone else. `kind` is `uid` or `gid`.
 fn if_named(id: u32, kind: &str) -> Option<u32> {
     let read = |path| fs::read_to_string(path).unwrap_or_default();
-    let is_in_doubt = read(format!("/proc/sys/kernel/overflow{kind}"))
-        .trim()
-        .parse()
-        == Ok(id)
+    let is_in_doubt = cfg!(target_os = "linux")
+        && read(format!("/proc/sys/kernel/overflow{kind}")).trim() == id.to_string()
         && !names_all(&read(format!("/proc/self/{kind}_map")));
     (!is_in_doubt).then_some(id)
 }

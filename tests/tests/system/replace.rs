@@ -139,6 +139,42 @@ fn it_keeps_the_attributes_and_the_access_list_as_a_write_in_place_does() {
 }
 
 #[test]
+#[cfg(target_os = "macos")]
+fn it_keeps_the_access_list_and_leaves_no_draft_if_that_forbids_removal() {
+    let add = |entry: &str, path: &Path| {
+        let status = Command::new("chmod").args(["+a", entry]).arg(path).status();
+        assert!(status.unwrap().success());
+    };
+    let entries = |path: &Path| {
+        let output = Command::new("ls").arg("-le").arg(path).output().unwrap();
+        let listing = String::from_utf8(output.stdout).unwrap();
+        Vec::from_iter(listing.lines().skip(1).map(str::to_owned))
+    };
+    run(async move || {
+        let directory = tempfile::tempdir().unwrap();
+        let [listed, plain] = ["listed", "plain"].map(|name| directory.path().join(name));
+        for path in [&listed, &plain] {
+            std::fs::write(path, "old").unwrap();
+        }
+        add("everyone deny execute", &listed);
+        // Each draft inherits this, and must not pass it to a file that had none.
+        add("everyone allow read,file_inherit", directory.path());
+        for (path, count) in [(&listed, 1), (&plain, 0)] {
+            let before = entries(path);
+            fs::replace(path, "new").await.unwrap();
+            assert_eq!((before.len(), text(path)), (count, "new".into()));
+            assert_eq!(entries(path), before);
+        }
+        add("everyone deny delete", &listed);
+        let saved = fs::replace(&listed, "newer").await;
+        // Root may remove it all the same.
+        assert_eq!(text(&listed), if saved.is_ok() { "newer" } else { "new" });
+        assert_eq!(names(directory.path()), ["listed", "plain"]);
+        _ = Command::new("chmod").arg("-N").arg(&listed).status();
+    });
+}
+
+#[test]
 #[cfg(all(target_os = "linux", target_pointer_width = "64"))]
 fn it_syncs_the_file_system_if_the_directory_cannot_be_read() {
     use seccompiler::{SeccompCmpArgLen::Dword, SeccompCmpOp::Eq, SeccompCondition, SeccompRule};

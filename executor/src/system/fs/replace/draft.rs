@@ -83,6 +83,9 @@ impl Draft {
 impl Drop for Draft {
     fn drop(&mut self) {
         if !self.is_renamed && system::is_at(&self.file, &self.path) {
+            // The old file's list may forbid removal, which is then why the rename has failed.
+            #[cfg(target_os = "macos")]
+            let _ = super::original::macos::AccessList::clear(&self.file);
             _ = fs::remove_file(&self.path);
         }
     }

@@ -32,8 +32,8 @@ const MOST_LINKS_FOLLOWED: usize = 40;
 /// polled later wins.
 ///
 /// It follows a symbolic link, and keeps the file's permissions. As far as this process may, it keeps
-/// the access control list of Linux or Windows, and on Unix the owner, group and extended attributes.
-/// The file is a new one all the same: open handles and other hard links keep the old contents.
+/// the access control list of Linux, macOS or Windows, and on Unix the owner, group and extended
+/// attributes. The file is a new one all the same: open handles and other hard links keep the old contents.
 ///
 /// If the future is dropped, the save goes on, and its error is a
 /// [`LostWrite`](crate::Diagnostic::LostWrite).

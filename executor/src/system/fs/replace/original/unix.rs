@@ -1,5 +1,9 @@
 //! Giving a draft the owner, permissions and extended attributes of the file that it replaces.
 
+#[cfg(target_os = "macos")]
+#[path = "macos.rs"]
+pub(super) mod macos;
+
 use std::ffi::OsString;
 use std::fs::{self, File, Metadata, Permissions};
 use std::io::{self, ErrorKind};
@@ -22,6 +26,8 @@ pub(super) struct Original {
     group: Option<u32>,
     attributes: Vec<(OsString, Vec<u8>)>,
     list: Option<Vec<u8>>,
+    #[cfg(target_os = "macos")]
+    macos_list: Option<macos::AccessList>,
 }
 
 impl Original {
@@ -41,6 +47,8 @@ impl Original {
             group: if_named(metadata.gid(), "gid"),
             attributes,
             list,
+            #[cfg(target_os = "macos")]
+            macos_list: if_allowed(macos::AccessList::at(path))?,
         })
     }
 
@@ -52,8 +60,16 @@ impl Original {
         if !self.attributes.is_empty() {
             _ = draft.set_permissions(Permissions::from_mode(0o600));
         }
-        (self.attributes.iter())
-            .try_for_each(|(name, value)| if_allowed(draft.set_xattr(name, value)))
+        for (name, value) in &self.attributes {
+            if_allowed(draft.set_xattr(name, value))?;
+        }
+        // There no mode hides the draft from those whom an inherited list lets in.
+        #[cfg(target_os = "macos")]
+        match &self.macos_list {
+            Some(list) => if_allowed(list.set_on(draft))?,
+            None => _ = macos::AccessList::clear(draft),
+        }
+        Ok(())
     }
 
     /// Sets the owner and then the mode, since a write and a change of owner each clear the set-user-ID bit.

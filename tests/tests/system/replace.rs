@@ -203,6 +203,32 @@ fn it_syncs_the_file_system_if_the_directory_cannot_be_read() {
 }
 
 #[test]
+#[cfg(all(target_os = "linux", target_pointer_width = "64"))]
+fn it_removes_a_killed_draft_that_it_may_write_but_not_read() {
+    use seccompiler::{
+        SeccompCmpArgLen::Dword, SeccompCmpOp::MaskedEq, SeccompCondition, SeccompRule,
+    };
+
+    use crate::support::refuse;
+
+    microtick_tests::in_child_process(|| {
+        let directory = tempfile::tempdir().unwrap();
+        std::fs::write(directory.path().join(".a.0.microtick.tmp"), "half").unwrap();
+        // Root may read any file, so its mode would not do.
+        let mask = MaskedEq((libc::O_ACCMODE | libc::O_NOFOLLOW) as u64);
+        let to_read = SeccompCondition::new(2, Dword, mask, libc::O_NOFOLLOW as u64).unwrap();
+        let to_read = vec![SeccompRule::new(vec![to_read]).unwrap()];
+        refuse(
+            [(libc::SYS_openat, to_read)],
+            libc::EACCES,
+            seccompiler::apply_filter_all_threads,
+        );
+        block_on(fs::replace(directory.path().join("a"), "whole")).unwrap();
+        assert_eq!(names(directory.path()), ["a"]);
+    });
+}
+
+#[test]
 #[cfg(unix)]
 fn it_follows_links_even_to_a_file_that_is_missing() {
     use std::os::unix::fs::symlink;

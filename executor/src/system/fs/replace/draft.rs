@@ -7,7 +7,7 @@ use std::fs::{self, File};
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
-pub(super) use self::system::is_same_file;
+pub(super) use self::system::{Identity, identity, retry_while_in_use};
 use super::original::Original;
 use crate::system::fs::call::Watch;
 
@@ -76,25 +76,31 @@ impl Draft {
             let why = format!("something else has removed {:?} during the save", self.path);
             return Err(io::Error::new(ErrorKind::NotFound, why));
         }
-        system::rename(&self.path, target).inspect(|()| self.is_renamed = true)
+        fs::rename(&self.path, target).inspect(|()| self.is_renamed = true)
     }
 }
 
 impl Drop for Draft {
     fn drop(&mut self) {
-        if !self.is_renamed && system::is_at(&self.file, &self.path) {
-            // The old file's list may forbid removal, which is then why the rename has failed.
-            #[cfg(target_os = "macos")]
-            let _ = super::original::macos::AccessList::clear(&self.file);
-            _ = fs::remove_file(&self.path);
+        if !self.is_renamed {
+            remove(&self.file, &self.path);
         }
+    }
+}
+
+/// Removes `draft`, unless `path` has come to lead to another.
+fn remove(draft: &File, path: &Path) {
+    if system::is_at(draft, path) {
+        // The list that it has from the old file may forbid removal.
+        #[cfg(target_os = "macos")]
+        let _ = super::original::macos::AccessList::clear(draft);
+        _ = fs::remove_file(path);
     }
 }
 
 /// A draft is in use while it is locked, and only who holds the lock takes its name away.
 #[cfg(unix)]
 mod system {
-    pub(super) use std::fs::rename;
     use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 
     use rustix::fs::{FlockOperation, flock};
@@ -113,26 +119,40 @@ mod system {
         Ok(file)
     }
 
+    pub(in super::super) fn retry_while_in_use(
+        mut rename: impl FnMut() -> io::Result<()>,
+    ) -> io::Result<()> {
+        rename()
+    }
+
     pub(super) fn remove_if_abandoned(path: &Path) {
-        let flags = libc::O_NOFOLLOW | libc::O_NONBLOCK;
-        if let Ok(file) = File::options().read(true).custom_flags(flags).open(path)
+        let (options, flags) = (&mut File::options(), libc::O_NOFOLLOW | libc::O_NONBLOCK);
+        let opened = match options.custom_flags(flags).read(true).open(path) {
+            // A draft has the mode of the old file, which may only allow writing.
+            Err(it) if it.kind() == ErrorKind::PermissionDenied => {
+                options.read(false).write(true).open(path)
+            }
+            opened => opened,
+        };
+        if let Ok(file) = opened
             && lock(&file).is_ok()
-            && is_at(&file, path)
         {
-            _ = fs::remove_file(path);
+            remove(&file, path);
         }
     }
 
     pub(super) fn is_at(file: &File, path: &Path) -> bool {
-        have_one_inode(file.metadata(), path.symlink_metadata())
+        matches!((file.metadata().map(inode), identity(path)), (Ok(a), Ok(b)) if a == b)
     }
 
-    pub(in super::super) fn is_same_file(a: &Path, b: &Path) -> bool {
-        have_one_inode(a.symlink_metadata(), b.symlink_metadata())
+    pub(in super::super) type Identity = (u64, u64);
+
+    pub(in super::super) fn identity(path: &Path) -> io::Result<Identity> {
+        path.symlink_metadata().map(inode)
     }
 
-    fn have_one_inode(a: io::Result<fs::Metadata>, b: io::Result<fs::Metadata>) -> bool {
-        matches!((a, b), (Ok(a), Ok(b)) if (a.dev(), a.ino()) == (b.dev(), b.ino()))
+    fn inode(metadata: fs::Metadata) -> Identity {
+        (metadata.dev(), metadata.ino())
     }
 
     fn lock(file: &File) -> Result<(), Errno> {
@@ -158,11 +178,13 @@ mod system {
     }
 
     /// Windows may refuse while either file is open, as it briefly is to a virus scanner or another save.
-    pub(super) fn rename(draft: &Path, target: &Path) -> io::Result<()> {
+    pub(in super::super) fn retry_while_in_use(
+        mut rename: impl FnMut() -> io::Result<()>,
+    ) -> io::Result<()> {
         let in_use = [ERROR_ACCESS_DENIED, ERROR_SHARING_VIOLATION].map(|it| Some(it as i32));
         let end = Instant::now() + LONGEST_WAIT;
         loop {
-            match fs::rename(draft, target) {
+            match rename() {
                 Err(error) if in_use.contains(&error.raw_os_error()) && Instant::now() < end => {
                     std::thread::sleep(Duration::from_millis(1));
                 }
@@ -182,8 +204,10 @@ mod system {
         true
     }
 
+    pub(in super::super) type Identity = PathBuf;
+
     /// Windows spells a canonical path as the disk has it.
-    pub(in super::super) fn is_same_file(a: &Path, b: &Path) -> bool {
-        matches!((a.canonicalize(), b.canonicalize()), (Ok(a), Ok(b)) if a == b)
+    pub(in super::super) fn identity(path: &Path) -> io::Result<Identity> {
+        path.canonicalize()
     }
 }

@@ -165,9 +165,11 @@ impl Save {
     fn rename(mut self, watch: &mut Watch) -> io::Result<Self> {
         let directory = fs::canonicalize(directory_of(&self.target))?;
         let file = directory.join(self.target.file_name().unwrap_or_default());
-        watch.aim(&[self.draft.path(), &self.target]);
-        let rename = || watch.perform(|| self.draft.rename(&self.target));
-        self.turn.unless_overtaken(file, rename)?;
+        draft::retry_while_in_use(|| {
+            watch.aim(&[self.draft.path(), &self.target]);
+            let rename = || watch.perform(|| self.draft.rename(&self.target));
+            self.turn.unless_overtaken(&file, rename)
+        })?;
         Ok(self)
     }
 

@@ -39,8 +39,8 @@ impl GracePeriod {
     }
 }
 
-/// What gives a job its thread.
-pub(crate) type JobRunner = fn(Box<dyn FnOnce() + Send>) -> std::io::Result<()>;
+/// What gives a job its thread. The number says how many jobs were started before it.
+pub(crate) type JobRunner = fn(u64, Box<dyn FnOnce() + Send>) -> std::io::Result<()>;
 
 /// A blocking job that has no thread yet, because a simulation chooses when it runs.
 #[cfg(all(feature = "sim", not(loom)))]

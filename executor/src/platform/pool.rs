@@ -34,15 +34,16 @@ struct Pool {
 
 #[derive(Default)]
 struct State {
-    queue: VecDeque<Box<dyn FnOnce() + Send>>,
+    queue: VecDeque<(u64, Box<dyn FnOnce() + Send>)>,
     threads: usize,
     has_lingerer: bool,
     /// The last to fall idle is the first to be woken, so that the spare threads get to end.
     idle: Vec<Arc<Condvar>>,
 }
 
-/// Queues `job`. Jobs begin in the order in which they were queued.
-pub(crate) fn run_blocking(job: Box<dyn FnOnce() + Send>) -> io::Result<()> {
+/// Queues `job`. Jobs begin by number, so one that has waited at a gate loses no place. Otherwise each of
+/// many saves would open its draft before any took its next step, and they would run out of descriptors.
+pub(crate) fn run_blocking(number: u64, job: Box<dyn FnOnce() + Send>) -> io::Result<()> {
     let pool = POOL.get();
     let mut state = pool.lock();
     let mut idle = None;
@@ -52,7 +53,8 @@ pub(crate) fn run_blocking(job: Box<dyn FnOnce() + Send>) -> io::Result<()> {
             pool.grow(&mut state)?;
         }
     }
-    state.queue.push_back(job);
+    let place = state.queue.partition_point(|queued| queued.0 < number);
+    state.queue.insert(place, (number, job));
     drop(state);
     if let Some(idle) = idle {
         idle.notify_one();
@@ -103,7 +105,7 @@ impl Pool {
         let alarm = Arc::new(Condvar::new());
         let mut state = self.lock();
         loop {
-            while let Some(job) = state.queue.pop_front() {
+            while let Some((_, job)) = state.queue.pop_front() {
                 drop(state);
                 // A job catches its own panic. This is for the destructor of an unwanted result.
                 _ = panic::catch_unwind(AssertUnwindSafe(job));

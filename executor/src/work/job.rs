@@ -3,7 +3,8 @@
 use std::panic::{self, Location};
 use std::pin::Pin;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::{Acquire, Release};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::task::{Context, Poll, ready};
 use std::{fmt, io};
 
@@ -184,11 +185,13 @@ fn give_to_pool(
 }
 
 fn run_behind(gate: Option<Gate>, job: Box<dyn FnOnce() + Send>, run: JobRunner) -> io::Result<()> {
+    static STARTED: AtomicU64 = AtomicU64::new(0);
+    let number = STARTED.fetch_add(1, Relaxed);
     let Some(gate) = gate else {
-        return run(job);
+        return run(number, job);
     };
     // What holds the gate is a job too, so the pool has a thread, and cannot refuse.
-    gate.then(move || _ = run(job));
+    gate.then(move || _ = run(number, job));
     Ok(())
 }
 

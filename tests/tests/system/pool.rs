@@ -104,6 +104,33 @@ fn threads_are_bounded_and_an_aborted_job_that_waits_for_one_never_runs() {
     });
 }
 
+#[cfg(unix)]
+#[test]
+fn saves_that_wait_for_a_thread_hold_no_descriptor() {
+    use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+
+    in_child_process(|| {
+        let limit = getrlimit(Resource::Nofile);
+        let current = Some(32);
+        setrlimit(Resource::Nofile, Rlimit { current, ..limit }).unwrap();
+        let (event_loop, directory) = (EventLoop::new().unwrap(), tempfile::tempdir().unwrap());
+        // Each of these holds a thread until its sender is dropped.
+        let mut holds = Vec::from_iter((0..512).map(|_| {
+            let (sender, receiver) = mpsc::channel::<()>();
+            spawn_blocking(move || receiver.recv());
+            sender
+        }));
+        let save = |name: u8| microtick::fs::replace(directory.path().join(name.to_string()), "");
+        let saves = Vec::from_iter((0..64).map(|name| microtick::spawn(save(name))));
+        // This frees one thread, once all the saves have started.
+        let one = holds.pop();
+        microtick::queue_microtask(move || drop(one));
+        for saved in event_loop.block_on(futures::future::join_all(saves)) {
+            saved.unwrap().unwrap();
+        }
+    });
+}
+
 #[cfg(target_os = "linux")]
 #[test]
 fn an_idle_thread_is_not_woken() {

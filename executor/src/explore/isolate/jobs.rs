@@ -99,7 +99,7 @@ pub(super) fn start(job: HeldJob, context: AsyncContext, end: Sender<()>) -> io:
 }
 
 /// Which of a pool's threads took a job would be a race, and each has its own keys for `HashMap`s.
-fn run_on_new_thread(job: Box<dyn FnOnce() + Send>) -> io::Result<()> {
+fn run_on_new_thread(_: u64, job: Box<dyn FnOnce() + Send>) -> io::Result<()> {
     let gate = Gate::default();
     gate.open();
     let run = move || {

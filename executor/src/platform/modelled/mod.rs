@@ -67,7 +67,7 @@ macro_rules! per_process {
 }
 pub(crate) use per_process;
 
-pub(crate) fn run_blocking(job: Box<dyn FnOnce() + Send>) -> std::io::Result<()> {
+pub(crate) fn run_blocking(_: u64, job: Box<dyn FnOnce() + Send>) -> std::io::Result<()> {
     let builder = loom::thread::Builder::new().stack_size(JOB_STACK);
     // A model that fails before the job starts would drop it with loom gone.
     let job = ManuallyDrop::new(job);

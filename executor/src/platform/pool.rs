@@ -4,7 +4,7 @@
 //! thread can be started. Pools of a fixed size cannot either, since jobs that sleep would hold up
 //! the rest.
 
-use std::collections::VecDeque;
+use std::collections::BTreeMap;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
@@ -34,7 +34,7 @@ struct Pool {
 
 #[derive(Default)]
 struct State {
-    queue: VecDeque<(u64, Box<dyn FnOnce() + Send>)>,
+    queue: BTreeMap<u64, Box<dyn FnOnce() + Send>>,
     threads: usize,
     has_lingerer: bool,
     /// The last to fall idle is the first to be woken, so that the spare threads get to end.
@@ -53,8 +53,7 @@ pub(crate) fn run_blocking(number: u64, job: Box<dyn FnOnce() + Send>) -> io::Re
             pool.grow(&mut state)?;
         }
     }
-    let place = state.queue.partition_point(|queued| queued.0 < number);
-    state.queue.insert(place, (number, job));
+    state.queue.insert(number, job);
     drop(state);
     if let Some(idle) = idle {
         idle.notify_one();
@@ -105,7 +104,7 @@ impl Pool {
         let alarm = Arc::new(Condvar::new());
         let mut state = self.lock();
         loop {
-            while let Some((_, job)) = state.queue.pop_front() {
+            while let Some((_, job)) = state.queue.pop_first() {
                 drop(state);
                 // A job catches its own panic. This is for the destructor of an unwanted result.
                 _ = panic::catch_unwind(AssertUnwindSafe(job));
@@ -127,8 +126,6 @@ impl Pool {
             if wait.timed_out() {
                 state.idle.retain(|idle| !is_own(idle));
                 state.threads -= 1;
-                // Gives back what a burst of jobs took.
-                state.queue.shrink_to_fit();
                 return;
             }
         }

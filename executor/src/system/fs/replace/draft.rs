@@ -7,7 +7,7 @@ use std::fs::{self, File};
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
-pub(super) use self::system::{Identity, identity, retry_while_in_use};
+pub(super) use self::system::{Identity, has_other_links, identity, retry_while_in_use};
 use super::original::Original;
 use crate::system::fs::call::Watch;
 
@@ -151,6 +151,10 @@ mod system {
         path.symlink_metadata().map(inode)
     }
 
+    pub(in super::super) fn has_other_links(path: &Path) -> bool {
+        path.symlink_metadata().is_ok_and(|it| it.nlink() > 1)
+    }
+
     fn inode(metadata: fs::Metadata) -> Identity {
         (metadata.dev(), metadata.ino())
     }
@@ -209,5 +213,10 @@ mod system {
     /// Windows spells a canonical path as the disk has it.
     pub(in super::super) fn identity(path: &Path) -> io::Result<Identity> {
         path.canonicalize()
+    }
+
+    /// Each link has an identity of its own here.
+    pub(in super::super) fn has_other_links(_: &Path) -> bool {
+        false
     }
 }

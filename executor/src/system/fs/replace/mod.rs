@@ -180,10 +180,19 @@ impl Save {
                 return sync_without_directory(self.draft.file());
             }
             use ErrorKind::{InvalidInput, PermissionDenied, Unsupported};
-            match fs::File::open(directory).and_then(|it| it.sync_all()) {
-                // Some directories may be written but not read, and some file systems cannot sync one.
+            let opened = match fs::File::open(directory) {
+                // Some directories may be written but not read.
+                Err(it) if it.kind() == PermissionDenied => {
+                    return sync_without_directory(self.draft.file());
+                }
+                opened => opened?,
+            };
+            // Linux can do without the draft now. If each thread held both, 1,024 descriptors would not do.
+            let draft = (!cfg!(target_os = "linux")).then_some(self.draft);
+            match opened.sync_all() {
+                // Some file systems cannot sync a directory.
                 Err(it) if [InvalidInput, PermissionDenied, Unsupported].contains(&it.kind()) => {
-                    sync_without_directory(self.draft.file())
+                    sync_without_directory(draft.as_ref().map_or(&opened, Draft::file))
                 }
                 result => result,
             }
@@ -192,8 +201,8 @@ impl Save {
 }
 
 #[cfg(target_os = "linux")]
-fn sync_without_directory(renamed: &fs::File) -> io::Result<()> {
-    Ok(rustix::fs::syncfs(renamed)?)
+fn sync_without_directory(on_same_disk: &fs::File) -> io::Result<()> {
+    Ok(rustix::fs::syncfs(on_same_disk)?)
 }
 
 /// Windows syncs a file's name with the file. Elsewhere nothing better can be done.

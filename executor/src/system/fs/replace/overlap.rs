@@ -9,20 +9,27 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard};
 
-use super::draft::{Identity, identity};
+use super::draft::{Identity, has_other_links, identity};
 use crate::platform::FreshAfterFork;
 
 #[derive(Default)]
 struct Saves {
     started: u64,
     under_way: BTreeSet<u64>,
-    /// For each directory, the latest save to have come to its rename, and those that have made it.
-    directories: BTreeMap<Identity, (u64, Arc<Mutex<Winners>>)>,
-    directories_after_sweep: usize,
+    /// Held from the question whether a save has been overtaken until it has renamed.
+    directories: BTreeMap<Identity, Arc<Mutex<()>>>,
+    /// The latest save to have renamed its draft to each path.
+    paths: BTreeMap<PathBuf, u64>,
+    /// The save that made each file, and the path by which it did.
+    files: BTreeMap<Identity, (u64, PathBuf)>,
+    entries_after_sweep: usize,
 }
 
-/// By turn: the path that a save renamed its draft to, and the file that was then there.
-type Winners = BTreeMap<u64, (PathBuf, Option<Identity>)>;
+impl Saves {
+    fn entries(&self) -> usize {
+        self.directories.len() + self.paths.len() + self.files.len()
+    }
+}
 
 fn saves() -> MutexGuard<'static, Saves> {
     static SAVES: FreshAfterFork<Mutex<Saves>> = FreshAfterFork::new();
@@ -50,23 +57,23 @@ impl Turn {
         let directory = identity(super::directory_of(file))?;
         // A file system that has no inode numbers shows the same for all.
         let file_at = |path: &Path| identity(path).ok().filter(|it| *it != directory);
-        let mut all = saves();
-        let oldest = all.under_way.first().copied().unwrap_or_default();
-        let (latest, winners) = all.directories.entry(directory.to_owned()).or_default();
-        *latest = self.0.max(*latest);
-        let winners = winners.clone();
-        drop(all);
-        let mut winners = winners.lock().expect("nothing panics under the lock");
-        *winners = winners.split_off(&oldest);
+        let lock = Arc::clone(saves().directories.entry(directory.to_owned()).or_default());
+        let _held = lock.lock().expect("nothing panics under the lock");
         let present = file_at(file);
-        let is_overtaken = winners.range(self.0..).any(|(_, (path, saved))| {
-            // The number of a file that has gone from `path` may have been given to another.
-            path == file || present.is_some() && *saved == present && file_at(path) == present
-        });
-        if !is_overtaken {
-            rename()?;
-            winners.insert(self.0, (file.to_owned(), file_at(file)));
+        let maker = present
+            .as_ref()
+            .and_then(|it| saves().files.get(it).cloned());
+        // The file may since have been moved or linked to here, or its number given to another.
+        let is_same_name = |path: &Path| file_at(path) == present && !has_other_links(path);
+        let latest = saves().paths.get(file).copied();
+        if latest > Some(self.0) || maker.is_some_and(|it| it.0 > self.0 && is_same_name(&it.1)) {
+            return Ok(());
         }
+        rename()?;
+        let made = file_at(file).map(|it| (it, (self.0, file.to_owned())));
+        let mut saves = saves();
+        saves.paths.insert(file.to_owned(), self.0);
+        saves.files.extend(made);
         Ok(())
     }
 }
@@ -76,10 +83,12 @@ impl Drop for Turn {
         let saves = &mut *saves();
         saves.under_way.remove(&self.0);
         let oldest = saves.under_way.first().copied();
-        if oldest.is_none() || saves.directories.len() > 2 * saves.directories_after_sweep {
+        if oldest.is_none() || saves.entries() > 2 * saves.entries_after_sweep {
             let oldest = oldest.unwrap_or(u64::MAX);
-            saves.directories.retain(|_, (latest, _)| *latest >= oldest);
-            saves.directories_after_sweep = saves.directories.len();
+            saves.directories.retain(|_, it| Arc::strong_count(it) > 1);
+            saves.paths.retain(|_, turn| *turn > oldest);
+            saves.files.retain(|_, (turn, _)| *turn > oldest);
+            saves.entries_after_sweep = saves.entries();
         }
     }
 }
@@ -119,10 +128,12 @@ mod tests {
         assert!(!earlier_renames("real/a", "real/below/../a", nothing));
         assert!(earlier_renames("real/a", "real/b", nothing));
         assert!(earlier_renames("real/a", "real/below/a", nothing));
-        assert!(earlier_renames("real/a", "real/b", |a, b| {
-            fs::remove_file(b).unwrap();
-            fs::hard_link(a, b).unwrap();
-        }));
+        let link = |from: &Path, to: &Path| {
+            fs::remove_file(to).unwrap();
+            fs::hard_link(from, to).unwrap();
+        };
+        assert!(earlier_renames("real/a", "real/b", link));
+        assert!(earlier_renames("real/a", "real/b", |a, b| link(b, a)));
         // As if the later file's inode had been freed, and used again.
         assert!(earlier_renames("real/a", "real/b", |a, b| fs::rename(b, a).unwrap()));
     }

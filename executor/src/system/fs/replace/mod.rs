@@ -4,6 +4,9 @@
 //! and each waits for the one before as any change to the path would. So none needs the future.
 
 mod draft;
+#[cfg_attr(unix, path = "names/unix.rs")]
+#[cfg_attr(windows, path = "names/windows.rs")]
+mod names;
 #[cfg_attr(unix, path = "original/unix.rs")]
 #[cfg_attr(windows, path = "original/windows.rs")]
 mod original;
@@ -165,7 +168,7 @@ impl Save {
     fn rename(mut self, watch: &mut Watch) -> io::Result<Self> {
         let directory = fs::canonicalize(directory_of(&self.target))?;
         let file = directory.join(self.target.file_name().unwrap_or_default());
-        draft::retry_while_in_use(|| {
+        names::retry_while_in_use(|| {
             watch.aim(&[self.draft.path(), &self.target]);
             let rename = || watch.perform(|| self.draft.rename(&self.target));
             self.turn.unless_overtaken(&file, rename)

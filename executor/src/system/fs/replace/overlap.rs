@@ -9,7 +9,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard};
 
-use super::draft::{Identity, has_other_links, identity};
+use super::names::{Identity, has_other_links, identity};
 use crate::platform::FreshAfterFork;
 
 #[derive(Default)]

@@ -63,7 +63,7 @@ impl Original {
         for (name, value) in &self.attributes {
             if_allowed(draft.set_xattr(name, value))?;
         }
-        // There no mode hides the draft from those whom an inherited list lets in.
+        // macOS's list overrides the mode, so the one that the draft has inherited goes before the write.
         #[cfg(target_os = "macos")]
         match &self.macos_list {
             Some(list) => if_allowed(list.set_on(draft))?,
